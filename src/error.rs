@@ -1,0 +1,98 @@
+//! Errors say what failed (the chain of causes) and what to do next (hints).
+
+use std::fmt::{self, Write};
+
+/// Attaches advice that is printed after the error, as `hint: ...`.
+pub trait Hint {
+    type Output;
+
+    fn hint(self, advice: impl Into<String>) -> Self::Output;
+}
+
+impl Hint for anyhow::Error {
+    type Output = Self;
+
+    fn hint(self, advice: impl Into<String>) -> Self {
+        Self::new(Hinted { error: self, advice: advice.into() })
+    }
+}
+
+impl<T, E: Into<anyhow::Error>> Hint for Result<T, E> {
+    type Output = anyhow::Result<T>;
+
+    fn hint(self, advice: impl Into<String>) -> anyhow::Result<T> {
+        self.map_err(|error| error.into().hint(advice))
+    }
+}
+
+/// Stands in a chain of causes exactly where `error` would.
+#[derive(Debug)]
+struct Hinted {
+    error: anyhow::Error,
+    advice: String,
+}
+
+impl fmt::Display for Hinted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.error)
+    }
+}
+
+impl std::error::Error for Hinted {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.error.source()
+    }
+}
+
+/// The text that the user sees: the failure, its causes indented, then the hints.
+pub fn render(error: &anyhow::Error) -> String {
+    let mut text = String::new();
+    let mut hints = Vec::new();
+    for (depth, cause) in error.chain().enumerate() {
+        for (number, line) in cause.to_string().lines().enumerate() {
+            let lead = if depth + number == 0 { "error: " } else { "  " };
+            let _ = writeln!(text, "{lead}{line}");
+        }
+        let mut hinted = cause.downcast_ref::<Hinted>();
+        while let Some(Hinted { error, advice }) = hinted {
+            hints.push(advice);
+            hinted = error.chain().next().and_then(|inner| inner.downcast_ref());
+        }
+    }
+    for hint in hints.into_iter().rev() {
+        let _ = writeln!(text, "hint: {hint}");
+    }
+    text
+}
+
+/// The candidate that `typed` is most likely a misspelling of.
+pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let tolerance = typed.len().div_ceil(3);
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::damerau_levenshtein(typed, candidate), candidate))
+        .filter(|(distance, _)| (1..=tolerance).contains(distance))
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hints_follow_the_causes_innermost_first() {
+        let error = anyhow::anyhow!("disk full").hint("free space").hint("or run gc");
+        let error = error.context("cannot unpack a").hint("try again");
+        assert_eq!(
+            render(&error),
+            "error: cannot unpack a\n  disk full\nhint: free space\nhint: or run gc\nhint: try again\n"
+        );
+    }
+
+    #[test]
+    fn only_near_misses_are_suggested() {
+        assert_eq!(closest("pyhton", ["perl", "python"]), Some("python"));
+        assert_eq!(closest("cuda", ["perl", "python"]), None);
+    }
+}

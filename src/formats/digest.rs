@@ -1,0 +1,74 @@
+//! SHA-256 pins what registries serve; BLAKE3 names what the store holds.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use sha2::Digest as _;
+
+use super::serde_as_text;
+
+macro_rules! hex_digest {
+    ($type:ident, $label:literal) => {
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $type([u8; 32]);
+
+        impl From<[u8; 32]> for $type {
+            fn from(bytes: [u8; 32]) -> Self {
+                Self(bytes)
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = anyhow::Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                let mut bytes = [0; 32];
+                hex::decode_to_slice(text, &mut bytes).ok().with_context(|| {
+                    format!("`{text}` is not a {} hash of 64 hexadecimal digits", $label)
+                })?;
+                Ok(Self(bytes))
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&hex::encode(self.0))
+            }
+        }
+
+        impl fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+
+        serde_as_text!($type);
+    };
+}
+
+hex_digest!(Sha256, "SHA-256");
+hex_digest!(Blake3, "BLAKE3");
+
+impl Sha256 {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(sha2::Sha256::digest(bytes).into())
+    }
+}
+
+impl Blake3 {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        blake3::hash(bytes.as_ref()).into()
+    }
+
+    /// The first 160 bits as 32 lower-case base32 characters, as names in the store carry them.
+    pub fn short(&self) -> String {
+        data_encoding::BASE32_NOPAD.encode(&self.0[..20]).to_ascii_lowercase()
+    }
+}
+
+impl From<blake3::Hash> for Blake3 {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash.into())
+    }
+}

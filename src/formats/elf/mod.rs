@@ -1,0 +1,1 @@
+//! Reads and edits the dynamic linking facts of ELF files.

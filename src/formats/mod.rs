@@ -1,0 +1,32 @@
+//! File formats and validated names. Nothing here knows about the store or the network.
+
+pub mod archive;
+
+pub mod digest;
+
+pub mod elf;
+
+pub mod lock;
+pub mod platform;
+pub mod relpath;
+
+pub mod wheel;
+
+/// Serialises a type as its `Display` text, and parses it with its validating `FromStr`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(deserializer)?;
+                text.parse().map_err(|error| serde::de::Error::custom(format_args!("{error:#}")))
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

@@ -1,0 +1,1 @@
+//! The names, tags and metadata of Python wheels.

@@ -1,0 +1,11 @@
+//! A hermetic package manager for ML stacks.
+//!
+//! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
+//! into environments, and a profile presents those to the user. Modules depend one way:
+//! `cli` > `profile`, `export` > `resolve`, `realise` > `store`, `fetch` > `formats`.
+
+pub mod error;
+pub mod fetch;
+pub mod formats;
+pub mod report;
+pub mod resolve;

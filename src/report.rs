@@ -1,0 +1,46 @@
+//! Messages and progress on stderr: bars on a terminal, plain lines in a log.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, Write};
+use std::sync::LazyLock;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// There is one stderr, so there is one set of bars.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Prints one line, above any bars.
+pub fn say(message: impl Display) {
+    // A closed stderr must not stop the work.
+    let print = || drop(writeln!(std::io::stderr(), "{message}"));
+    if std::io::stderr().is_terminal() {
+        BARS.suspend(print);
+    } else {
+        print();
+    }
+}
+
+pub fn warn(message: impl Display) {
+    say(format_args!("warning: {message}"));
+}
+
+/// A bar that counts bytes. It shows on a terminal only, and vanishes when dropped.
+pub fn bytes_bar(label: impl Display, total: u64) -> ProgressBar {
+    bar(label, total, "{msg:32!} {wide_bar} {bytes:>11} / {total_bytes:11}")
+}
+
+/// A bar that counts items. It shows on a terminal only, and vanishes when dropped.
+pub fn items_bar(label: impl Display, total: usize) -> ProgressBar {
+    bar(label, total as u64, "{msg:32!} {wide_bar} {pos:>11} / {len:11}")
+}
+
+fn bar(label: impl Display, total: u64, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are constants");
+    BARS.add(ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear))
+        .with_message(label.to_string())
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,3 @@
+//! Turns a manifest into a lock.
+
+pub mod pypi;

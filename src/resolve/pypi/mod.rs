@@ -1,0 +1,1 @@
+//! Resolves PyPI requirements with pubgrub.

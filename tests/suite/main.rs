@@ -1,0 +1,1 @@
+//! The hermetic suite: every package that it installs, it builds itself.

@@ -1,1 +1,11 @@
 //! The names, tags and metadata of Python wheels.
+
+mod entry_points;
+mod metadata;
+mod name;
+mod tags;
+
+pub use entry_points::{EntryPoint, entry_points};
+pub use metadata::{Metadata, parse_requirement, parse_specifiers};
+pub use name::{BuildTag, WheelName, sdist_version};
+pub use tags::{CompatibleTags, Tag, usual_abi};

@@ -1,0 +1,159 @@
+//! What is known about projects: conda's, and the index's, fetched once and ahead of need.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
+
+use anyhow::{Context, Result};
+use pubgrub::Ranges;
+use uv_normalize::PackageName;
+use uv_pep440::{Operator, Version, VersionSpecifier};
+use uv_pep508::{MarkerEnvironment, Requirement, VersionOrUrl};
+
+use super::release::{FilePicker, Releases};
+use super::{Index, Installed, Problem};
+use crate::fetch::ProjectFile;
+use crate::formats::wheel::{Metadata, WheelName};
+
+const PREFETCH_THREADS: usize = 12;
+/// Reading a wheel's metadata may mean downloading it, which only a small one is worth on a guess.
+const SMALL_WHEEL_BYTES: u64 = 8 << 20;
+
+pub struct Catalog<'a> {
+    pub problem: &'a Problem<'a>,
+    pub markers: MarkerEnvironment,
+    pub picker: FilePicker<'a>,
+    index: &'a dyn Index,
+    pages: Memo<PackageName, Option<Arc<Releases>>>,
+    metadata: Memo<String, Arc<Metadata>>,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(problem: &'a Problem<'a>, index: &'a dyn Index) -> Result<Self> {
+        let tags = problem.target.tags()?;
+        Ok(Self {
+            problem,
+            markers: problem.target.markers()?,
+            picker: FilePicker { problem, tags, builds_sdists: index.builds_sdists() },
+            index,
+            pages: Memo(Mutex::default()),
+            metadata: Memo(Mutex::default()),
+        })
+    }
+
+    /// The user's requirements that apply to the target.
+    pub fn roots(&self) -> impl Iterator<Item = &'a Requirement> {
+        self.problem.requirements.iter().filter(|it| it.evaluate_markers(&self.markers, &[]))
+    }
+
+    pub fn constraints(&self, project: &PackageName) -> impl Iterator<Item = &'a Requirement> {
+        let applies = |it: &&Requirement| it.evaluate_markers(&self.markers, &[]);
+        self.problem.constraints.iter().filter(move |it| it.name == *project).filter(applies)
+    }
+
+    /// conda's copy of the project, unless PyPI takes it over.
+    pub fn installed(&self, project: &PackageName) -> Option<&'a Installed> {
+        let installed = self.problem.installed.get(project)?;
+        let refused =
+            self.roots().any(|it| it.name == *project && !range(it).contains(&installed.version));
+        (!refused && !self.problem.from_source.contains(project)).then_some(installed)
+    }
+
+    /// `None` if the index has no such project.
+    pub fn releases(&self, project: &PackageName) -> Result<Option<Arc<Releases>>> {
+        self.pages.get(project, || {
+            let files = self.index.files(project)?;
+            Ok(files.map(|files| Arc::new(self.picker.releases(project, files))))
+        })
+    }
+
+    /// The file that the target would use for this version, if any.
+    pub fn file(&self, project: &PackageName, version: &Version) -> Result<Option<ProjectFile>> {
+        Ok(self.releases(project)?.and_then(|releases| releases.get(version)?.clone().ok()))
+    }
+
+    pub fn metadata(&self, project: &PackageName, file: &ProjectFile) -> Result<Arc<Metadata>> {
+        self.metadata.get(&file.name, || {
+            let parsed = self.index.metadata(project, file).and_then(|it| Metadata::parse(&it));
+            parsed.map(Arc::new).with_context(|| format!("cannot learn what {} needs", file.name))
+        })
+    }
+
+    /// Runs `work`, while other threads fetch ahead for the requirements that it sends them.
+    pub fn with_prefetcher<T>(&self, work: impl FnOnce(mpsc::Sender<Requirement>) -> T) -> T {
+        let (sender, receiver) = mpsc::channel();
+        let receiver = Mutex::new(receiver);
+        let next = || lock(&receiver).recv().ok();
+        thread::scope(|scope| {
+            for _ in 0..PREFETCH_THREADS {
+                // Without a thread, or after a failure, the solver fetches what it needs itself.
+                drop(thread::Builder::new().spawn_scoped(scope, || {
+                    while let Some(requirement) = next() {
+                        drop(self.prefetch(&requirement));
+                    }
+                }));
+            }
+            work(sender)
+        })
+    }
+
+    fn prefetch(&self, requirement: &Requirement) -> Result<()> {
+        let project = &requirement.name;
+        if self.installed(project).is_some() {
+            return Ok(());
+        }
+        let Some(releases) = self.releases(project)? else { return Ok(()) };
+        let wanted = range(requirement);
+        let locked = self.problem.preferred.get(project).filter(|it| wanted.contains(*it));
+        let likely = releases.iter().rev().find_map(|(version, file)| {
+            let newest = wanted.contains(version) && !version.any_prerelease();
+            file.as_ref().ok().filter(|_| locked.map_or(newest, |locked| locked == version))
+        });
+        // An sdist is never built on a guess.
+        if let Some(file) = likely.filter(|file| WheelName::parse(&file.name).is_ok()) {
+            let cheap =
+                file.has_metadata_file || file.size.is_some_and(|it| it < SMALL_WHEEL_BYTES);
+            if cheap || locked.is_some() || is_pin(requirement) {
+                self.metadata(project, file)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn specifiers(requirement: &Requirement) -> &[VersionSpecifier] {
+    match &requirement.version_or_url {
+        Some(VersionOrUrl::VersionSpecifier(specifiers)) => specifiers,
+        Some(VersionOrUrl::Url(_)) | None => &[],
+    }
+}
+
+pub fn range(requirement: &Requirement) -> Ranges<Version> {
+    let each = specifiers(requirement).iter().cloned().map(Ranges::<Version>::from);
+    each.fold(Ranges::full(), |all, one| all.intersection(&one))
+}
+
+pub fn is_pin(requirement: &Requirement) -> bool {
+    let mut operators = specifiers(requirement).iter().map(VersionSpecifier::operator);
+    operators.any(|it| matches!(it, Operator::Equal | Operator::ExactEqual))
+}
+
+/// Computes each value once, while others who want it wait. Failures are not remembered.
+struct Memo<K, V>(Mutex<HashMap<K, Arc<Mutex<Option<V>>>>>);
+
+impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
+    fn get(&self, key: &K, compute: impl FnOnce() -> Result<V>) -> Result<V> {
+        let slot = Arc::clone(lock(&self.0).entry(key.clone()).or_default());
+        let mut slot = lock(&slot);
+        match &*slot {
+            Some(value) => Ok(value.clone()),
+            None => Ok(slot.insert(compute()?).clone()),
+        }
+    }
+}
+
+/// No value here is ever left half written, so poisoning means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,130 @@
+//! Which version of a project to try next.
+//!
+//! Pre-releases and yanked files are candidates only if some requirement admits them (PEPs 440 and
+//! 592), and that requirement may turn up after they were passed over. [`Chooser`] notices this, so
+//! that the solver can go round again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use pubgrub::Ranges;
+use uv_normalize::PackageName;
+use uv_pep440::{Operator, Version};
+use uv_pep508::Requirement;
+
+use super::catalog::{Catalog, is_pin, range, specifiers};
+use super::release::Releases;
+
+pub struct Chooser<'a> {
+    catalog: &'a Catalog<'a>,
+    /// Every requirement met so far, including those of versions since abandoned.
+    seen: BTreeMap<PackageName, BTreeSet<Requirement>>,
+    /// Projects whose pre-releases compete as equals. For others they are the last resort.
+    invited: BTreeSet<PackageName>,
+    /// Versions that were denied to the solver when it had no other.
+    withheld: BTreeSet<(PackageName, Version)>,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(catalog: &'a Catalog<'a>) -> Self {
+        let (seen, invited, withheld) = Default::default();
+        let mut chooser = Self { catalog, seen, invited, withheld };
+        chooser.invite(catalog.roots());
+        chooser
+    }
+
+    /// Returns whether the requirement is new.
+    pub fn see(&mut self, requirement: &Requirement) -> bool {
+        self.seen.entry(requirement.name.clone()).or_default().insert(requirement.clone())
+    }
+
+    /// Takes note of requirements that name a pre-release. Returns whether that changes anything.
+    pub fn invite<'r>(&mut self, requirements: impl Iterator<Item = &'r Requirement>) -> bool {
+        let before = self.invited.len();
+        for requirement in requirements {
+            let mut constraints = self.catalog.constraints(&requirement.name);
+            if names_prerelease(requirement) || constraints.any(names_prerelease) {
+                self.invited.insert(requirement.name.clone());
+            }
+        }
+        self.invited.len() > before
+    }
+
+    /// Whether an exact pin leaves no choice within `allowed`.
+    pub fn is_pinned(&self, project: &PackageName, allowed: &Ranges<Version>) -> bool {
+        let mut seen = self.seen.get(project).into_iter().flatten();
+        seen.any(|it| is_pin(it) && allowed.subset_of(&range(it)))
+    }
+
+    /// The best version in `allowed`, from `likely` if possible.
+    pub fn choose(
+        &mut self,
+        project: &PackageName,
+        allowed: &Ranges<Version>,
+        likely: &Ranges<Version>,
+    ) -> Result<Option<Version>> {
+        let constraints = self.catalog.constraints(project);
+        let allowed = constraints.fold(allowed.clone(), |all, it| all.intersection(&range(it)));
+        if let Some(installed) = self.catalog.installed(project) {
+            return Ok(Some(installed.version.clone()).filter(|it| allowed.contains(it)));
+        }
+        let Some(releases) = self.catalog.releases(project)? else { return Ok(None) };
+        let usable = releases.iter().filter(|(it, file)| file.is_ok() && allowed.contains(*it));
+        let (admitted, denied): (Vec<_>, Vec<_>) =
+            usable.map(|(version, _)| version).partition(|it| self.admits(project, &releases, it));
+        if admitted.is_empty() {
+            self.withheld.extend(denied.into_iter().map(|it| (project.clone(), it.clone())));
+        }
+        let preferred = self.catalog.problem.preferred.get(project);
+        let best = admitted.into_iter().max_by_key(|&version| {
+            let welcome = !version.any_prerelease() || self.invited.contains(project);
+            let sound = !is_yanked(&releases, version);
+            (likely.contains(version), preferred == Some(version), sound, welcome, version)
+        });
+        Ok(best.cloned())
+    }
+
+    /// Whether a version withheld since the last call would be admitted now.
+    pub fn has_regrets(&mut self) -> Result<bool> {
+        for (project, version) in std::mem::take(&mut self.withheld) {
+            let releases = self.catalog.releases(&project)?;
+            if releases.is_some_and(|releases| self.admits(&project, &releases, &version)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn admits(&self, project: &PackageName, releases: &Releases, version: &Version) -> bool {
+        if self.catalog.problem.preferred.get(project) == Some(version) {
+            return true;
+        }
+        let seen = self.seen.get(project).into_iter().flatten();
+        let mut matching =
+            seen.chain(self.catalog.constraints(project)).filter(|it| range(it).contains(version));
+        if is_yanked(releases, version) {
+            matching.any(is_pin)
+        } else {
+            !version.any_prerelease()
+                || matching.any(|it| names_prerelease(it) || !has_final_release(releases, it))
+        }
+    }
+}
+
+fn names_prerelease(requirement: &Requirement) -> bool {
+    specifiers(requirement)
+        .iter()
+        .any(|it| *it.operator() != Operator::NotEqual && it.any_prerelease())
+}
+
+fn has_final_release(releases: &Releases, requirement: &Requirement) -> bool {
+    let wanted = range(requirement);
+    releases.iter().rev().any(|(version, file)| {
+        let sound = file.as_ref().is_ok_and(|file| file.yanked.is_none());
+        sound && !version.any_prerelease() && wanted.contains(version)
+    })
+}
+
+fn is_yanked(releases: &Releases, version: &Version) -> bool {
+    matches!(releases.get(version), Some(Ok(file)) if file.yanked.is_some())
+}

@@ -1,0 +1,255 @@
+//! Says in a few lines why there is no solution.
+//!
+//! pubgrub's proof has a step for every version tried. Only its premises are shown, merged by project:
+//! first who needs what, then why versions that would have served cannot be had.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use anyhow::{Result, anyhow};
+use pubgrub::{DerivationTree, External, Ranges};
+use uv_normalize::PackageName;
+use uv_pep440::Version;
+use uv_pep508::{MarkerTree, Requirement};
+
+use super::catalog::{Catalog, range};
+use super::release::{OtherWheels, Releases, Unusable};
+use super::solver::{Needs, Node};
+use crate::error::Hint;
+use crate::fetch::ProjectFile;
+use crate::report::count;
+
+/// How many different things are said about the versions of one project.
+const MAX_STATEMENTS: usize = 3;
+const MAX_LISTED: usize = 8;
+
+type Proof = DerivationTree<Node, Ranges<Version>, String>;
+
+pub fn explain(catalog: &Catalog, needs: &Needs, proof: &Proof) -> Result<anyhow::Error> {
+    let premises = Premises::of(proof);
+    let mut story = Story { catalog, lines: Vec::new(), hints: BTreeSet::new(), asked: Vec::new() };
+    for ((node, dependency), versions) in &premises.dependencies {
+        let tried = needs.get(*node).into_iter().flatten().filter(|(it, _)| versions.contains(*it));
+        story.dependency(node, dependency, tried);
+    }
+    for (project, reasons) in premises.rejected {
+        story.statements(project, reasons.into_iter().map(|(it, why)| (it, why.clone())));
+    }
+    for (project, versions) in &premises.lacking {
+        story.lack(project, versions)?;
+    }
+
+    let Story { lines, mut hints, .. } = story;
+    if hints.is_empty() {
+        hints.insert("change or remove one of these requirements under [pypi]".into());
+    }
+    let target = catalog.problem.target;
+    let error = anyhow!(
+        "the PyPI requirements cannot be met for Python {} on {}\n{}",
+        target.python,
+        target.platform,
+        lines.join("\n")
+    );
+    Ok(hints.into_iter().fold(error, Hint::hint))
+}
+
+#[derive(Default)]
+struct Premises<'a> {
+    /// The versions of a node whose need of a project matters.
+    dependencies: BTreeMap<(&'a Node, &'a PackageName), Ranges<Version>>,
+    /// Versions that their own metadata ruled out.
+    rejected: BTreeMap<&'a PackageName, BTreeMap<&'a Version, &'a String>>,
+    /// Ranges in which there was nothing to choose.
+    lacking: BTreeMap<&'a PackageName, Ranges<Version>>,
+}
+
+impl<'a> Premises<'a> {
+    fn of(proof: &'a Proof) -> Self {
+        let mut premises = Self::default();
+        let mut visited = BTreeSet::new();
+        let mut pending = vec![proof];
+        while let Some(step) = pending.pop() {
+            match step {
+                DerivationTree::External(premise) => drop(premises.add(premise)),
+                DerivationTree::Derived(derived) => {
+                    if derived.shared_id.is_none_or(|id| visited.insert(id)) {
+                        pending.extend([&*derived.cause1, &*derived.cause2]);
+                    }
+                }
+            }
+        }
+        premises
+    }
+
+    /// `None` for a premise that is of no interest to a reader.
+    fn add(&mut self, premise: &'a External<Node, Ranges<Version>, String>) -> Option<()> {
+        match premise {
+            External::FromDependencyOf(node, versions, dependency, _) => {
+                let project = dependency.project().filter(|it| Some(*it) != node.project())?;
+                let known = self.dependencies.entry((node, project)).or_insert_with(Ranges::empty);
+                *known = known.union(versions);
+            }
+            External::NoVersions(node, versions) => {
+                let known = self.lacking.entry(node.project()?).or_insert_with(Ranges::empty);
+                *known = known.union(versions);
+            }
+            External::Custom(node, version, reason) => {
+                let known = self.rejected.entry(node.project()?).or_default();
+                known.insert(version.as_singleton()?, reason);
+            }
+            External::NotRoot(..) => return None,
+        }
+        Some(())
+    }
+}
+
+struct Story<'a> {
+    catalog: &'a Catalog<'a>,
+    lines: Vec<String>,
+    hints: BTreeSet<String>,
+    /// The requirements that the lines are about.
+    asked: Vec<&'a Requirement>,
+}
+
+impl<'a> Story<'a> {
+    fn dependency(
+        &mut self,
+        node: &Node,
+        dependency: &PackageName,
+        tried: impl Iterator<Item = (&'a Version, &'a Vec<Requirement>)>,
+    ) {
+        let mut statements = Vec::new();
+        for (version, requirements) in tried {
+            let relevant = requirements.iter().filter(|it| it.name == *dependency);
+            self.asked.extend(relevant.clone());
+            let texts: Vec<_> = relevant.map(without_marker).collect();
+            statements.push((version, format!("needs {}", texts.join(" and "))));
+        }
+        match node {
+            Node::Root => self.lines.extend(statements.iter().map(|it| format!("{node} {}", it.1))),
+            _ => self.statements(node, statements.into_iter()),
+        }
+    }
+
+    /// Takes a statement per version, oldest first, and merges the versions that share one.
+    fn statements<'v>(
+        &mut self,
+        subject: &dyn Display,
+        statements: impl DoubleEndedIterator<Item = (&'v Version, String)>,
+    ) {
+        let mut groups: Vec<(String, Vec<&Version>)> = Vec::new();
+        for (version, text) in statements.rev() {
+            match groups.last_mut() {
+                Some((known, versions)) if *known == text => versions.push(version),
+                _ => groups.push((text, vec![version])),
+            }
+        }
+        for (text, versions) in groups.iter().take(MAX_STATEMENTS) {
+            self.lines.push(match versions[..] {
+                [newest, .., oldest] => format!("{subject} {oldest} to {newest} {text}"),
+                _ => format!("{subject} {} {text}", versions[0]),
+            });
+        }
+        let rest: usize = groups.iter().skip(MAX_STATEMENTS).map(|(_, it)| it.len()).sum();
+        if rest > 0 {
+            self.lines
+                .push(format!("{} of {subject} would do no better", count(rest, "older version")));
+        }
+    }
+
+    fn lack(&mut self, project: &PackageName, lacking: &Ranges<Version>) -> Result<()> {
+        let catalog = self.catalog;
+        for constraint in catalog.constraints(project) {
+            self.lines.push(format!("a constraint allows only {}", without_marker(constraint)));
+        }
+        if let Some(installed) = catalog.installed(project) {
+            let (package, version) = (&installed.conda_package, &installed.version);
+            self.lines.push(format!("conda's package {package} provides {project} {version}"));
+            self.hints.insert(format!(
+                "pin another version of {package} under [packages], \
+                 or name {project} with another version under [pypi]"
+            ));
+        } else if let Some(releases) = catalog.releases(project)? {
+            self.lack_on_index(project, lacking, &releases);
+        } else {
+            self.lines.push(format!("the index has no project called {project}"));
+            self.hints
+                .insert(format!("check the spelling of {project}, and which index is in use"));
+        }
+        Ok(())
+    }
+
+    fn lack_on_index(&mut self, project: &PackageName, lacking: &Ranges<Version>, all: &Releases) {
+        let mut asked = self.asked.iter().filter(|it| it.name == *project).map(|it| range(it));
+        if all.is_empty() {
+            self.lines.push(format!("the index has no wheel or sdist of {project}"));
+        } else if asked.any(|wanted| !all.keys().any(|version| wanted.contains(version))) {
+            self.lines.push(format!("the index has only {project} {}", list(all.keys().rev())));
+        }
+        let mut statements = Vec::new();
+        for (version, file) in all.iter().filter(|(version, _)| lacking.contains(*version)) {
+            if self.catalog.constraints(project).all(|it| range(it).contains(version)) {
+                statements.push((version, self.obstacle(file)));
+            }
+        }
+        let hints = statements.iter().rev().find_map(|(it, _)| all[*it].as_ref().err().map(advice));
+        self.hints.extend(hints.map(|advice| format!("for {project}, {advice}")));
+        // Where releases are ruled out, their pre-releases are only noise.
+        if statements.iter().any(|(version, _)| !version.any_prerelease()) {
+            statements.retain(|(version, _)| !version.any_prerelease());
+        }
+        self.statements(project, statements.into_iter());
+    }
+
+    /// Why a version that the solver wanted was not offered to it.
+    fn obstacle(&self, file: &Result<ProjectFile, Unusable>) -> String {
+        match file {
+            Ok(file) if file.yanked.is_some() => "is yanked, so only `==` selects it".into(),
+            Ok(_) => "is a pre-release, which nothing asks for".into(),
+            Err(Unusable::TooNew) => "was uploaded after `exclude-newer`".into(),
+            Err(Unusable::RequiresPython(required)) => format!("needs Python {required}"),
+            Err(Unusable::NoSdist) => "has no sdist to build from".into(),
+            Err(Unusable::NoWheel { nearest: None, .. }) => {
+                "has only an sdist, which mlpkg cannot build here".into()
+            }
+            Err(Unusable::NoWheel { nearest: Some(nearest), sdist }) => {
+                let audience = match nearest {
+                    OtherWheels::Glibc(needed) => {
+                        let glibc = self.catalog.problem.target.glibc;
+                        format!("glibc {needed} or newer (the target has {glibc})")
+                    }
+                    OtherWheels::Pythons(names) | OtherWheels::Platforms(names) => {
+                        list(names.iter())
+                    }
+                };
+                let sdist = if *sdist { ", and an sdist that mlpkg cannot build here" } else { "" };
+                format!("has wheels only for {audience}{sdist}")
+            }
+        }
+    }
+}
+
+fn advice(unusable: &Unusable) -> &'static str {
+    match unusable {
+        Unusable::TooNew => "move `exclude-newer` to a later date",
+        Unusable::NoSdist => "use a wheel rather than a build from source",
+        Unusable::NoWheel { nearest: Some(OtherWheels::Glibc(_)), .. } => {
+            "raise `glibc` under [target] if your machines have a newer one, or ask for an older version"
+        }
+        Unusable::RequiresPython(_)
+        | Unusable::NoWheel { nearest: Some(OtherWheels::Pythons(_)), .. } => {
+            "ask for another version, or pin another python under [packages]"
+        }
+        Unusable::NoWheel { .. } => "ask for another version, or for conda's under [packages]",
+    }
+}
+
+fn without_marker(requirement: &Requirement) -> String {
+    Requirement { marker: MarkerTree::TRUE, ..requirement.clone() }.to_string()
+}
+
+fn list(items: impl ExactSizeIterator<Item: Display>) -> String {
+    let rest = items.len().saturating_sub(MAX_LISTED);
+    let shown = items.take(MAX_LISTED).map(|it| it.to_string()).collect::<Vec<_>>().join(", ");
+    if rest == 0 { shown } else { format!("{shown} and {rest} more") }
+}

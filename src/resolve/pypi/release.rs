@@ -1,0 +1,127 @@
+//! Turns a project's page into versions, each with the one file that the target would use.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use uv_normalize::PackageName;
+use uv_pep440::{Version, VersionSpecifiers};
+
+use super::Problem;
+use crate::fetch::ProjectFile;
+use crate::formats::platform::MajorMinor;
+use crate::formats::wheel::{CompatibleTags, WheelName, parse_specifiers, sdist_version};
+
+pub type Releases = BTreeMap<Version, Result<ProjectFile, Unusable>>;
+
+/// Why a version has no file for the target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unusable {
+    TooNew,
+    RequiresPython(VersionSpecifiers),
+    /// It must be built from source, but has only wheels.
+    NoSdist,
+    /// `sdist` says whether building would have been a way out.
+    NoWheel {
+        nearest: Option<OtherWheels>,
+        sdist: bool,
+    },
+}
+
+/// What a version's wheels are for, when none is for the target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OtherWheels {
+    Glibc(MajorMinor),
+    Pythons(BTreeSet<String>),
+    Platforms(BTreeSet<String>),
+}
+
+struct Offer {
+    file: ProjectFile,
+    /// Absent for an sdist.
+    wheel: Option<WheelName>,
+}
+
+pub struct FilePicker<'a> {
+    pub problem: &'a Problem<'a>,
+    pub tags: CompatibleTags,
+    pub builds_sdists: bool,
+}
+
+impl FilePicker<'_> {
+    /// Eggs, installers and files without a valid version are passed over, as pip does.
+    pub fn releases(&self, project: &PackageName, files: Vec<ProjectFile>) -> Releases {
+        let mut offers = BTreeMap::<Version, Vec<Offer>>::new();
+        for file in files {
+            let wheel = WheelName::parse(&file.name).ok().filter(|it| it.project == *project);
+            let version = wheel.as_ref().map(|wheel| wheel.version.clone());
+            if let Some(version) = version.or_else(|| sdist_version(project, &file.name)) {
+                offers.entry(version).or_default().push(Offer { file, wheel });
+            }
+        }
+        offers.into_iter().map(|(version, offers)| (version, self.pick(project, offers))).collect()
+    }
+
+    /// As in pip, a pre-release of Python counts as the release that it leads to.
+    pub fn accepts_python(&self, required: &VersionSpecifiers) -> bool {
+        required.contains(&self.problem.target.python.only_release())
+    }
+
+    fn pick(&self, project: &PackageName, mut offers: Vec<Offer>) -> Result<ProjectFile, Unusable> {
+        if let Some(limit) = self.problem.exclude_newer {
+            offers.retain(|offer| offer.file.uploaded.is_none_or(|uploaded| uploaded <= limit));
+            if offers.is_empty() {
+                return Err(Unusable::TooNew);
+            }
+        }
+        if self.problem.from_source.contains(project) {
+            offers.retain(|offer| offer.wheel.is_none());
+        }
+        let first = offers.first().ok_or(Unusable::NoSdist)?;
+        let unmet = self.unmet_python(&first.file);
+        offers.retain(|offer| self.unmet_python(&offer.file).is_none());
+        if let Some(required) = unmet.filter(|_| offers.is_empty()) {
+            return Err(Unusable::RequiresPython(required));
+        }
+
+        let ranked = offers.iter().filter_map(|Offer { file, wheel }| {
+            let (rank, build) = match wheel {
+                Some(wheel) => (self.tags.rank(&wheel.tags)?, wheel.build.as_ref()),
+                None => (self.builds_sdists.then_some(usize::MAX)?, None),
+            };
+            // The name breaks ties, so that the order of a mirror's page cannot change a lock.
+            Some(((file.yanked.is_some(), rank, Reverse(build), &file.name), file))
+        });
+        let best = ranked.min_by_key(|(key, _)| *key).map(|(_, file)| file.clone());
+        best.ok_or_else(|| Unusable::NoWheel {
+            nearest: self.other_wheels(&offers),
+            sdist: offers.iter().any(|offer| offer.wheel.is_none()),
+        })
+    }
+
+    /// A page's invalid `Requires-Python` excludes nothing.
+    fn unmet_python(&self, file: &ProjectFile) -> Option<VersionSpecifiers> {
+        let required = parse_specifiers(file.requires_python.as_deref()?).ok()?;
+        (!self.accepts_python(&required)).then_some(required)
+    }
+
+    fn other_wheels(&self, offers: &[Offer]) -> Option<OtherWheels> {
+        let platform = self.problem.target.platform;
+        let plain_linux = format!("linux_{}", platform.arch());
+        let tags = offers.iter().flat_map(|offer| &offer.wheel).flat_map(|wheel| &wheel.tags);
+        let (here, elsewhere): (Vec<_>, Vec<_>) = tags.partition(|tag| {
+            tag.glibc(platform).is_some() || tag.platform == "any" || tag.platform == plain_linux
+        });
+        let for_this_python = here.iter().filter(|tag| self.tags.accepts_interpreter(tag));
+        if let Some(glibc) = for_this_python.filter_map(|tag| tag.glibc(platform)).min() {
+            Some(OtherWheels::Glibc(glibc))
+        } else if !here.is_empty() {
+            let names = here
+                .iter()
+                .map(|tag| if tag.abi.starts_with("cp") { &tag.abi } else { &tag.python });
+            Some(OtherWheels::Pythons(names.cloned().collect()))
+        } else {
+            let names: BTreeSet<_> = elsewhere.iter().map(|tag| tag.platform.clone()).collect();
+            (!names.is_empty()).then_some(OtherWheels::Platforms(names))
+        }
+    }
+}

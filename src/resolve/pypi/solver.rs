@@ -1,0 +1,282 @@
+//! Puts the problem to pubgrub.
+//!
+//! pubgrub keeps its early decisions and walks back through the versions of whatever clashes with
+//! them. pip instead lowers a dependency to keep its dependent new. To match, the solver starts again
+//! whenever it finds that it decided a dependency too early. The catalog makes that cheap.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::mpsc::Sender;
+
+use anyhow::{Result, anyhow};
+use pubgrub::{
+    Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, Ranges,
+};
+use uv_normalize::{ExtraName, PackageName};
+use uv_pep440::Version;
+use uv_pep508::{Requirement, VersionOrUrl};
+
+use super::catalog::{Catalog, range};
+use super::choice::Chooser;
+use super::explain::explain;
+use super::solution::Solution;
+use crate::error::Hint;
+
+/// What pubgrub calls a package.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Node {
+    Root,
+    Project(PackageName),
+    /// Needs its project at the same version, and whatever the extra adds.
+    Extra(PackageName, ExtraName),
+}
+
+impl Node {
+    pub fn project(&self) -> Option<&PackageName> {
+        match self {
+            Self::Root => None,
+            Self::Project(project) | Self::Extra(project, _) => Some(project),
+        }
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Root => f.write_str("the manifest"),
+            Self::Project(project) => write!(f, "{project}"),
+            Self::Extra(project, extra) => write!(f, "{project}[{extra}]"),
+        }
+    }
+}
+
+/// The requirements of every version that was looked at.
+pub type Needs = BTreeMap<Node, BTreeMap<Version, Vec<Requirement>>>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Interruption {
+    #[error("the order of decisions changed")]
+    Reordered,
+    #[error(transparent)]
+    Failed(#[from] anyhow::Error),
+}
+
+pub struct Solver<'a> {
+    catalog: &'a Catalog<'a>,
+    prefetcher: Sender<Requirement>,
+    // pubgrub lends its provider out immutably.
+    chooser: RefCell<Chooser<'a>>,
+    agenda: RefCell<Agenda>,
+    needs: RefCell<Needs>,
+}
+
+/// The order in which projects are decided, and how that is going.
+#[derive(Default)]
+struct Agenda {
+    order: Vec<PackageName>,
+    /// (dependent, dependency). Each pair is reordered at most once, so the restarts end.
+    reordered: BTreeSet<(PackageName, PackageName)>,
+    decided: BTreeMap<PackageName, Version>,
+    /// What pubgrub last allowed for each project. It steers the project's extras.
+    allowed: BTreeMap<PackageName, Ranges<Version>>,
+}
+
+impl Agenda {
+    fn place(&mut self, project: &PackageName) -> usize {
+        self.order.iter().position(|it| it == project).unwrap_or_else(|| {
+            self.order.push(project.clone());
+            self.order.len() - 1
+        })
+    }
+
+    /// Returns whether the order changed.
+    fn postpone(&mut self, dependency: &PackageName, dependent: &PackageName) -> bool {
+        let (from, to) = (self.place(dependency), self.place(dependent));
+        let moves = from < to && self.reordered.insert((dependent.clone(), dependency.clone()));
+        if moves {
+            self.order[from..=to].rotate_left(1);
+        }
+        moves
+    }
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(catalog: &'a Catalog<'a>, prefetcher: Sender<Requirement>) -> Self {
+        let chooser = RefCell::new(Chooser::new(catalog));
+        Self { catalog, prefetcher, chooser, agenda: RefCell::default(), needs: RefCell::default() }
+    }
+
+    pub fn solve(self) -> Result<Solution> {
+        loop {
+            self.agenda.borrow_mut().decided.clear();
+            self.agenda.borrow_mut().allowed.clear();
+            let outcome = pubgrub::resolve(&self, Node::Root, Version::new([0]));
+            let (mut chooser, needs) = (self.chooser.borrow_mut(), self.needs.borrow());
+            if chooser.has_regrets()? {
+                continue;
+            }
+            match outcome {
+                Ok(selected) => {
+                    let selected: BTreeMap<_, _> = selected.into_iter().collect();
+                    let in_force =
+                        selected.iter().flat_map(|(node, version)| &needs[node][version]);
+                    if !chooser.invite(in_force) {
+                        return Solution::new(self.catalog, &selected, &needs);
+                    }
+                }
+                Err(PubGrubError::NoSolution(proof)) => {
+                    return Err(explain(self.catalog, &needs, &proof)?);
+                }
+                Err(
+                    PubGrubError::ErrorRetrievingDependencies { source, .. }
+                    | PubGrubError::ErrorChoosingVersion { source, .. }
+                    | PubGrubError::ErrorInShouldCancel(source),
+                ) => match source {
+                    Interruption::Reordered => {}
+                    Interruption::Failed(error) => return Err(error),
+                },
+            }
+        }
+    }
+
+    /// What this version needs on the target, or why it cannot be used there.
+    fn requirements(
+        &self,
+        node: &Node,
+        version: &Version,
+    ) -> Result<Result<Vec<Requirement>, String>> {
+        let catalog = self.catalog;
+        let Some(project) = node.project() else {
+            return Ok(Ok(catalog.roots().cloned().collect()));
+        };
+        let installed = catalog.installed(project).is_some();
+        if installed && matches!(node, Node::Project(_)) {
+            return Ok(Ok(Vec::new()));
+        }
+        // Only conda's versions can lack a file. The solution warns of that.
+        let Some(file) = catalog.file(project, version)? else { return Ok(Ok(Vec::new())) };
+        let metadata = catalog.metadata(project, &file)?;
+        if let Some(required) = &metadata.requires_python
+            && !installed
+            && !catalog.picker.accepts_python(required)
+        {
+            return Ok(Err(format!("needs Python {required}")));
+        }
+        let applies = |requirement: &&Requirement| {
+            let holds =
+                |extras: &[ExtraName]| requirement.evaluate_markers(&catalog.markers, extras);
+            match node {
+                Node::Extra(_, extra) => holds(std::slice::from_ref(extra)) && !holds(&[]),
+                Node::Root | Node::Project(_) => holds(&[]),
+            }
+        };
+        Ok(Ok(metadata.requires_dist.iter().filter(applies).cloned().collect()))
+    }
+
+    /// Puts a requirement's project on the agenda, behind its dependent if they clash.
+    fn schedule(&self, node: &Node, requirement: &Requirement) -> Result<(), Interruption> {
+        let dependency = &requirement.name;
+        if self.chooser.borrow_mut().see(requirement) {
+            drop(self.prefetcher.send(requirement.clone()));
+        }
+        let mut agenda = self.agenda.borrow_mut();
+        agenda.place(dependency);
+        let clashes =
+            agenda.decided.get(dependency).is_some_and(|it| !range(requirement).contains(it));
+        if clashes && node.project().is_some_and(|dependent| agenda.postpone(dependency, dependent))
+        {
+            return Err(Interruption::Reordered);
+        }
+        Ok(())
+    }
+}
+
+impl DependencyProvider for Solver<'_> {
+    type P = Node;
+    type V = Version;
+    type VS = Ranges<Version>;
+    /// Settled projects first, then the agenda's order, with an extra just ahead of its project.
+    type Priority = (bool, Reverse<usize>, Option<Reverse<ExtraName>>);
+    type M = String;
+    type Err = Interruption;
+
+    fn prioritize(
+        &self,
+        node: &Node,
+        allowed: &Self::VS,
+        _: &PackageResolutionStatistics,
+    ) -> Self::Priority {
+        let Some(project) = node.project() else { return (true, Reverse(0), None) };
+        let mut agenda = self.agenda.borrow_mut();
+        let extra = if let Node::Extra(_, extra) = node {
+            Some(Reverse(extra.clone()))
+        } else {
+            agenda.allowed.insert(project.clone(), allowed.clone());
+            None
+        };
+        let locked = self.catalog.problem.preferred.get(project);
+        let settled = locked.is_some_and(|version| allowed.contains(version))
+            || self.chooser.borrow().is_pinned(project, allowed);
+        (settled, Reverse(agenda.place(project)), extra)
+    }
+
+    fn choose_version(
+        &self,
+        node: &Node,
+        allowed: &Self::VS,
+    ) -> Result<Option<Version>, Self::Err> {
+        let Some(project) = node.project() else { return Ok(Some(Version::new([0]))) };
+        let mut agenda = self.agenda.borrow_mut();
+        let likely = agenda.allowed.get(project).unwrap_or(allowed);
+        let choice = self.chooser.borrow_mut().choose(project, allowed, likely)?;
+        if let (Node::Project(_), Some(version)) = (node, &choice) {
+            agenda.decided.insert(project.clone(), version.clone());
+            agenda.allowed.insert(project.clone(), Ranges::singleton(version.clone()));
+        }
+        Ok(choice)
+    }
+
+    fn get_dependencies(
+        &self,
+        node: &Node,
+        version: &Version,
+    ) -> Result<Dependencies<Node, Self::VS, String>, Self::Err> {
+        let requirements = match self.requirements(node, version)? {
+            Ok(requirements) => requirements,
+            Err(reason) => return Ok(Dependencies::Unavailable(reason)),
+        };
+        let mut edges = BTreeMap::<Node, Self::VS>::new();
+        if let Node::Extra(project, _) = node {
+            edges.insert(Node::Project(project.clone()), Ranges::singleton(version.clone()));
+        }
+        for requirement in &requirements {
+            refuse_url(node, version, requirement)?;
+            self.schedule(node, requirement)?;
+            let (name, wanted) = (&requirement.name, range(requirement));
+            if node.project() == Some(name) && !wanted.contains(version) {
+                return Ok(Dependencies::Unavailable("needs another version of itself".into()));
+            }
+            let extras = requirement.extras.iter().map(|it| Node::Extra(name.clone(), it.clone()));
+            for target in extras.chain([Node::Project(name.clone())]).filter(|it| it != node) {
+                let edge = edges.entry(target).or_insert_with(Ranges::full);
+                *edge = edge.intersection(&wanted);
+            }
+        }
+        let mut needs = self.needs.borrow_mut();
+        needs.entry(node.clone()).or_default().insert(version.clone(), requirements);
+        Ok(Dependencies::Available(edges.into_iter().collect()))
+    }
+}
+
+fn refuse_url(node: &Node, version: &Version, requirement: &Requirement) -> Result<()> {
+    let Some(VersionOrUrl::Url(url)) = &requirement.version_or_url else { return Ok(()) };
+    let name = &requirement.name;
+    let (who, advice) = match node {
+        Node::Root => (node.to_string(), format!("ask for a version of {name} instead")),
+        _ => (format!("{node} {version}"), format!("ask for another version of {node}")),
+    };
+    Err(anyhow!("{who} needs {name} from a URL, but only an index can supply it: {url}")
+        .hint(advice))
+}

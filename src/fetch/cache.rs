@@ -1,0 +1,235 @@
+//! What was fetched before. Any of it may be deleted or damaged, and is then fetched again.
+//!
+//! Indexes change, so the server is asked whether the copy is still good. Facts about a file that is
+//! named by its hash never change, and are kept for good. Both are filed under a hash of their key.
+
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::{StatusCode, header};
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+use url::Url;
+
+use super::failure::{Failure, Kind, LOG_IN, web_page_note};
+use super::redacted;
+use super::transport::{Reply, Retries, Transport, local_path};
+use super::urls::is_remote;
+use crate::error::Hint;
+use crate::formats::digest::Blake3;
+
+/// Several times the largest channel's index, packed or not.
+const MAX_INDEX_BYTES: u64 = 4 << 30;
+
+pub(super) struct Cache {
+    folder: PathBuf,
+    transport: Arc<Transport>,
+}
+
+/// An index on disk, unpacked if its name ends in `.zst` or `.bz2`.
+pub(super) struct Index {
+    pub path: PathBuf,
+    /// Where the redirects ended, which is what its links are relative to.
+    pub url: Url,
+    record_path: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Record {
+    /// Lets a run that is offline tell "there is none" from "never asked".
+    Missing,
+    Present(Version),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Version {
+    redirected_to: Option<Url>,
+    etag: Option<String>,
+    last_modified: Option<String>,
+    /// Ties this record to one body, since the two are not replaced in one step.
+    stamp: Stamp,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> io::Result<Self> {
+        let metadata = fs_err::metadata(path)?;
+        Ok(Self { inode: metadata.ino(), size: metadata.len() })
+    }
+}
+
+impl Index {
+    /// Parses the file. If that fails, the next run fetches it afresh.
+    pub fn parse<T>(&self, parser: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        parser(&self.path).map_err(|error| {
+            if let Some(path) = &self.record_path {
+                let _ = fs_err::remove_file(path);
+            }
+            error.context(format!("cannot read the index at {}", redacted(&self.url)))
+        })
+    }
+}
+
+impl Cache {
+    pub fn new(folder: PathBuf, transport: Arc<Transport>) -> Self {
+        Self { folder, transport }
+    }
+
+    /// The bytes kept under `key`, computed now if there are none.
+    pub fn kept(&self, key: &str, compute: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let path = self.path("facts-v1", key);
+        if let Ok(entry) = fs_err::read(&path)
+            && let Some((checksum, bytes)) = entry.split_first_chunk::<32>()
+            && Blake3::from(*checksum) == Blake3::of(bytes)
+        {
+            return Ok(bytes.to_vec());
+        }
+        let bytes = compute()?;
+        write_whole(&path, &[blake3::hash(&bytes).as_bytes(), bytes.as_slice()].concat())?;
+        Ok(bytes)
+    }
+
+    /// A file with no name. It lies in the cache because `/tmp` is often too small for a package.
+    pub fn scratch_file(&self) -> Result<std::fs::File> {
+        fs_err::create_dir_all(&self.folder)?;
+        tempfile::tempfile_in(&self.folder)
+            .with_context(|| format!("cannot write in {}", self.folder.display()))
+    }
+
+    /// The current version of the index at `url`; when offline, the last one seen.
+    pub fn index(&self, url: &Url, accept: &str, mut retries: Retries) -> Result<Index, Failure> {
+        let url = self.transport.logins.take_from(url);
+        if !is_remote(&url) && !url.path().ends_with(".zst") && !url.path().ends_with(".bz2") {
+            return Ok(Index { path: local_path(&url)?, url, record_path: None });
+        }
+        let path = self.path("indexes-v1", url.as_str());
+        let record_path = path.with_extension("json");
+        let record = fs_err::read(&record_path).ok().and_then(|b| serde_json::from_slice(&b).ok());
+        let offline = self.transport.offline && is_remote(&url);
+        let known = match record {
+            Some(Record::Missing) if offline => return Err(Failure::missing(&url)),
+            Some(Record::Present(version)) => {
+                Stamp::of(&path).is_ok_and(|stamp| stamp == version.stamp).then_some(version)
+            }
+            _ => None,
+        };
+        let version = match known {
+            Some(version) if offline => version,
+            known => match retries.run(|| self.refresh(&url, accept, known.as_ref(), &path)) {
+                Ok(version) => {
+                    save(&record_path, &Record::Present(version.clone()))?;
+                    version
+                }
+                Err(failure) => {
+                    if failure.kind == Kind::Missing && is_remote(&url) {
+                        save(&record_path, &Record::Missing)?;
+                    }
+                    return Err(failure);
+                }
+            },
+        };
+        let url = version.redirected_to.unwrap_or(url);
+        Ok(Index { path, url, record_path: Some(record_path) })
+    }
+
+    /// Nothing pins an index, so a broken transfer starts again rather than resumes.
+    fn refresh(
+        &self,
+        url: &Url,
+        accept: &str,
+        known: Option<&Version>,
+        path: &Path,
+    ) -> Result<Version, Failure> {
+        let headers = [
+            (header::ACCEPT, Some(accept)),
+            (header::ACCEPT_ENCODING, Some("gzip")),
+            (header::IF_NONE_MATCH, known.and_then(|known| known.etag.as_deref())),
+            (header::IF_MODIFIED_SINCE, known.and_then(|known| known.last_modified.as_deref())),
+        ];
+        let mut reply = self.transport.get(url, &headers)?;
+        let redirected_to = Some(reply.url.clone()).filter(|last| last != url);
+        if let (StatusCode::NOT_MODIFIED, Some(known)) = (reply.status, known) {
+            return Ok(Version { redirected_to, ..known.clone() });
+        }
+        let received = self.receive(&mut reply)?;
+        let mut unpacked = temporary_beside(path)?;
+        let gzipped = reply.header(header::CONTENT_ENCODING).is_some_and(|name| name == "gzip");
+        unpack(received, gzipped, url, &mut unpacked)
+            .with_context(|| format!("cannot unpack the index at {}", redacted(url)))?;
+        let stamp = Stamp::of(unpacked.path())?;
+        publish(unpacked, path)?;
+        let (etag, last_modified) =
+            (reply.header(header::ETAG), reply.header(header::LAST_MODIFIED));
+        Ok(Version { redirected_to, etag, last_modified, stamp })
+    }
+
+    /// Not `io::copy`, because a broken connection is worth a retry and a full disk is not.
+    fn receive(&self, reply: &mut Reply) -> Result<std::fs::File, Failure> {
+        let (mut file, mut buffer) = (self.scratch_file()?, vec![0; 1 << 16]);
+        let mut body = reply.body.by_ref().take(MAX_INDEX_BYTES + 1);
+        while let count @ 1.. =
+            body.read(&mut buffer).map_err(|error| Failure::interrupted(&reply.url, error))?
+        {
+            file.write_all(&buffer[..count])
+                .with_context(|| format!("cannot write in {}", self.folder.display()))?;
+        }
+        file.rewind()?;
+        Ok(file)
+    }
+
+    fn path(&self, kind: &str, key: &str) -> PathBuf {
+        self.folder.join(kind).join(Blake3::of(key).short())
+    }
+}
+
+fn unpack(received: impl Read, gzipped: bool, url: &Url, out: &mut impl Write) -> Result<()> {
+    let mut body: Box<dyn Read> = Box::new(BufReader::new(received));
+    if gzipped {
+        body = Box::new(flate2::read::MultiGzDecoder::new(body));
+    }
+    let mut start = Vec::new();
+    body.by_ref().take(512).read_to_end(&mut start)?;
+    if let Some(note) = web_page_note(&start).filter(|_| !url.path().ends_with('/')) {
+        return Err(anyhow!(note).hint(LOG_IN));
+    }
+    let body = start.as_slice().chain(body);
+    let plain: Box<dyn Read> = match url.path().rsplit('.').next() {
+        Some("zst") => Box::new(zstd::Decoder::new(body)?),
+        Some("bz2") => Box::new(bzip2::read::MultiBzDecoder::new(body)),
+        _ => Box::new(body),
+    };
+    let mut out = io::BufWriter::with_capacity(1 << 20, out);
+    let size = io::copy(&mut plain.take(MAX_INDEX_BYTES + 1), &mut out)?;
+    ensure!(size <= MAX_INDEX_BYTES, "it is larger than {} GiB", MAX_INDEX_BYTES >> 30);
+    Ok(out.flush()?)
+}
+
+fn save(path: &Path, record: &Record) -> Result<()> {
+    write_whole(path, &serde_json::to_vec(record)?)
+}
+
+fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = temporary_beside(path)?;
+    file.write_all(bytes)?;
+    publish(file, path)
+}
+
+/// Readable by its owner alone, since an index may be private.
+fn temporary_beside(path: &Path) -> Result<NamedTempFile> {
+    let folder = path.parent().context("a cache entry has no folder")?;
+    fs_err::create_dir_all(folder)?;
+    Ok(NamedTempFile::new_in(folder)?)
+}
+
+fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
+    file.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(())
+}

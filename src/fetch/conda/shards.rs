@@ -1,0 +1,70 @@
+//! Sharded repodata (CEP 16): a small index that gives, for each package name, the hash of a file
+//! with that name's records.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use rattler_conda_types::{PackageName, RepoDataRecord, Shard, ShardedRepodata};
+use url::Url;
+
+use crate::fetch::Fetcher;
+use crate::fetch::remote_zip::read_metadata;
+use crate::fetch::urls::{file_in, is_remote};
+use crate::formats::digest::Sha256;
+
+pub struct Shards {
+    index: ShardedRepodata,
+    subdir: String,
+    shards_base: Url,
+    packages_base: Url,
+}
+
+impl Shards {
+    pub fn load(fetcher: &Fetcher, subdir_url: &Url, subdir: &str) -> Result<Self> {
+        let url = file_in(subdir_url, "repodata_shards.msgpack.zst")?;
+        // The flat index is there to fall back on, so this one is not worth a long wait.
+        let file = fetcher.cache.index(&url, "*/*", fetcher.transport.retries().at_most(1))?;
+        let index: ShardedRepodata =
+            file.parse(|path| Ok(rmp_serde::from_slice(&fs_err::read(path)?)?))?;
+        // Relative to the URL that was asked for: a redirect may end at a signed, one-off address.
+        let base = |link: &str| {
+            let base = subdir_url.join(link)?;
+            ensure!(is_remote(&base) || !is_remote(subdir_url), "it links to local files");
+            Ok(fetcher.transport.logins.take_from(&base))
+        };
+        let (shards_base, packages_base) =
+            (base(&index.info.shards_base_url)?, base(&index.info.base_url)?);
+        Ok(Self { index, subdir: subdir.to_owned(), shards_base, packages_base })
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.index.shards.keys().cloned().collect()
+    }
+
+    /// Where a build comes in both formats, only the `.conda` is listed.
+    pub fn records(&self, fetcher: &Fetcher, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
+        let Some(hash) = self.index.shards.get(name.as_normalized()) else { return Ok(Vec::new()) };
+        let hash = Sha256::from(<[u8; 32]>::from(*hash));
+        let packed = fetcher.cache.kept(&format!("shard {hash}"), || {
+            fetcher.small_file(&file_in(&self.shards_base, &format!("{hash}.msgpack.zst"))?, hash)
+        })?;
+        let shard: Shard = rmp_serde::from_slice(&read_metadata(zstd::Decoder::new(&*packed)?)?)?;
+
+        let mut builds = HashSet::new();
+        let mut records = Vec::new();
+        for (identifier, mut package_record) in
+            shard.conda_packages.into_iter().chain(shard.packages)
+        {
+            if shard.removed.contains(&identifier) || !builds.insert(identifier.identifier.clone())
+            {
+                continue;
+            }
+            if package_record.subdir.is_empty() {
+                package_record.subdir.clone_from(&self.subdir);
+            }
+            let url = file_in(&self.packages_base, &identifier.to_file_name())?;
+            records.push(RepoDataRecord { package_record, identifier, url, channel: None });
+        }
+        Ok(records)
+    }
+}

@@ -1,0 +1,121 @@
+//! One subdir's index: its shards where they work, else its flat `repodata.json`.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result, anyhow};
+use rattler_conda_types::{Channel, PackageName, RepoDataRecord};
+use rattler_repodata_gateway::sparse::PackageFormatSelection::PreferConda;
+use rattler_repodata_gateway::sparse::SparseRepoData;
+use url::Url;
+
+use super::shards::Shards;
+use crate::fetch::cache::Index;
+use crate::fetch::failure::Kind;
+use crate::fetch::urls::{file_in, is_remote};
+use crate::fetch::{Fetcher, redacted};
+
+/// Each part is loaded when first needed, and then kept.
+pub struct Subdir {
+    pub url: Url,
+    name: String,
+    shards: OnceLock<Option<Shards>>,
+    flat: Mutex<Flat>,
+    records: Mutex<HashMap<PackageName, Vec<RepoDataRecord>>>,
+}
+
+enum Flat {
+    NotLoaded,
+    Loaded(Option<Arc<SparseRepoData>>),
+}
+
+impl Subdir {
+    pub fn new(url: Url, name: &str) -> Self {
+        let (shards, flat) = (OnceLock::new(), Mutex::new(Flat::NotLoaded));
+        Self { url, name: name.to_owned(), shards, flat, records: Mutex::default() }
+    }
+
+    pub(super) fn exists(&self, fetcher: &Fetcher) -> Result<bool> {
+        Ok(self.shards(fetcher).is_some() || self.flat(fetcher)?.is_some())
+    }
+
+    pub(super) fn names(&self, fetcher: &Fetcher) -> Result<Vec<String>> {
+        if let Some(shards) = self.shards(fetcher) {
+            return Ok(shards.names());
+        }
+        let flat = self.flat(fetcher)?;
+        Ok(flat.iter().flat_map(|flat| flat.package_names(PreferConda)).map(String::from).collect())
+    }
+
+    pub(super) fn records(
+        &self,
+        fetcher: &Fetcher,
+        name: &PackageName,
+    ) -> Result<Vec<RepoDataRecord>> {
+        let known = || self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(records) = known().get(name) {
+            return Ok(records.clone());
+        }
+        let records = self.load_records(fetcher, name).with_context(|| {
+            format!("cannot list the versions of `{}` in {}", name.as_source(), redacted(&self.url))
+        })?;
+        known().insert(name.clone(), records.clone());
+        Ok(records)
+    }
+
+    fn load_records(&self, fetcher: &Fetcher, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
+        let without_flat = match self.shards(fetcher).map(|shards| shards.records(fetcher, name)) {
+            Some(Ok(records)) => return Ok(records),
+            // A mirror may have copied the index of the shards but not the shards.
+            Some(Err(error)) => Err(error),
+            None => Ok(Vec::new()),
+        };
+        let Some(flat) = self.flat(fetcher)? else { return without_flat };
+        // rattler panics where a record's URL cannot be built.
+        let records = catch_unwind(AssertUnwindSafe(|| flat.load_records(name, PreferConda)));
+        Ok(records.map_err(|_| anyhow!("the index has a malformed `base_url` or file name"))??)
+    }
+
+    /// Mirrors refuse shards in many ways besides 404, so every failure means "use the flat index".
+    fn shards(&self, fetcher: &Fetcher) -> Option<&Shards> {
+        self.shards.get_or_init(|| Shards::load(fetcher, &self.url, &self.name).ok()).as_ref()
+    }
+
+    /// Mapped into memory, with each record parsed only when asked for.
+    fn flat(&self, fetcher: &Fetcher) -> Result<Option<Arc<SparseRepoData>>> {
+        let mut flat = self.flat.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Flat::Loaded(loaded) = &*flat {
+            return Ok(loaded.clone());
+        }
+        let channel = Channel::from_url(self.url.join("..")?);
+        let loaded = self.flat_index(fetcher)?.map(|index| {
+            index.parse(|path| {
+                Ok(Arc::new(SparseRepoData::from_file(channel, &self.name, path, None)?))
+            })
+        });
+        let loaded = loaded.transpose()?;
+        *flat = Flat::Loaded(loaded.clone());
+        Ok(loaded)
+    }
+
+    /// The cheapest form that the channel offers.
+    fn flat_index(&self, fetcher: &Fetcher) -> Result<Option<Index>> {
+        let mut files = ["repodata.json.zst", "repodata.json.bz2", "repodata.json"];
+        if !is_remote(&self.url) {
+            files.rotate_right(1);
+        }
+        let mut outcome = Ok(None);
+        for file in files {
+            let url = file_in(&self.url, file)?;
+            match fetcher.cache.index(&url, "*/*", fetcher.transport.retries()) {
+                Ok(index) => return Ok(Some(index)),
+                Err(failure) if failure.is_transient() => return Err(failure.into()),
+                Err(failure) if failure.kind == Kind::Missing => {}
+                // Buckets answer 403 for what they lack, so a refusal does not end the search.
+                Err(failure) => outcome = Err(failure.into()),
+            }
+        }
+        outcome
+    }
+}

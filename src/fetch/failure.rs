@@ -1,0 +1,143 @@
+//! Why a request failed, sorted by what can be done about it.
+
+use std::error::Error;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use anyhow::anyhow;
+use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use url::Url;
+
+use super::redacted;
+use crate::error::Hint;
+
+pub(super) struct Failure {
+    pub kind: Kind,
+    error: anyhow::Error,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Missing,
+    /// Worth another try, after the pause that the server asked for, if any.
+    Transient(Option<Duration>),
+    Permanent,
+}
+
+impl Failure {
+    fn new(kind: Kind, url: &Url, cause: anyhow::Error) -> Self {
+        Self { kind, error: cause.context(format!("cannot fetch {}", redacted(url))) }
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self.kind, Kind::Transient(_))
+    }
+
+    pub fn permanent(url: &Url, cause: anyhow::Error) -> Self {
+        Self::new(Kind::Permanent, url, cause)
+    }
+
+    pub fn missing(url: &Url) -> Self {
+        let cause = anyhow!("there is no such file");
+        Self::new(Kind::Missing, url, cause.hint("check that the mirror or index holds this file"))
+    }
+
+    pub fn offline(url: &Url) -> Self {
+        let cause = anyhow!("mlpkg is offline and has no copy of it");
+        Self::permanent(
+            url,
+            cause.hint("run again without `--offline`, or use a mirror in a folder"),
+        )
+    }
+
+    pub fn status(url: &Url, status: StatusCode, headers: &HeaderMap) -> Self {
+        let cause = anyhow!("the server answered {status}");
+        match status.as_u16() {
+            404 | 410 => Self::missing(url),
+            401 | 403 => Self::permanent(
+                url,
+                cause.hint("give a login that may read it, in ~/.netrc or in the mirror's URL"),
+            ),
+            407 => Self::permanent(url, cause.hint("put the proxy's login in the proxy's URL")),
+            408 | 429 | 500 | 502.. => {
+                Self::new(Kind::Transient(retry_after(headers)), url, cause.hint("try again later"))
+            }
+            _ => Self::permanent(url, cause),
+        }
+    }
+
+    /// No answer came.
+    pub fn unreachable(url: &Url, error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        if is_certificate_error(&error) {
+            let advice = "to trust your site's own authority, set SSL_CERT_FILE to its certificate";
+            return Self::permanent(url, anyhow!(error).hint(advice));
+        }
+        Self::interrupted(url, error)
+    }
+
+    /// The connection broke or stalled.
+    pub fn interrupted(url: &Url, error: impl Into<anyhow::Error>) -> Self {
+        // The outer causes only name the layers of the HTTP library, and may quote the URL.
+        let cause = anyhow!("the connection failed: {}", error.into().root_cause());
+        let advice = "check the network, the mirror's address and HTTPS_PROXY, then try again";
+        Self::new(Kind::Transient(None), url, cause.hint(advice))
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self { kind: Kind::Permanent, error }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        anyhow!(error).into()
+    }
+}
+
+impl From<Failure> for anyhow::Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}
+
+/// Turns "no such file" into `None`.
+pub(super) fn if_present<T>(outcome: Result<T, Failure>) -> anyhow::Result<Option<T>> {
+    match outcome {
+        Ok(found) => Ok(Some(found)),
+        Err(Failure { kind: Kind::Missing, .. }) => Ok(None),
+        Err(failure) => Err(failure.error),
+    }
+}
+
+/// What to add to an error when `start` is the start of a web page where a file was expected.
+pub(super) fn web_page_note(start: &[u8]) -> Option<&'static str> {
+    let text = String::from_utf8_lossy(start).to_ascii_lowercase();
+    let is_markup = text.trim_start_matches('\u{feff}').trim_start().starts_with('<');
+    (is_markup && (text.contains("<html") || text.contains("<!doctype html")))
+        .then_some("the server sent an HTML page instead, perhaps a login page")
+}
+
+pub(super) const LOG_IN: &str =
+    "log in to your network or proxy, or give the mirror's login in ~/.netrc, then try again";
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    match text.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok(),
+    }
+}
+
+fn is_certificate_error(error: &(dyn Error + 'static)) -> bool {
+    // `io::Error::source` skips the error that it wraps.
+    let inner = match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    };
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+        || inner.is_some_and(is_certificate_error)
+}

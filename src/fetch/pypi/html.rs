@@ -1,0 +1,71 @@
+//! A project's page in HTML (PEP 503), read as a browser would read it.
+
+use anyhow::{Result, anyhow};
+use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use url::Url;
+
+use super::check_api_version;
+use crate::error::Hint;
+use crate::fetch::ProjectFile;
+use crate::fetch::failure::LOG_IN;
+use crate::fetch::urls::file_name;
+use crate::formats::digest::Sha256;
+
+pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
+    let mut emitter = DefaultEmitter::default();
+    // Markup inside a script or a title is only text.
+    emitter.naively_switch_states(true);
+    let (mut base, mut anchors, mut has_form) = (None, Vec::new(), false);
+    for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
+        let Token::StartTag(tag) = token else { continue };
+        match tag.name.as_slice() {
+            b"a" => anchors.push(tag),
+            b"base" if base.is_none() => base = link(&tag, page),
+            b"form" => has_form = true,
+            b"meta" if attribute(&tag, "name").as_deref() == Some("pypi:repository-version") => {
+                check_api_version(&attribute(&tag, "content").unwrap_or_default())?;
+            }
+            _ => {}
+        }
+    }
+    let base = base.as_ref().unwrap_or(page);
+    let files: Vec<_> = anchors.iter().filter_map(|anchor| file(anchor, base)).collect();
+    let is_package =
+        |file: &ProjectFile| [".whl", ".tar.gz", ".zip"].iter().any(|end| file.name.ends_with(end));
+    if has_form && !files.iter().any(is_package) {
+        return Err(anyhow!("it has a form and no packages, like a login page").hint(LOG_IN));
+    }
+    Ok(files)
+}
+
+fn file(anchor: &StartTag<()>, base: &Url) -> Option<ProjectFile> {
+    let url = link(anchor, base)?;
+    // PEP 714 renamed the attribute of PEP 658.
+    let metadata = attribute(anchor, "data-core-metadata")
+        .or_else(|| attribute(anchor, "data-dist-info-metadata"))
+        .filter(|value| value != "false");
+    Some(ProjectFile {
+        // Folder listings shorten the link's text, so the name comes from its URL.
+        name: file_name(&url),
+        sha256: url.fragment().and_then(sha256),
+        size: None,
+        requires_python: attribute(anchor, "data-requires-python").filter(|text| !text.is_empty()),
+        yanked: attribute(anchor, "data-yanked"),
+        uploaded: attribute(anchor, "data-upload-time").and_then(|time| time.parse().ok()),
+        has_metadata_file: metadata.is_some(),
+        metadata_sha256: metadata.as_deref().and_then(sha256),
+        url,
+    })
+}
+
+fn sha256(pairs: &str) -> Option<Sha256> {
+    pairs.split('&').find_map(|pair| pair.strip_prefix("sha256=")?.parse().ok())
+}
+
+fn link(tag: &StartTag<()>, base: &Url) -> Option<Url> {
+    base.join(&attribute(tag, "href")?).ok()
+}
+
+fn attribute(tag: &StartTag<()>, name: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(tag.attributes.get(name.as_bytes())?).into_owned())
+}

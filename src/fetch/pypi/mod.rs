@@ -1,0 +1,113 @@
+//! PyPI indexes: a page per project, which lists its files.
+
+mod html;
+mod json;
+
+use anyhow::{Result, ensure};
+use url::Url;
+use uv_normalize::PackageName;
+
+use super::download::copy_unpinned;
+use super::failure::{Kind, if_present};
+use super::resume::Resumable;
+use super::urls::{folder_in, is_remote, with_suffix, without_login};
+use super::{Download, Fetcher, ProjectFile, remote_zip};
+
+/// JSON is preferred, since only it gives sizes and upload times (PEP 691, PEP 700).
+const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, \
+    application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.01";
+
+impl Fetcher {
+    /// The index that the settings name, without its login.
+    pub fn pypi_index(&self) -> Result<Url> {
+        Ok(without_login(&self.settings.pypi_index))
+    }
+
+    /// `None` if the index has no such project.
+    pub fn project_files(
+        &self,
+        index: &Url,
+        project: &PackageName,
+    ) -> Result<Option<Vec<ProjectFile>>> {
+        let url = folder_in(&self.transport.logins.take_from(index), project.as_str())?;
+        let Some(page) = if_present(self.cache.index(&url, ACCEPT, self.transport.retries()))?
+        else {
+            return Ok(None);
+        };
+        let mut files = page.parse(|path| {
+            let bytes = fs_err::read(path)?;
+            let text = String::from_utf8_lossy(&bytes);
+            let text = text.trim_start_matches('\u{feff}').trim_start();
+            // Static mirrors and folders label every page alike, so the content decides.
+            if text.starts_with('{') {
+                json::parse(text, &page.url)
+            } else {
+                html::parse(text, &page.url)
+            }
+        })?;
+        // A server has no business pointing at this machine's files.
+        files.retain(|file| {
+            is_remote(&file.url) || (file.url.scheme() == "file" && !is_remote(&url))
+        });
+        files.retain(|file| !file.name.is_empty() && !file.name.contains(['/', '\0']));
+        for file in &mut files {
+            file.url = self.transport.logins.take_from(&file.url);
+            file.url.set_fragment(None);
+        }
+        Ok(Some(files))
+    }
+
+    /// A wheel's `METADATA`, by the cheapest way that the index allows.
+    pub fn wheel_metadata(&self, file: &ProjectFile) -> Result<Vec<u8>> {
+        let fetch = || match self.metadata_file(file)? {
+            Some(metadata) => Ok(metadata),
+            None => self.zip_member(&file.url, file.sha256, |name| rank_metadata(name, &file.name)),
+        };
+        match file.sha256 {
+            Some(sha256) => self.cache.kept(&format!("wheel metadata {sha256}"), fetch),
+            None if is_remote(&file.url) => {
+                self.cache.kept(&format!("wheel metadata {}", file.url), fetch)
+            }
+            // A wheel in a folder may be rebuilt under the same name.
+            None => fetch(),
+        }
+    }
+
+    /// PEP 658. Mirrors often copy the page that promises this file, but not the file.
+    fn metadata_file(&self, file: &ProjectFile) -> Result<Option<Vec<u8>>> {
+        if !file.has_metadata_file {
+            return Ok(None);
+        }
+        let body = match Resumable::open(&self.transport, &with_suffix(&file.url, ".metadata")) {
+            Ok(body) => body,
+            Err(failure) if matches!(failure.kind, Kind::Missing | Kind::Permanent) => {
+                return Ok(None);
+            }
+            Err(failure) => return Err(failure.into()),
+        };
+        let Some(expected) = file.metadata_sha256 else {
+            let mut bytes = Vec::new();
+            return copy_unpinned(body, &mut bytes).map(|_| Some(bytes));
+        };
+        let mut download = Download::new(body, expected);
+        let bytes = remote_zip::read_metadata(&mut download);
+        download.finish().and(bytes).map(Some)
+    }
+}
+
+/// Some wheels carry a second `.dist-info`, so the one named after the wheel ranks higher.
+fn rank_metadata(member: &str, wheel: &str) -> Option<u8> {
+    let folder = member.strip_suffix(".dist-info/METADATA").filter(|name| !name.contains('/'))?;
+    let project = |name: &str| name.split('-').next()?.parse::<PackageName>().ok();
+    Some(u8::from(project(folder) == project(wheel)))
+}
+
+/// PEP 629: a new minor version only adds to the format, and a new major one breaks it.
+fn check_api_version(version: &str) -> Result<()> {
+    let major = version.trim().split('.').next().and_then(|major| major.parse::<u32>().ok());
+    ensure!(
+        major <= Some(1),
+        "it uses version {version} of the index API, and mlpkg knows version 1"
+    );
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! One GET, of a server or a local file: redirects, logins, and when to try again.
+
+use std::io::{ErrorKind, Read};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use reqwest::StatusCode;
+use reqwest::blocking::Client;
+use reqwest::header::{self, HeaderMap, HeaderName};
+use url::Url;
+
+use super::Network;
+use super::failure::{Failure, Kind};
+use super::logins::Logins;
+use super::urls::is_remote;
+
+const MAX_REDIRECTS: usize = 10;
+const MAX_PAUSE: Duration = Duration::from_secs(60);
+
+pub(super) struct Transport {
+    pub logins: Logins,
+    pub offline: bool,
+    network: Network,
+    client: OnceLock<anyhow::Result<Client>>,
+}
+
+/// A success, or "not modified".
+pub(super) struct Reply {
+    /// Where the redirects ended.
+    pub url: Url,
+    pub status: StatusCode,
+    pub size: Option<u64>,
+    pub body: Box<dyn Read + Send>,
+    headers: HeaderMap,
+}
+
+impl Reply {
+    pub fn header(&self, name: HeaderName) -> Option<String> {
+        Some(self.headers.get(name)?.to_str().ok()?.to_owned())
+    }
+
+    /// What `If-Range` may name: a strong tag, else the date.
+    pub fn validator(&self) -> Option<String> {
+        let tag = self.header(header::ETAG).filter(|tag| !tag.starts_with("W/"));
+        tag.or_else(|| self.header(header::LAST_MODIFIED))
+    }
+
+    /// Where a partial body starts, and the size of the whole file if the server knows it.
+    pub fn range(&self) -> Option<(u64, Option<u64>)> {
+        let text = self.header(header::CONTENT_RANGE)?;
+        let (range, total) = text.strip_prefix("bytes ")?.split_once('/')?;
+        let start = range.split_once('-')?.0.parse().ok()?;
+        (self.status == StatusCode::PARTIAL_CONTENT).then_some((start, total.parse().ok()))
+    }
+}
+
+impl Transport {
+    pub fn new(network: Network, offline: bool) -> Self {
+        let logins = Logins::new(network.netrc.clone());
+        Self { logins, offline, network, client: OnceLock::new() }
+    }
+
+    pub fn retries(&self) -> Retries {
+        Retries { left: self.network.retries, pause: self.network.backoff }
+    }
+
+    /// Tries once. Headers without a value are left out.
+    pub fn get(&self, url: &Url, headers: &[(HeaderName, Option<&str>)]) -> Result<Reply, Failure> {
+        if !is_remote(url) {
+            return open_local(url);
+        }
+        if self.offline {
+            return Err(Failure::offline(url));
+        }
+        let asked = self.logins.take_from(url);
+        let mut url = asked.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut request = self.client()?.get(url.clone());
+            for (name, value) in headers {
+                if let Some(value) = *value {
+                    request = request.header(name, value);
+                }
+            }
+            if let Some(login) = self.logins.find(&url, &asked) {
+                request = request.basic_auth(login.user, Some(login.password));
+            }
+            let response = request.send().map_err(|error| Failure::unreachable(&url, error))?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            if status.is_success() || status == StatusCode::NOT_MODIFIED {
+                let size = response.content_length();
+                return Ok(Reply { url, status, size, headers, body: Box::new(response) });
+            }
+            if !status.is_redirection() {
+                return Err(Failure::status(&url, status, &headers));
+            }
+            let target = headers
+                .get(header::LOCATION)
+                .and_then(|location| url.join(&String::from_utf8_lossy(location.as_bytes())).ok())
+                .filter(is_remote)
+                .ok_or_else(|| Failure::permanent(&url, anyhow!("it redirects to no HTTP URL")))?;
+            url = self.logins.take_from(&target);
+        }
+        Err(Failure::permanent(&asked, anyhow!("it redirects more than {MAX_REDIRECTS} times")))
+    }
+
+    fn client(&self) -> anyhow::Result<&Client> {
+        let client = self.client.get_or_init(|| self.network.client());
+        client.as_ref().map_err(|error| anyhow!("{error:#}"))
+    }
+}
+
+/// The patience left for one request.
+pub(super) struct Retries {
+    left: u32,
+    pause: Duration,
+}
+
+impl Retries {
+    pub fn at_most(self, count: u32) -> Self {
+        Self { left: self.left.min(count), ..self }
+    }
+
+    /// Waits until it is time to try again, or gives the failure back.
+    pub fn pause_after(&mut self, failure: Failure) -> Result<(), Failure> {
+        let (Kind::Transient(asked), 1..) = (failure.kind, self.left) else { return Err(failure) };
+        std::thread::sleep(self.pause.max(asked.unwrap_or_default()).min(MAX_PAUSE));
+        self.left -= 1;
+        self.pause = self.pause.saturating_mul(2);
+        Ok(())
+    }
+
+    pub fn run<T>(
+        &mut self,
+        mut attempt: impl FnMut() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        loop {
+            match attempt() {
+                Ok(done) => return Ok(done),
+                Err(failure) => self.pause_after(failure)?,
+            }
+        }
+    }
+}
+
+/// The file that a `file:` URL means: for a folder, its `index.html`.
+pub(super) fn local_path(url: &Url) -> Result<PathBuf, Failure> {
+    let path = url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or_else(|| {
+        Failure::permanent(
+            url,
+            anyhow!("mlpkg reads only `https:`, `http:` and local `file:` URLs"),
+        )
+    })?;
+    let path = if path.is_dir() { path.join("index.html") } else { path };
+    match fs_err::metadata(&path) {
+        Ok(_) => Ok(path),
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(Failure::missing(url)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn open_local(url: &Url) -> Result<Reply, Failure> {
+    let file = fs_err::File::open(local_path(url)?)?;
+    Ok(Reply {
+        url: url.clone(),
+        status: StatusCode::OK,
+        size: Some(file.metadata()?.len()),
+        headers: HeaderMap::new(),
+        body: Box::new(file),
+    })
+}

@@ -1,1 +1,4 @@
 //! The hermetic suite: every package that it installs, it builds itself.
+
+mod fetch;
+mod support;

@@ -1,0 +1,3 @@
+//! What the tests are built from.
+
+pub mod server;

@@ -65,7 +65,8 @@ impl Subdir {
     }
 
     fn load_records(&self, fetcher: &Fetcher, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
-        let without_flat = match self.shards(fetcher).map(|shards| shards.records(fetcher, name)) {
+        let shards = self.shards(fetcher).filter(|_| !self.fell_back());
+        let without_flat = match shards.map(|shards| shards.records(fetcher, name)) {
             Some(Ok(records)) => return Ok(records),
             // A mirror may have copied the index of the shards but not the shards.
             Some(Err(error)) => Err(error),
@@ -75,6 +76,11 @@ impl Subdir {
         // rattler panics where a record's URL cannot be built.
         let records = catch_unwind(AssertUnwindSafe(|| flat.load_records(name, PreferConda)));
         Ok(records.map_err(|_| anyhow!("the index has a malformed `base_url` or file name"))??)
+    }
+
+    /// After one shard has failed, the others are not worth their retries.
+    fn fell_back(&self) -> bool {
+        matches!(*self.flat.lock().unwrap_or_else(PoisonError::into_inner), Flat::Loaded(Some(_)))
     }
 
     /// Mirrors refuse shards in many ways besides 404, so every failure means "use the flat index".

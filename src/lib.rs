@@ -9,3 +9,4 @@ pub mod fetch;
 pub mod formats;
 pub mod report;
 pub mod resolve;
+pub mod store;

@@ -1,15 +1,20 @@
 //! File formats and validated names. Nothing here knows about the store or the network.
 
 pub mod archive;
-
+pub mod derivation;
 pub mod digest;
-
 pub mod elf;
-
+pub mod listing;
 pub mod lock;
+pub mod name;
+pub mod object_name;
+pub mod placeholder;
 pub mod platform;
 pub mod relpath;
-
+pub mod shebang;
+pub mod shell;
+pub mod text;
+pub mod variables;
 pub mod wheel;
 
 /// Serialises a type as its `Display` text, and parses it with its validating `FromStr`.

@@ -1,0 +1,76 @@
+//! Names that are safe as a file name, in a shell and in a lock.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::ops::Deref;
+use std::str::FromStr;
+
+use anyhow::{Result, ensure};
+
+use super::serde_as_text;
+
+macro_rules! validated_name {
+    ($(#[$doc:meta])* $type:ident, $validate:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $type(String);
+
+        impl FromStr for $type {
+            type Err = anyhow::Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                $validate(text).map(Self)
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl Deref for $type {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $type {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        serde_as_text!($type);
+    };
+}
+
+validated_name!(
+    /// A conda package, a recipe or a tool. Case does not count, as in conda.
+    Name,
+    |text: &str| file_name(text.trim()).map(|name| name.to_ascii_lowercase())
+);
+validated_name!(ProfileName, file_name);
+validated_name!(VariableName, variable_name);
+
+fn file_name(text: &str) -> Result<String> {
+    ensure!(
+        (1..=100).contains(&text.len())
+            && !text.starts_with(['.', '-'])
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c)),
+        "{text:?} is not a name: use up to 100 letters, digits, `-`, `_`, `.` and `+`, \
+         and do not start with `.` or `-`"
+    );
+    Ok(text.into())
+}
+
+fn variable_name(text: &str) -> Result<String> {
+    ensure!(
+        text.starts_with(|c: char| !c.is_ascii_digit())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'),
+        "{text:?} is not a variable's name: use letters, digits and `_`, and do not start with a digit"
+    );
+    Ok(text.into())
+}

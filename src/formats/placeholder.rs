@@ -1,0 +1,117 @@
+//! Writes a real prefix where a package has the stand-in that it was built with.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use super::shebang;
+
+/// The stand-in in the text files that mlpkg itself writes into objects.
+pub const OWN_PREFIX: &str = "/mlpkg-prefix-placeholder";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Placeholder {
+    pub prefix: String,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    /// The file may change its length.
+    Text,
+    /// The prefix is in C strings, and no offset may move.
+    Binary,
+}
+
+impl Placeholder {
+    pub fn own() -> Self {
+        Self { prefix: OWN_PREFIX.into(), mode: Mode::Text }
+    }
+
+    pub fn has_room_for(&self, prefix: &str) -> bool {
+        self.mode == Mode::Text || prefix.len() <= self.prefix.len()
+    }
+
+    /// Copies `contents` to `out` with `prefix` in place of the stand-in.
+    pub fn fill(&self, contents: &[u8], prefix: &str, out: &mut impl Write) -> Result<()> {
+        ensure!(!self.prefix.is_empty(), "its placeholder is empty");
+        ensure!(self.has_room_for(prefix), "its placeholder is shorter than {prefix}");
+        let (old, new) = (self.prefix.as_bytes(), prefix.as_bytes());
+        let mut rest = contents;
+        match self.mode {
+            Mode::Text => {
+                if let Some(script) = shebang::Script::parse(contents)
+                    && script.interpreter.starts_with(&self.prefix)
+                {
+                    let interpreter = script.interpreter.replace(&self.prefix, prefix);
+                    let argument = script.argument.replace(&self.prefix, prefix);
+                    out.write_all(script.header(&interpreter, &argument).as_bytes())?;
+                    rest = script.body;
+                }
+                out.write_all(&replace(rest, old, new))?;
+            }
+            Mode::Binary => {
+                let finder = memmem::Finder::new(old);
+                while let Some(start) = finder.find(rest) {
+                    let after = start + old.len();
+                    let end = memchr::memchr(0, &rest[after..]).map_or(rest.len(), |n| after + n);
+                    let mut string = replace(&rest[start..end], old, new);
+                    string.resize(end - start, 0);
+                    out.write_all(&rest[..start])?;
+                    out.write_all(&string)?;
+                    rest = &rest[end..];
+                }
+                out.write_all(rest)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `str::replace` for bytes.
+pub fn replace(contents: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let mut result = Vec::with_capacity(contents.len());
+    let mut copied = 0;
+    for start in memmem::find_iter(contents, old) {
+        result.extend_from_slice(&contents[copied..start]);
+        result.extend_from_slice(new);
+        copied = start + old.len();
+    }
+    result.extend_from_slice(&contents[copied..]);
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fill(mode: Mode, contents: &str, prefix: &str) -> Result<String> {
+        let mut out = Vec::new();
+        Placeholder { prefix: "/stand-in".into(), mode }.fill(
+            contents.as_bytes(),
+            prefix,
+            &mut out,
+        )?;
+        Ok(String::from_utf8(out)?)
+    }
+
+    #[test]
+    fn text_may_grow() {
+        let filled = fill(Mode::Text, "#!/stand-in/bin/x -a\n/stand-in/b", "/a/longer/one");
+        assert_eq!(filled.unwrap(), "#!/a/longer/one/bin/x -a\n/a/longer/one/b");
+    }
+
+    #[test]
+    fn a_c_string_is_padded_at_its_end_however_often_it_holds_the_prefix() {
+        let filled = fill(Mode::Binary, "a\0-L/stand-in/a:/stand-in/b\0z", "/pref");
+        assert_eq!(filled.unwrap(), "a\0-L/pref/a:/pref/b\0\0\0\0\0\0\0\0\0z");
+    }
+
+    #[test]
+    fn a_c_string_cannot_grow() {
+        assert!(fill(Mode::Binary, "/stand-in\0", "/far/too/long").is_err());
+    }
+}

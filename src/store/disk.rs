@@ -1,0 +1,102 @@
+//! File system steps that must be durable, or that must cope with read-only folders.
+
+use std::fs::Permissions;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+/// Every file's mtime: 2 January 1980, which a zip can hold in any time zone.
+pub const MODIFIED: u32 = 315_619_200;
+
+/// Turns "not found" into `None`.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The names in `folder` that parse as `T`, sorted. A missing folder is empty.
+pub fn parsed_names<T: FromStr + Ord>(folder: &Path) -> Result<Vec<T>> {
+    let mut names = Vec::new();
+    for entry in if_present(fs_err::read_dir(folder))?.into_iter().flatten() {
+        names.extend(entry?.file_name().to_str().and_then(|name| name.parse().ok()));
+    }
+    names.sort();
+    Ok(names)
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs_err::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Readers see the old contents or the new, even after a power cut. A symlink stays one.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        let path = if_present(fs_err::canonicalize(path))?.unwrap_or(std::path::absolute(path)?);
+        let folder = path.parent().context("it is not a file")?;
+        let mut builder = tempfile::Builder::new();
+        let mut file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        if let Some(old) = if_present(fs_err::metadata(&path))? {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(contents)?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(fs_err::File::open(folder)?.sync_all()?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Points `link` at `target` in one step, durably.
+pub fn replace_symlink(link: &Path, target: &Path) -> Result<()> {
+    let folder = link.parent().context("a symlink needs a folder")?;
+    let temporary = tempfile::Builder::new()
+        .make_in(folder, |path| fs_err::os::unix::fs::symlink(target, path))?;
+    fs_err::rename(temporary.into_temp_path().keep()?, link)?;
+    Ok(fs_err::File::open(folder)?.sync_all()?)
+}
+
+/// One call, where an `fsync` for each of thousands of files would take minutes.
+pub fn sync_file_system(folder: &Path) -> Result<()> {
+    nix::unistd::syncfs(fs_err::File::open(folder)?.file())
+        .with_context(|| format!("cannot write {} to disk", folder.display()))
+}
+
+/// Removes a tree, read-only or not, if it is there.
+pub fn remove_tree(root: &Path) -> Result<()> {
+    match if_present(fs_err::symlink_metadata(root))? {
+        None => return Ok(()),
+        Some(metadata) if !metadata.is_dir() => return Ok(fs_err::remove_file(root)?),
+        Some(_) => {}
+    }
+    // A folder with no permissions at all can be entered only on the pass after it was opened up.
+    let mut blocked_before = Vec::new();
+    loop {
+        let mut blocked = Vec::new();
+        for entry in WalkDir::new(root) {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => set_mode(entry.path(), 0o700)?,
+                Ok(_) => {}
+                Err(error) => blocked.extend(error.path().map(Path::to_path_buf)),
+            }
+        }
+        if blocked.is_empty() || blocked == blocked_before {
+            return Ok(fs_err::remove_dir_all(root)?);
+        }
+        blocked_before = blocked;
+    }
+}
+
+/// The contents of a file in the store or in a draft, without reading it all into memory.
+pub fn map_file(path: &Path) -> Result<memmap2::Mmap> {
+    let file = fs_err::File::open(path)?;
+    // SAFETY: a mapping is sound while its file does not change. Objects are read-only, and a draft
+    // is written only by the process that reads it.
+    unsafe { memmap2::Mmap::map(file.file()) }
+        .with_context(|| format!("cannot read {}", path.display()))
+}

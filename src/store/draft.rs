@@ -1,0 +1,260 @@
+//! An object in the making. Everything that enters the store passes through here, so this is where
+//! writes are kept inside the object and where metadata becomes canonical.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::Permissions;
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Store, disk};
+use crate::formats::archive;
+use crate::formats::listing::{self, Entry, File, Header, Listing};
+use crate::formats::object_name::ObjectName;
+use crate::formats::placeholder::Placeholder;
+use crate::formats::relpath::RelPath;
+
+const BUFFER_SIZE: usize = 64 << 10;
+
+/// Removed when dropped, unless it was committed.
+pub struct Draft<'a> {
+    store: &'a Store,
+    root: PathBuf,
+    entries: BTreeMap<RelPath, Entry>,
+    /// The real folders under `root`. Nothing is written below any other path.
+    folders: HashSet<String>,
+}
+
+impl Store {
+    pub fn draft(&self) -> Result<Draft<'_>> {
+        let root = self.scratch_folder()?;
+        Ok(Draft { store: self, root, entries: BTreeMap::new(), folders: HashSet::new() })
+    }
+}
+
+impl Draft<'_> {
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn entries(&self) -> &BTreeMap<RelPath, Entry> {
+        &self.entries
+    }
+
+    pub fn file_paths(&self) -> Vec<RelPath> {
+        let files = self.entries.iter().filter(|(_, entry)| entry.as_file().is_some());
+        files.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Adds an archive's entry. As with `tar`, the last of two with one name stays.
+    pub fn add(&mut self, path: RelPath, entry: archive::Entry) -> Result<()> {
+        match entry {
+            archive::Entry::File { executable, data, .. } => self.add_file(path, executable, data),
+            archive::Entry::Folder => self.add_folder(path),
+            archive::Entry::Symlink { target } => self.add_symlink(path, target),
+            archive::Entry::HardLink { original } => {
+                let file = self.file(&original).with_context(|| format!("cannot link {path}"))?;
+                self.link(path, &self.root.join(&original), file.clone())
+            }
+        }
+    }
+
+    pub fn add_file(&mut self, path: RelPath, executable: bool, mut data: impl Read) -> Result<()> {
+        self.write_file(path, executable, |out| Ok(io::copy(&mut data, out).map(drop)?))
+    }
+
+    /// Adds a file whose contents `write` gives.
+    pub fn write_file(
+        &mut self,
+        path: RelPath,
+        executable: bool,
+        write: impl FnOnce(&mut BufWriter<Hashing>) -> Result<()>,
+    ) -> Result<()> {
+        let file = fs_err::File::create_new(self.clear_place(&path)?)?;
+        let mut out = BufWriter::with_capacity(BUFFER_SIZE, Hashing(file, blake3::Hasher::new()));
+        write(&mut out)?;
+        let Hashing(file, hasher) = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+        seal(&file, executable)?;
+        self.entries.insert(path, Entry::File(describe(&hasher, executable)));
+        Ok(())
+    }
+
+    /// Shares the sealed file at `source`: by a hard link, else a reflink, else a copy.
+    pub fn link(&mut self, path: RelPath, source: &Path, file: File) -> Result<()> {
+        let place = self.clear_place(&path)?;
+        if fs_err::hard_link(source, &place).is_err() {
+            reflink_copy::reflink_or_copy(source, &place)
+                .with_context(|| format!("cannot copy {}", source.display()))?;
+            seal(&fs_err::File::open(&place)?, file.executable)?;
+        }
+        self.entries.insert(path, Entry::File(file));
+        Ok(())
+    }
+
+    pub fn add_symlink(&mut self, path: RelPath, target: String) -> Result<()> {
+        fs_err::os::unix::fs::symlink(&target, self.clear_place(&path)?)?;
+        self.entries.insert(path, Entry::Symlink(target));
+        Ok(())
+    }
+
+    pub fn add_folder(&mut self, path: RelPath) -> Result<()> {
+        self.make_folders(path.ancestors().chain([path.as_str()]))?;
+        self.entries.insert(path, Entry::Folder);
+        Ok(())
+    }
+
+    pub fn read(&self, path: &RelPath) -> Result<Vec<u8>> {
+        self.file(path)?;
+        Ok(fs_err::read(self.root.join(path))?)
+    }
+
+    /// Removes a file or a symlink.
+    pub fn remove(&mut self, path: &RelPath) -> Result<()> {
+        if !self.folders.contains(path.as_str()) && self.entries.remove(path).is_some() {
+            fs_err::remove_file(self.root.join(path))?;
+        }
+        Ok(())
+    }
+
+    /// Moves a file or a symlink.
+    pub fn rename(&mut self, from: &RelPath, to: RelPath) -> Result<()> {
+        let entry = self.entries.remove(from).with_context(|| format!("there is no {from}"))?;
+        if entry != Entry::Folder {
+            fs_err::rename(self.root.join(from), self.clear_place(&to)?)?;
+            self.entries.insert(to, entry);
+        }
+        Ok(())
+    }
+
+    /// Lets `change` edit a file on disk. Other names for the same file keep the old contents.
+    pub fn edit(&mut self, path: &RelPath, change: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let File { executable, placeholder, .. } = self.file(path)?.clone();
+        let place = self.root.join(path);
+        if fs_err::metadata(&place)?.nlink() > 1 {
+            self.add_file(path.clone(), executable, fs_err::File::open(&place)?)?;
+        }
+        disk::set_mode(&place, 0o600)?;
+        change(&place)?;
+        let file = fs_err::File::open(&place)?;
+        let described = describe(blake3::Hasher::new().update_reader(&file)?, executable);
+        seal(&file, executable)?;
+        self.entries.insert(path.clone(), Entry::File(File { placeholder, ..described }));
+        Ok(())
+    }
+
+    /// Notes where a prefix belongs. Packages also list symlinks and absent files, which need none.
+    pub fn mark(&mut self, path: &RelPath, placeholder: Placeholder) {
+        if let Some(Entry::File(file)) = self.entries.get_mut(path) {
+            file.placeholder = Some(placeholder);
+        }
+    }
+
+    /// Publishes the object, unless an equal one is there already.
+    pub fn commit(mut self, header: Header, label: &str) -> Result<ObjectName> {
+        self.settle_folders()?;
+        let listing = Listing { header, entries: std::mem::take(&mut self.entries) };
+        let text = listing.to_text();
+        let name = Listing::name(&listing.header, &text, label);
+        if self.store.hold(&name)? {
+            return Ok(name);
+        }
+        let mut file = fs_err::File::create_new(self.root.join(listing::FILE_NAME))?;
+        file.write_all(text.as_bytes())?;
+        seal(&file, false)?;
+        for folder in self.folders.iter().map(String::as_str).chain([""]) {
+            seal(&fs_err::File::open(self.root.join(folder))?, true)?;
+        }
+        disk::sync_file_system(&self.root)?;
+        // Within one folder, because moving a folder elsewhere needs the right to write to it.
+        match fs_err::rename(&self.root, self.store.path(&name)) {
+            Err(error) if !self.store.path(&name).is_dir() => Err(error.into()),
+            _ => Ok(name),
+        }
+    }
+
+    /// Lists only the empty folders, and removes those that a move or a removal left behind.
+    fn settle_folders(&mut self) -> Result<()> {
+        let implied: HashSet<_> = self.entries.keys().flat_map(RelPath::ancestors).collect();
+        let implied: HashSet<_> = implied.into_iter().map(String::from).collect();
+        self.entries.retain(|path, _| !implied.contains(path.as_str()));
+        let unused =
+            |folder: &String| !implied.contains(folder) && !self.entries.contains_key(&**folder);
+        for folder in self.folders.extract_if(unused) {
+            disk::remove_tree(&self.root.join(folder))?;
+        }
+        Ok(())
+    }
+
+    fn file(&self, path: &RelPath) -> Result<&File> {
+        self.entries
+            .get(path)
+            .and_then(Entry::as_file)
+            .with_context(|| format!("there is no file {path}"))
+    }
+
+    /// Makes the folders above `path`, and removes an earlier entry of that name.
+    fn clear_place(&mut self, path: &RelPath) -> Result<PathBuf> {
+        ensure!(!self.folders.contains(path.as_str()), "{path} is both a folder and a file");
+        ensure!(path.as_str() != listing::FILE_NAME, "the name {path} is reserved");
+        if !self.folders.contains(path.folder()) {
+            self.make_folders(path.ancestors())?;
+        }
+        self.remove(path)?;
+        Ok(self.root.join(path))
+    }
+
+    fn make_folders<'p>(&mut self, outermost_first: impl Iterator<Item = &'p str>) -> Result<()> {
+        for folder in outermost_first {
+            if self.folders.contains(folder) {
+                continue;
+            }
+            match self.entries.get(folder) {
+                Some(Entry::Symlink(_)) => bail!("it writes through the symlink {folder}"),
+                Some(_) => bail!("{folder} is both a file and a folder"),
+                None => fs_err::create_dir(self.root.join(folder))?,
+            }
+            self.folders.insert(folder.into());
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        // What cannot be removed now is debris for the next command.
+        let _ = disk::remove_tree(&self.root);
+    }
+}
+
+/// Hashes what it writes.
+pub struct Hashing(fs_err::File, blake3::Hasher);
+
+impl Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.0.write(bytes)?;
+        self.1.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn describe(hasher: &blake3::Hasher, executable: bool) -> File {
+    File { blake3: hasher.finalize().into(), size: hasher.count(), executable, placeholder: None }
+}
+
+pub(super) fn mode(executable: bool) -> u32 {
+    if executable { 0o555 } else { 0o444 }
+}
+
+fn seal(file: &fs_err::File, executable: bool) -> Result<()> {
+    file.set_permissions(Permissions::from_mode(mode(executable)))?;
+    file.file()
+        .set_modified(UNIX_EPOCH + Duration::from_secs(disk::MODIFIED.into()))
+        .with_context(|| format!("cannot set the time of {}", file.path().display()))
+}

@@ -1,0 +1,80 @@
+//! Removes the objects that no root reaches.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, anyhow};
+
+use super::generations::link_name;
+use super::lock::Access;
+use super::{Store, disk};
+use crate::error::Hint;
+use crate::formats::object_name::ObjectName;
+
+/// Unreachable objects, with the bytes that each takes.
+pub type Garbage = BTreeMap<ObjectName, u64>;
+
+impl Store {
+    /// Deletes no generation, and nothing that a live process holds.
+    pub fn collect_garbage(&self) -> Result<Garbage> {
+        let bin = self.scratch_folder()?;
+        let garbage = {
+            let _lock = self.gc_lock(Access::Exclusive)?;
+            let garbage = self.unreachable()?;
+            // Referrers go first, so that a crash leaves no object without what it refers to.
+            for object in self.referrers_first(&garbage) {
+                disk::set_mode(&self.path(object), 0o700)?;
+                fs_err::rename(self.path(object), bin.join(object))?;
+            }
+            for (path, record) in self.realisations()? {
+                if !self.path(&record.object).is_dir() {
+                    fs_err::remove_file(path)?;
+                }
+            }
+            garbage
+        };
+        disk::remove_tree(&bin)?;
+        self.remove_debris()?;
+        self.update_index()?;
+        Ok(garbage)
+    }
+
+    /// The objects that generations and `build` results name.
+    pub(super) fn roots(&self) -> Result<BTreeSet<ObjectName>> {
+        let generations = self.all_generations()?.into_iter();
+        let mut roots: BTreeSet<_> = generations.map(|(_, generation)| generation.object).collect();
+        let folder = self.home().join("roots");
+        for name in disk::parsed_names::<String>(&folder)? {
+            roots.extend(link_name::<ObjectName>(&folder.join(name))?);
+        }
+        Ok(roots)
+    }
+
+    fn unreachable(&self) -> Result<Garbage> {
+        // Leases first: a process makes its root and only then ends its lease.
+        let mut roots = self.objects_in_use()?;
+        roots.extend(self.roots()?);
+        let present = self.objects()?;
+        let (live, sizes) =
+            self.with_index(|index| Ok((index.reachable(&roots)?, index.sizes()?)))?;
+        let mut garbage = Garbage::new();
+        for object in present.into_iter().filter(|object| !live.contains_key(object)) {
+            match sizes.get(&object) {
+                Some(&bytes) => drop(garbage.insert(object, bytes)),
+                None => {
+                    let error =
+                        anyhow!("cannot tell what {object} refers to: its listing is damaged");
+                    return Err(error.hint("run `mlpkg verify`"));
+                }
+            }
+        }
+        Ok(garbage)
+    }
+
+    fn referrers_first<'g>(&self, garbage: &'g Garbage) -> Vec<&'g ObjectName> {
+        let mut objects: Vec<_> = garbage.keys().collect();
+        objects.sort_by_cached_key(|object| {
+            std::cmp::Reverse(self.header(object).ok().map(|header| header.kind))
+        });
+        objects
+    }
+}

@@ -1,0 +1,116 @@
+//! A profile is a symlink to one of its numbered generations, each a symlink to an object.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::lock::Access;
+use super::{FileLock, Store, disk};
+use crate::formats::name::ProfileName;
+use crate::formats::object_name::ObjectName;
+
+#[derive(Clone, Debug)]
+pub struct Generation {
+    pub number: u32,
+    pub object: ObjectName,
+    pub created: Timestamp,
+}
+
+impl Store {
+    /// The path that follows a profile from generation to generation.
+    pub fn profile_path(&self, profile: &ProfileName) -> PathBuf {
+        self.home().join("profiles").join(&**profile)
+    }
+
+    pub fn profiles(&self) -> Result<Vec<ProfileName>> {
+        disk::parsed_names(&self.home().join("profiles"))
+    }
+
+    /// Held while a profile changes, so that two changes do not lose each other.
+    pub fn lock_profile(&self, profile: &ProfileName) -> Result<FileLock> {
+        self.lock(&format!("profile-{profile}"), &format!("profile `{profile}`"))
+    }
+
+    /// Oldest first.
+    pub fn generations(&self, profile: &ProfileName) -> Result<Vec<Generation>> {
+        let numbers = disk::parsed_names(&self.generations_folder(profile))?;
+        numbers
+            .into_iter()
+            .filter_map(|number| self.generation(profile, number).transpose())
+            .collect()
+    }
+
+    pub fn current_generation(&self, profile: &ProfileName) -> Result<Option<Generation>> {
+        match link_name(&self.profile_path(profile))? {
+            Some(number) => self.generation(profile, number),
+            None => Ok(None),
+        }
+    }
+
+    /// Makes `object`, which this process holds, the newest generation and the current one.
+    pub fn add_generation(&self, profile: &ProfileName, object: &ObjectName) -> Result<u32> {
+        let newest = self.generations(profile)?.last().map_or(0, |newest| newest.number);
+        let number = newest.saturating_add(1);
+        let folder = self.generations_folder(profile);
+        fs_err::create_dir_all(&folder)?;
+        // Objects are synced before their rename, and the renames must be on disk too.
+        disk::sync_file_system(&folder)?;
+        let _lock = self.gc_lock(Access::Shared)?;
+        disk::replace_symlink(
+            &folder.join(number.to_string()),
+            &Path::new("../../store").join(object),
+        )?;
+        self.switch_generation(profile, number)?;
+        Ok(number)
+    }
+
+    pub fn switch_generation(&self, profile: &ProfileName, number: u32) -> Result<()> {
+        let target = format!("../generations/{profile}/{number}");
+        disk::replace_symlink(&self.profile_path(profile), target.as_ref())
+    }
+
+    pub fn delete_generation(&self, profile: &ProfileName, number: u32) -> Result<()> {
+        Ok(fs_err::remove_file(self.generations_folder(profile).join(number.to_string()))?)
+    }
+
+    /// The profile last named to `install`.
+    pub fn last_installed(&self) -> Option<ProfileName> {
+        link_name(&self.home().join("last-installed")).ok().flatten()
+    }
+
+    pub fn set_last_installed(&self, profile: &ProfileName) -> Result<()> {
+        if self.last_installed().as_ref() == Some(profile) {
+            return Ok(());
+        }
+        let target = format!("profiles/{profile}");
+        disk::replace_symlink(&self.home().join("last-installed"), target.as_ref())
+    }
+
+    /// Of every profile, even one whose own symlink is missing.
+    pub(super) fn all_generations(&self) -> Result<Vec<(ProfileName, Generation)>> {
+        let mut all = Vec::new();
+        for profile in disk::parsed_names::<ProfileName>(&self.home().join("generations"))? {
+            all.extend(self.generations(&profile)?.into_iter().map(|one| (profile.clone(), one)));
+        }
+        Ok(all)
+    }
+
+    fn generation(&self, profile: &ProfileName, number: u32) -> Result<Option<Generation>> {
+        let link = self.generations_folder(profile).join(number.to_string());
+        let Some(object) = link_name(&link)? else { return Ok(None) };
+        let created = fs_err::symlink_metadata(&link)?.modified()?.try_into()?;
+        Ok(Some(Generation { number, object, created }))
+    }
+
+    fn generations_folder(&self, profile: &ProfileName) -> PathBuf {
+        self.home().join("generations").join(&**profile)
+    }
+}
+
+/// The last component of a symlink's target, if the symlink exists.
+pub(super) fn link_name<T: std::str::FromStr>(link: &Path) -> Result<Option<T>> {
+    let Some(target) = disk::if_present(fs_err::read_link(link))? else { return Ok(None) };
+    let name = target.file_name().and_then(|name| name.to_str()?.parse().ok());
+    name.map(Some).with_context(|| format!("{} points at {}", link.display(), target.display()))
+}

@@ -1,0 +1,167 @@
+//! The SQLite summary of the store's folders. It answers questions about the whole store without
+//! reading every listing, and is brought up to date before each of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, ErrorCode, Transaction, params};
+
+use super::{Store, disk};
+use crate::formats::listing::Kind;
+use crate::formats::object_name::ObjectName;
+use crate::report;
+
+/// Append only: `user_version` counts those that have run.
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE objects (name TEXT PRIMARY KEY, bytes INTEGER NOT NULL);
+    CREATE TABLE refs (
+        referrer TEXT NOT NULL REFERENCES objects ON DELETE CASCADE,
+        reference TEXT NOT NULL,
+        PRIMARY KEY (referrer, reference)
+    );
+    CREATE TABLE derivations (
+        hash TEXT PRIMARY KEY,
+        object TEXT NOT NULL REFERENCES objects ON DELETE CASCADE
+    );
+    CREATE INDEX derivations_by_object ON derivations (object);
+    CREATE TABLE generations (
+        profile TEXT NOT NULL,
+        number INTEGER NOT NULL,
+        object TEXT NOT NULL,
+        PRIMARY KEY (profile, number)
+    );
+"];
+
+/// An open transaction on an index that agrees with the folders.
+pub(super) struct Index<'a>(Transaction<'a>);
+
+impl Store {
+    pub fn update_index(&self) -> Result<()> {
+        self.with_index(|_| Ok(()))
+    }
+
+    /// Each of `roots` and all that they refer to, with the bytes that each takes.
+    pub fn reachable(&self, roots: &[ObjectName]) -> Result<BTreeMap<ObjectName, u64>> {
+        self.with_index(|index| index.reachable(roots))
+    }
+
+    /// Rebuilds the index if it turns out to be corrupt.
+    pub(super) fn with_index<T>(&self, query: impl Fn(&Index) -> Result<T>) -> Result<T> {
+        let _lock = self.lock("index", "the index")?;
+        let path = self.home().join("index.sqlite");
+        let attempt = || -> Result<T> {
+            // The default rollback journal, because WAL needs shared memory and NFS has none.
+            let mut connection = Connection::open(&path)?;
+            connection.pragma_update(None, "foreign_keys", true)?;
+            let index = Index(connection.transaction()?);
+            index.migrate()?;
+            index.catch_up(self)?;
+            let answer = query(&index)?;
+            index.0.commit()?;
+            Ok(answer)
+        };
+        let answer = match attempt() {
+            Err(error) if is_corruption(&error) => {
+                report::warn(format_args!("rebuilding the index: {error}"));
+                disk::remove_tree(&path)?;
+                disk::remove_tree(&path.with_extension("sqlite-journal"))?;
+                attempt()
+            }
+            other => other,
+        };
+        answer.with_context(|| format!("cannot update {}", path.display()))
+    }
+}
+
+fn is_corruption(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<rusqlite::Error>().is_some_and(|error| {
+        use ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
+        matches!(error.sqlite_error_code(), None | Some(DatabaseCorrupt | NotADatabase | Unknown))
+    })
+}
+
+impl Index<'_> {
+    pub(super) fn sizes(&self) -> Result<BTreeMap<ObjectName, u64>> {
+        self.objects("SELECT name, bytes FROM objects", [])
+    }
+
+    pub(super) fn reachable<'r>(
+        &self,
+        roots: impl IntoIterator<Item = &'r ObjectName>,
+    ) -> Result<BTreeMap<ObjectName, u64>> {
+        let roots = serde_json::to_string(&roots.into_iter().collect::<Vec<_>>())?;
+        let query = "
+            WITH RECURSIVE live (name) AS (
+                SELECT value FROM json_each(?1)
+                UNION SELECT reference FROM refs JOIN live ON referrer = live.name
+            )
+            SELECT name, bytes FROM objects JOIN live USING (name)";
+        self.objects(query, [roots])
+    }
+
+    fn objects(
+        &self,
+        query: &str,
+        values: impl rusqlite::Params,
+    ) -> Result<BTreeMap<ObjectName, u64>> {
+        let mut statement = self.0.prepare(query)?;
+        let rows = statement.query_map(values, |row| {
+            let name =
+                row.get::<_, String>(0)?.parse().map_err(|_| rusqlite::Error::InvalidQuery)?;
+            Ok((name, row.get::<_, i64>(1)?.unsigned_abs()))
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    fn migrate(&self) -> Result<()> {
+        let done: u32 = self.0.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        for (number, migration) in (1..).zip(MIGRATIONS).skip(done as usize) {
+            self.0.execute_batch(migration)?;
+            self.0.pragma_update(None, "user_version", number)?;
+        }
+        Ok(())
+    }
+
+    fn catch_up(&self, store: &Store) -> Result<()> {
+        let known: BTreeSet<_> = self.sizes()?.into_keys().collect();
+        let present: BTreeSet<_> = store.objects()?.into_iter().collect();
+        for gone in known.difference(&present) {
+            self.0.execute("DELETE FROM objects WHERE name = ?1", [gone.as_str()])?;
+        }
+        for new in present.difference(&known) {
+            self.add_object(store, new)?;
+        }
+        if !present.is_subset(&known) {
+            for (_, record) in store.realisations()? {
+                self.0.execute(
+                    "INSERT OR REPLACE INTO derivations SELECT ?1, name FROM objects WHERE name = ?2",
+                    [&record.derivation.hash().short(), record.object.as_str()],
+                )?;
+            }
+        }
+        self.0.execute("DELETE FROM generations", [])?;
+        for (profile, generation) in store.all_generations()? {
+            self.0.execute(
+                "INSERT INTO generations VALUES (?1, ?2, ?3)",
+                params![&*profile, generation.number, generation.object.as_str()],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// An object whose listing is unreadable stays out, for `verify` to report.
+    fn add_object(&self, store: &Store, name: &ObjectName) -> Result<()> {
+        let Ok(header) = store.header(name) else { return Ok(()) };
+        // An environment's files are its members', which count once.
+        let listing =
+            (header.kind != Kind::Environment).then(|| store.listing(name).ok()).flatten();
+        let sizes = listing.iter().flat_map(|listing| listing.files()).map(|(_, file)| file.size);
+        let bytes = i64::try_from(sizes.fold(0, u64::saturating_add)).unwrap_or(i64::MAX);
+        self.0.execute("INSERT INTO objects VALUES (?1, ?2)", params![name.as_str(), bytes])?;
+        for reference in &header.references {
+            self.0
+                .execute("INSERT INTO refs VALUES (?1, ?2)", [name.as_str(), reference.as_str()])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Advisory locks between processes, taken in this order:
+//!
+//! 1. a profile's, exclusive, while it changes;
+//! 2. an environment's, then a derivation's, exclusive, while it is made;
+//! 3. `gc`: shared for the moment of adding a root, exclusive while garbage is found;
+//! 4. the index's, exclusive.
+
+use std::fs::TryLockError;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Store, disk};
+use crate::error::Hint;
+use crate::report;
+
+/// Released when dropped, or by the kernel when the process dies.
+pub struct FileLock {
+    _file: fs_err::File,
+    /// Locks that are named after a piece of work leave no file behind.
+    remove: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Shared,
+    Exclusive,
+}
+
+impl Store {
+    /// Waits until no other process holds `key`. `subject` names it for the user.
+    pub fn lock(&self, key: &str, subject: &str) -> Result<FileLock> {
+        let path = self.home().join("locks").join(key);
+        loop {
+            let file = acquire(&path, Access::Exclusive, subject)?;
+            // The holder before us removed the file that we waited on.
+            let current = disk::if_present(fs_err::metadata(&path))?.map(|metadata| metadata.ino());
+            if current == Some(file.metadata()?.ino()) {
+                return Ok(FileLock { _file: file, remove: Some(path) });
+            }
+        }
+    }
+
+    pub(super) fn gc_lock(&self, access: Access) -> Result<FileLock> {
+        let file = acquire(&self.home().join("locks/gc"), access, "the store's roots")?;
+        Ok(FileLock { _file: file, remove: None })
+    }
+}
+
+fn acquire(path: &Path, access: Access, subject: &str) -> Result<fs_err::File> {
+    let file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(path)?;
+    let (raw, shared) = (file.file(), access == Access::Shared);
+    let locked = match if shared { raw.try_lock_shared() } else { raw.try_lock() } {
+        Ok(()) => Ok(()),
+        Err(TryLockError::Error(error)) => Err(error),
+        Err(TryLockError::WouldBlock) => {
+            report::say(format_args!("Waiting for another mlpkg to finish with {subject}"));
+            if shared { raw.lock_shared() } else { raw.lock() }
+        }
+    };
+    locked.with_context(|| format!("cannot lock {}", path.display())).hint(
+        "put MLPKG_HOME on a file system with locks: NFS without `nolock`, Lustre with `flock`",
+    )?;
+    Ok(file)
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        if let Some(path) = &self.remove {
+            // A file that stays is harmless: the next holder uses it.
+            let _ = fs_err::remove_file(path);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Compares every object with its listing, and every listing with its name.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::{Store, draft};
+use crate::formats::digest::Blake3;
+use crate::formats::listing::{self, Entry, Listing};
+use crate::formats::object_name::ObjectName;
+use crate::formats::relpath::RelPath;
+use crate::report;
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Damage {
+    pub object: ObjectName,
+    /// Within the object; empty for the object itself.
+    pub path: String,
+    pub fault: Fault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    Missing,
+    Extra,
+    Changed,
+    Mode,
+    Unreadable,
+}
+
+/// Hashes by device and inode, so that a file is read once for all the environments that link it.
+#[derive(Default)]
+struct Hashes(Mutex<HashMap<(u64, u64), Blake3>>);
+
+impl Store {
+    /// Returns how many objects were checked, and what is wrong with them.
+    pub fn verify(&self) -> Result<(usize, Vec<Damage>)> {
+        // Roots first: whatever they name was published before them.
+        let roots = self.roots()?;
+        let objects = self.objects()?;
+        let hashes = Hashes::default();
+        let bar = report::items_bar("Verifying", objects.len());
+        let mut damage: BTreeSet<_> = (objects.par_iter())
+            .flat_map_iter(|object| {
+                let found = self.verify_object(object, &hashes);
+                bar.inc(1);
+                // `gc` may have taken it meanwhile.
+                if self.path(object).exists() { found } else { Vec::new() }
+            })
+            .collect();
+        damage.extend(roots.iter().filter_map(|root| self.if_missing(root)));
+        Ok((objects.len(), damage.into_iter().collect()))
+    }
+
+    fn if_missing(&self, object: &ObjectName) -> Option<Damage> {
+        let missing = !self.path(object).is_dir();
+        missing.then(|| Damage {
+            object: object.clone(),
+            path: String::new(),
+            fault: Fault::Missing,
+        })
+    }
+
+    fn verify_object(&self, object: &ObjectName, hashes: &Hashes) -> Vec<Damage> {
+        let root = self.path(object);
+        let damage = |(path, fault)| Damage { object: object.clone(), path, fault };
+        match authentic_listing(&root, object) {
+            Ok(listing) => {
+                let absent = listing.header.references.iter().filter_map(|it| self.if_missing(it));
+                compare(&root, &listing, hashes).into_iter().map(damage).chain(absent).collect()
+            }
+            Err(fault) => vec![damage((listing::FILE_NAME.into(), fault))],
+        }
+    }
+}
+
+fn authentic_listing(root: &Path, object: &ObjectName) -> Result<Listing, Fault> {
+    let bytes = fs_err::read(root.join(listing::FILE_NAME)).map_err(|_| Fault::Unreadable)?;
+    let text = String::from_utf8(bytes).map_err(|_| Fault::Changed)?;
+    let listing = Listing::parse(&text).map_err(|_| Fault::Changed)?;
+    let authentic = Listing::name(&listing.header, &text, object.label()) == *object;
+    if authentic { Ok(listing) } else { Err(Fault::Changed) }
+}
+
+fn compare(root: &Path, listing: &Listing, hashes: &Hashes) -> Vec<(String, Fault)> {
+    let folders: HashSet<_> =
+        listing.entries.keys().flat_map(RelPath::ancestors).chain([""]).collect();
+    let mut unseen: BTreeSet<_> = listing.entries.keys().map(RelPath::as_str).collect();
+    let mut faults = Vec::new();
+    let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
+    for found in WalkDir::new(root) {
+        let found = match found.and_then(|found| Ok((found.metadata()?, found.into_path()))) {
+            Ok(found) => found,
+            Err(error) => {
+                faults.push((relative(error.path().unwrap_or(root)), Fault::Unreadable));
+                continue;
+            }
+        };
+        let (metadata, place) = found;
+        let path = relative(&place);
+        unseen.remove(path.as_str());
+        let fault = match listing.entries.get(path.as_str()) {
+            Some(entry) => check(entry, &place, &metadata, hashes),
+            None if folders.contains(path.as_str()) => {
+                check(&Entry::Folder, &place, &metadata, hashes)
+            }
+            None if path == listing::FILE_NAME => None,
+            None => Some(Fault::Extra),
+        };
+        faults.extend(fault.map(|fault| (path, fault)));
+    }
+    faults.extend(unseen.into_iter().map(|path| (path.into(), Fault::Missing)));
+    faults
+}
+
+fn check(entry: &Entry, place: &Path, metadata: &Metadata, hashes: &Hashes) -> Option<Fault> {
+    let executable = match entry {
+        Entry::Symlink(target) => {
+            let same = fs_err::read_link(place).is_ok_and(|actual| actual.as_os_str() == &**target);
+            return (!same).then_some(Fault::Changed);
+        }
+        Entry::Folder if metadata.is_dir() => true,
+        Entry::File(file) if metadata.is_file() && metadata.len() == file.size => {
+            match hashes.of(place, metadata) {
+                Ok(hash) if hash == file.blake3 => file.executable,
+                Ok(_) => return Some(Fault::Changed),
+                Err(_) => return Some(Fault::Unreadable),
+            }
+        }
+        _ => return Some(Fault::Changed),
+    };
+    (metadata.mode() & 0o7777 != draft::mode(executable)).then_some(Fault::Mode)
+}
+
+impl Hashes {
+    fn of(&self, place: &Path, metadata: &Metadata) -> Result<Blake3> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let inode = (metadata.dev(), metadata.ino());
+        if let Some(&hash) = known().get(&inode) {
+            return Ok(hash);
+        }
+        let hash =
+            blake3::Hasher::new().update_reader(fs_err::File::open(place)?)?.finalize().into();
+        known().insert(inode, hash);
+        Ok(hash)
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fault = match self.fault {
+            Fault::Missing => "is missing",
+            Fault::Extra => "does not belong there",
+            Fault::Changed => "has changed",
+            Fault::Mode => "has the wrong mode",
+            Fault::Unreadable => "cannot be read",
+        };
+        let separator = if self.path.is_empty() { "" } else { "/" };
+        write!(f, "{}{separator}{} {fault}", self.object, self.path)
+    }
+}

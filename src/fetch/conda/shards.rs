@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
+use rattler_conda_types::package::{CondaArchiveType, DistArchiveIdentifier};
 use rattler_conda_types::{PackageName, RepoDataRecord, Shard, ShardedRepodata};
 use url::Url;
 
@@ -50,11 +51,16 @@ impl Shards {
         })?;
         let shard: Shard = rmp_serde::from_slice(&read_metadata(zstd::Decoder::new(&*packed)?)?)?;
 
+        let with_format = |format: CondaArchiveType| {
+            move |(build, record)| (DistArchiveIdentifier::new(build, format), record)
+        };
+        let by_preference = (shard.v3.conda.into_iter().map(with_format(CondaArchiveType::Conda)))
+            .chain(shard.conda_packages)
+            .chain(shard.v3.tar_bz2.into_iter().map(with_format(CondaArchiveType::TarBz2)))
+            .chain(shard.packages);
         let mut builds = HashSet::new();
         let mut records = Vec::new();
-        for (identifier, mut package_record) in
-            shard.conda_packages.into_iter().chain(shard.packages)
-        {
+        for (identifier, mut package_record) in by_preference {
             if shard.removed.contains(&identifier) || !builds.insert(identifier.identifier.clone())
             {
                 continue;

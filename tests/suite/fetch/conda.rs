@@ -50,7 +50,13 @@ fn tar_of(name: &str, content: &str) -> Vec<u8> {
 fn put_shards(site: &Site, base_url: &str, packages: &[(&str, &[&str])]) -> Vec<String> {
     let (mut hashes, mut paths) = (BTreeMap::new(), Vec::new());
     for package in packages {
-        let shard = zst(rmp_serde::to_vec_named(&repodata(&[*package])).unwrap());
+        let mut shard = repodata(&[*package]);
+        // Newer indexes list some builds under `v3`.
+        if package.0 == "b" {
+            shard["v3"] = json!({"conda": {"b-1-0": shard["packages.conda"]["b-1-0.conda"]}});
+            shard["packages.conda"] = json!({});
+        }
+        let shard = zst(rmp_serde::to_vec_named(&shard).unwrap());
         hashes.insert(package.0, Sha256::of(&shard));
         let url = site.put(&format!("c/noarch/shards/{}.msgpack.zst", Sha256::of(&shard)), shard);
         paths.push(url.path().to_owned());

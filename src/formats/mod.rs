@@ -1,7 +1,10 @@
 //! File formats and validated names. Nothing here knows about the store or the network.
 
 pub mod archive;
+#[cfg(test)]
+mod damage;
 pub mod derivation;
+
 pub mod digest;
 pub mod elf;
 pub mod listing;

@@ -58,7 +58,9 @@ impl Place {
 /// Copies `tables` into a new segment and points the headers at the copies.
 pub fn append_segment(image: &mut Image, mut tables: Vec<Table>) -> Result<()> {
     let mut sections = image.sections()?;
-    let count = u16::try_from(image.segments.len() + 1).context("it has too many segments")?;
+    let vacated = vacated_segments(image, &sections, &tables);
+    let count = image.segments.len() - vacated.len() + 1;
+    let count = u16::try_from(count).context("it has too many segments")?;
     let headers_size = u64::from(count) * size_of::<Segment>() as u64;
 
     let obstacles = tables_in_the_way(image, &sections, headers_size);
@@ -87,8 +89,30 @@ pub fn append_segment(image: &mut Image, mut tables: Vec<Table>) -> Result<()> {
         image.header.e_phoff.set(LE, start.offset);
     }
     image.header.e_phnum.set(LE, count);
+    for index in vacated.into_iter().rev() {
+        image.segments.remove(index);
+    }
     insert_load(image, start, size)?;
     if sections.is_empty() { Ok(()) } else { image.write(image.header.e_shoff.get(LE), &sections) }
+}
+
+/// The indices of segments that hold nothing but `tables`, as an earlier edit or patchelf leaves
+/// them. They have to go, because `strip` misaligns an empty segment and the loader then fails.
+fn vacated_segments(image: &Image, sections: &[Section], tables: &[Table]) -> Vec<usize> {
+    let read_only_later = image.segment(elf::PT_GNU_RELRO).map(file_range).unwrap_or_default();
+    let is_vacated = |segment: &Segment| {
+        let range = file_range(segment);
+        let moves = |offset| tables.iter().any(|table| table.range().contains(&offset));
+        let mut held = stored_ranges(sections).filter(|it| overlaps(it, &range)).peekable();
+        segment.p_type.get(LE) == elf::PT_LOAD
+            && segment.p_filesz == segment.p_memsz
+            && !range.contains(&0)
+            && !range.contains(&image.header.e_phoff.get(LE))
+            && !overlaps(&range, &read_only_later)
+            && held.peek().is_some()
+            && held.all(|section| moves(section.start))
+    };
+    (0..image.segments.len()).filter(|&index| is_vacated(&image.segments[index])).collect()
 }
 
 /// What must move for the program headers to grow where they are. `None` if they cannot.
@@ -99,13 +123,8 @@ fn tables_in_the_way(image: &Image, sections: &[Section], headers_size: u64) -> 
     if sections.is_empty() || !is_loaded || wanted.contains(&image.header.e_shoff.get(LE)) {
         return None;
     }
-    let stored = sections.iter().filter(|section| section.sh_type.get(LE) != elf::SHT_NOBITS);
-    stored
-        .map(|section| {
-            let start = section.sh_offset.get(LE);
-            start..start + section.sh_size.get(LE)
-        })
-        .filter(|section| section.start.max(wanted.start) < section.end.min(wanted.end))
+    stored_ranges(sections)
+        .filter(|section| overlaps(section, &wanted))
         .map(|section| {
             let Range { start, end } = movable_whole(image, section)?;
             Some(Table { offset: start, size: end - start, new_size: end - start })
@@ -228,6 +247,17 @@ fn resize(segment: &mut Segment, size: u64) {
 fn file_range(segment: &Segment) -> Range<u64> {
     let start = segment.p_offset.get(LE);
     start..start + segment.p_filesz.get(LE)
+}
+
+fn stored_ranges(sections: &[Section]) -> impl Iterator<Item = Range<u64>> {
+    sections.iter().filter(|section| section.sh_type.get(LE) != elf::SHT_NOBITS).map(|section| {
+        let start = section.sh_offset.get(LE);
+        start..start + section.sh_size.get(LE)
+    })
+}
+
+fn overlaps(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
 }
 
 fn covers(outer: &Range<u64>, inner: &Range<u64>) -> bool {

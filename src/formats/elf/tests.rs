@@ -128,6 +128,20 @@ fn grown_files_run_and_can_be_stripped_and_linked_against() {
 }
 
 #[test]
+fn a_segment_that_is_left_empty_is_dropped() {
+    let shop = Workshop::new();
+    let (library, _) = shop.chain("", "-Wl,-rpath,near");
+    let segments = |length| {
+        set(&library, &[&"a".repeat(length), "far"]);
+        Image::read(fs_err::File::open(&library).unwrap()).unwrap().segments.len()
+    };
+    // After the first two, the strings are alone in their segment.
+    let [.., before, after] = [10, 20, 30, 40].map(segments);
+    assert_eq!(before, after);
+    shop.succeed("./main && strip near/librelay.so && ./main");
+}
+
+#[test]
 fn files_without_section_headers_grow_too() {
     for kind in ["-fPIE -pie", "-no-pie"] {
         let shop = Workshop::new();

@@ -2,11 +2,15 @@
 //!
 //! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
 //! into environments, and a profile presents those to the user. Modules depend one way:
-//! `cli` > `profile`, `export` > `resolve`, `realise` > `store`, `fetch` > `formats`.
+//! `cli` > `profile`, `export` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
 
+pub mod catalog;
+pub mod cli;
 pub mod error;
 pub mod fetch;
 pub mod formats;
+pub mod profile;
+pub mod realise;
 pub mod report;
 pub mod resolve;
 pub mod store;

@@ -104,3 +104,32 @@ impl Lock {
         self.closures.iter().find(|closure| closure.platform == platform && closure.name == name)
     }
 }
+
+impl Closure {
+    pub fn empty(platform: Platform, name: &str, request: Request) -> Self {
+        Self { platform, name: name.into(), request, conda: Vec::new(), wheels: Vec::new() }
+    }
+}
+
+/// What a lock calls a manifest's channel. Of an address, that is the last folder, with its label.
+pub fn channel_name(channel: &str) -> String {
+    let path = match channel.split_once("://") {
+        Some((_, rest)) => rest.split_once('/').map_or("", |(_, path)| path),
+        None if channel.starts_with('/') => channel,
+        None => return channel.into(),
+    };
+    let folders: Vec<_> = path.split('/').filter(|folder| !folder.is_empty()).collect();
+    match folders[..] {
+        [.., name, "label", label] => format!("{name}/label/{label}"),
+        [.., name] => name.into(),
+        [] => "unnamed".into(),
+    }
+}
+
+impl CondaPackage {
+    pub fn dependency_names(&self) -> impl Iterator<Item = &str> {
+        self.depends
+            .iter()
+            .filter_map(|spec| spec.split([' ', '=', '<', '>', '!', '~', '[']).next())
+    }
+}

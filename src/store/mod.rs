@@ -19,7 +19,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-pub use self::disk::{MODIFIED, map_file, remove_tree, write_atomically};
+pub use self::disk::{MODIFIED, if_present, map_file, remove_tree, write_atomically};
 pub use self::draft::Draft;
 pub use self::gc::Garbage;
 pub use self::generations::Generation;

@@ -1,0 +1,50 @@
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::output::Format;
+use crate::profile::Choice;
+use crate::store::Store;
+
+/// List a profile's generations
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Row {
+    number: u32,
+    created: Timestamp,
+    /// Of all its objects, most of which other generations share.
+    bytes: u64,
+    current: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let profile = self.choice.installed(&store)?;
+        let mut rows = Vec::new();
+        for generation in store.generations(&profile.name)? {
+            rows.push(Row {
+                number: generation.number,
+                created: generation.created,
+                bytes: store.reachable(&[generation.object])?.values().sum(),
+                current: generation.number == profile.generation.number,
+            });
+        }
+        self.format.table(&rows, ["NUMBER", "CREATED", "SIZE", ""], |row| {
+            [
+                row.number.to_string(),
+                row.created.to_zoned(TimeZone::system()).strftime("%F %T").to_string(),
+                indicatif::DecimalBytes(row.bytes).to_string(),
+                if row.current { "current" } else { "" }.into(),
+            ]
+        })
+    }
+}

@@ -1,0 +1,31 @@
+use anyhow::Result;
+
+use super::{NetworkArgs, output};
+use crate::profile::{Choice, Purpose};
+use crate::report;
+use crate::store::Store;
+
+/// Bring a manifest's lock up to date, and install nothing
+///
+/// For a profile that has no manifest file, the lock is printed.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let mut definition = self.choice.select(&store, Purpose::Change)?.definition(&store)?;
+        definition.resolve(&self.network.fetcher(&store)?)?;
+        match definition.save_lock()? {
+            Some(path) => report::say(format_args!("Wrote {}", path.display())),
+            None if definition.path.is_some() => report::say("The lock is up to date"),
+            None => output::line(definition.lock.to_toml()?.trim_end())?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! Data on stdout, for people or for programs. Unlike `println!`, nothing here panics on a closed pipe.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Prints `rows` as a JSON array, or as columns under `headings`.
+    pub fn table<T: Serialize, const N: usize>(
+        &self,
+        rows: &[T],
+        headings: [&str; N],
+        cells: impl Fn(&T) -> [String; N],
+    ) -> Result<()> {
+        if self.json {
+            return json(&rows);
+        }
+        let rows: Vec<_> =
+            [headings.map(String::from)].into_iter().chain(rows.iter().map(cells)).collect();
+        let width =
+            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: [usize; N] = std::array::from_fn(width);
+        rows.iter().try_for_each(|row| {
+            let padded: String =
+                row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            line(padded.trim_end())
+        })
+    }
+}
+
+pub fn line(text: impl Display) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    line(serde_json::to_string_pretty(value)?)
+}

@@ -1,0 +1,224 @@
+//! A manifest says what the user wants. Every value is checked while it is parsed, so that a mistake
+//! is shown with its line.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer};
+use uv_normalize::{ExtraName, PackageName};
+
+use super::name::Name;
+use super::platform::{MajorMinor, Platform};
+use super::spec::{Constraint, PackageSpec};
+use super::variables::Variables;
+
+pub const FILE_NAME: &str = "mlpkg.toml";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Manifest {
+    pub name: Option<String>,
+    pub description: Option<String>,
+    /// Empty means this machine's.
+    pub platforms: Vec<Platform>,
+    /// In order of priority. Empty means conda-forge.
+    pub channels: Vec<String>,
+    /// Patterns for libraries that the host may lack.
+    pub optional_libraries: Vec<String>,
+    pub target: Target,
+    #[serde(deserialize_with = "entries")]
+    pub packages: BTreeMap<Name, Package>,
+    #[serde(deserialize_with = "entries")]
+    pub pypi: BTreeMap<PackageName, Project>,
+    #[serde(deserialize_with = "entries")]
+    pub tools: BTreeMap<Name, Tool>,
+    pub env: Variables,
+    /// Shell commands by name.
+    pub checks: BTreeMap<String, String>,
+}
+
+/// The machines that will run the profile, whatever machine locks it.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    pub cuda: Option<MajorMinor>,
+    pub glibc: Option<MajorMinor>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Package {
+    pub version: Constraint,
+    pub platforms: OnlyOn,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Project {
+    pub version: Specifiers,
+    pub extras: Vec<ExtraName>,
+    pub platforms: OnlyOn,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tool {
+    pub version: Constraint,
+    /// Empty means the package of the tool's own name.
+    pub packages: Vec<PackageSpec>,
+    /// Absent means all that those packages have.
+    pub commands: Option<Vec<String>>,
+    pub platforms: OnlyOn,
+}
+
+/// Limits an entry to some platforms. Empty means all.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct OnlyOn(Vec<Platform>);
+
+/// What follows a project's name in a PEP 508 requirement: versions, then perhaps a marker.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Specifiers(String);
+
+impl Manifest {
+    pub fn parse(text: &str) -> Result<Self> {
+        Ok(toml::from_str(text)?)
+    }
+
+    pub fn platforms(&self) -> Result<Vec<Platform>> {
+        let mut platforms = self.platforms.clone();
+        if platforms.is_empty() {
+            platforms.push(Platform::host()?);
+        }
+        platforms.sort();
+        platforms.dedup();
+        Ok(platforms)
+    }
+}
+
+impl OnlyOn {
+    pub fn includes(&self, platform: Platform) -> bool {
+        self.0.is_empty() || self.0.contains(&platform)
+    }
+}
+
+impl Project {
+    /// The whole PEP 508 requirement.
+    pub fn requirement(&self, name: &PackageName) -> String {
+        let extras: Vec<_> = self.extras.iter().map(ExtraName::as_str).collect();
+        let extras =
+            if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
+        format!("{name}{extras}{}", self.version.0)
+    }
+}
+
+impl TryFrom<String> for Specifiers {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let text = match written.trim().trim_start_matches('*') {
+            bare if bare.starts_with(|c: char| c.is_ascii_digit()) => format!("=={bare}"),
+            other => other.into(),
+        };
+        let parses = format!("x{text}").parse::<uv_pep508::Requirement>().is_ok();
+        if parses && text.chars().take(1).all(|c| "=<>!~;".contains(c)) {
+            Ok(Self(text))
+        } else {
+            Err(format!("`{written}` is not a version such as `==1.2`, `>=1.2,<2` or `*`"))
+        }
+    }
+}
+
+/// Reads a table whose entries may be short: `name = "1.2"` for `name = { version = "1.2" }`.
+pub(super) fn entries<'de, D, K, V>(deserializer: D) -> Result<BTreeMap<K, V>, D::Error>
+where
+    D: Deserializer<'de>,
+    K: Deserialize<'de> + Ord + fmt::Display,
+    V: Deserialize<'de>,
+{
+    struct Table<K, V>(PhantomData<(K, V)>);
+
+    impl<'de, K: Deserialize<'de> + Ord + fmt::Display, V: Deserialize<'de>> de::Visitor<'de>
+        for Table<K, V>
+    {
+        type Value = BTreeMap<K, V>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a table of `name = \"version\"` lines")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            let mut table = BTreeMap::new();
+            while let Some(name) = map.next_key::<K>()? {
+                if table.contains_key(&name) {
+                    return Err(de::Error::custom(format!(
+                        "`{name}` is here twice, in two spellings"
+                    )));
+                }
+                table.insert(name, map.next_value_seed(ShortOrLong(PhantomData))?);
+            }
+            Ok(table)
+        }
+    }
+
+    deserializer.deserialize_map(Table(PhantomData))
+}
+
+struct ShortOrLong<V>(PhantomData<V>);
+
+impl<'de, V: Deserialize<'de>> de::DeserializeSeed<'de> for ShortOrLong<V> {
+    type Value = V;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<V, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de, V: Deserialize<'de>> de::Visitor<'de> for ShortOrLong<V> {
+    type Value = V;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a version in quotes, or a table")
+    }
+
+    fn visit_str<E: de::Error>(self, version: &str) -> Result<V, E> {
+        V::deserialize(de::value::MapDeserializer::new([("version", version)].into_iter()))
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<V, A::Error> {
+        V::deserialize(MapAccessDeserializer::new(map))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pypi_entries_become_requirements() {
+        let text = "[pypi]\nA_b = '1.2'\nc = { version = '>=1', extras = ['x'] }\nd = '*'";
+        let projects = Manifest::parse(text).unwrap().pypi;
+        let written: Vec<_> = projects.iter().map(|(name, it)| it.requirement(name)).collect();
+        assert_eq!(written, ["a-b==1.2", "c[x]>=1", "d"]);
+    }
+
+    #[test]
+    fn a_mistake_is_shown_with_its_line() {
+        for (text, complaint) in [
+            ("\n[pakages]", "unknown field `pakages`"),
+            ("[packages]\npython = 3.10", "a version in quotes"),
+            ("[packages]\npython = 'new'", "`new` is not a version"),
+            ("[pypi]\nsix = 'latest'", "`latest` is not a version"),
+            ("[tools]\ngit = { verison = '1' }", "unknown field `verison`"),
+            ("[env]\n'A B' = 'x'", "not a variable's name"),
+            ("\n[pypi]\nSix = '*'\nsix = '*'", "`six` is here twice"),
+        ] {
+            let error = Manifest::parse(text).unwrap_err().to_string();
+            assert!(error.contains("line 2") && error.contains(complaint), "{error}");
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Proves that a profile works: its libraries are all there, and its manifest's checks pass.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+
+use super::{Definition, Profile, driver};
+use crate::realise::linkage::{self, Linkage};
+use crate::report;
+use crate::store::Store;
+
+/// Writes a line for each check to `out`, and returns the names of those that failed.
+pub fn check(store: &Store, profile: &Profile, out: &mut dyn Write) -> Result<Vec<String>> {
+    profile.enter(store)?;
+    let mut failed = Vec::new();
+    let mut verdict = |name: &str, passed: bool, details: Vec<String>| {
+        if !passed {
+            failed.push(name.to_string());
+        }
+        writeln!(out, "{:6} {name}", if passed { "ok" } else { "FAILED" })?;
+        details.iter().try_for_each(|line| writeln!(out, "         {line}"))
+    };
+
+    let linkage = profile.linkage(store)?;
+    let glibc = linkage
+        .glibc
+        .iter()
+        .map(|(version, file)| format!("host: glibc {version}, needed by {file}"));
+    let lines = |kind: &'static str, needs| {
+        linkage::describe(needs).map(move |line| format!("{kind}: {line}"))
+    };
+    let details = glibc
+        .chain(lines("driver", &linkage.driver))
+        .chain(lines("optional", &linkage.optional))
+        .chain(lines("missing", &linkage.missing));
+    verdict("libraries", linkage.missing.is_empty(), details.collect())?;
+
+    let stub = profile.stub_folder().filter(|_| !driver::is_on_host());
+    if stub.is_some() {
+        report::say("This machine has no NVIDIA driver, so the checks use the stub and no GPU");
+    }
+    for (name, script) in Definition::of_generation(profile)?.manifest.checks {
+        let mut command = profile.command("/bin/sh", stub.as_deref())?;
+        if let Some(project) =
+            profile.record.manifest_path.as_deref().and_then(|path| path.parent())
+        {
+            command.current_dir(project);
+        }
+        let output =
+            command.args(["-ec", &format!("exec 2>&1\n{script}")]).stdin(Stdio::null()).output();
+        let output = output.with_context(|| format!("cannot start the check `{name}`"))?;
+        let mut details = Vec::new();
+        if !output.status.success() {
+            details.extend(String::from_utf8_lossy(&output.stdout).lines().map(String::from));
+            details.push(output.status.to_string());
+        }
+        verdict(&name, output.status.success(), details)?;
+    }
+    Ok(failed)
+}
+
+impl Profile {
+    /// What the main closure needs from the host.
+    pub fn linkage(&self, store: &Store) -> Result<Linkage> {
+        let environment = self.main_environment()?;
+        let entries = store.listing(environment)?.entries;
+        let files = linkage::elf_files(&store.path(environment), &entries, self.record.platform)?;
+        Ok(Linkage::new(&files, &entries, &self.record.optional_libraries))
+    }
+}

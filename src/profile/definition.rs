@@ -1,0 +1,113 @@
+//! A manifest with its lock and its own recipes: all that defines a profile.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{LOCK, MANIFEST, Profile, RECIPES};
+use crate::catalog::{self, Catalog, Outline};
+use crate::error::Hint;
+use crate::fetch::Fetcher;
+use crate::formats::lock::Lock;
+use crate::formats::manifest::Manifest;
+use crate::formats::platform::Platform;
+use crate::formats::text;
+use crate::resolve::Resolver;
+use crate::store::{if_present, write_atomically};
+
+pub struct Definition {
+    pub text: String,
+    pub manifest: Manifest,
+    pub lock: Lock,
+    pub catalog: Catalog,
+    /// The manifest's file. Without one, the definition lives only in the profile's generations.
+    pub path: Option<PathBuf>,
+}
+
+impl Definition {
+    /// The manifest at `path`, the lock beside it if there is one, and the recipes in its `pkgs/`.
+    pub fn from_file(path: &Path) -> Result<Self> {
+        let text = text::read(path)?;
+        let manifest =
+            Manifest::parse(&text).with_context(|| format!("cannot read {}", path.display()))?;
+        let lock_path = lock_path(path);
+        let lock = if lock_path.exists() {
+            Lock::parse(&text::read(&lock_path)?)
+        } else {
+            Ok(Lock::default())
+        };
+        let lock = lock
+            .with_context(|| format!("cannot read {}", lock_path.display()))
+            .hint("restore it, or delete it to resolve everything afresh")?;
+        let catalog = Catalog::for_project(path.parent().unwrap_or(path))?;
+        Ok(Self { text, manifest, lock, catalog, path: Some(path.into()) })
+    }
+
+    pub fn from_catalog(name: &str) -> Result<Self> {
+        let shipped = catalog::profile(name)?;
+        Self::from_texts(shipped.manifest.into(), shipped.lock, Catalog::default())
+    }
+
+    /// As it was when the generation was made, whatever has happened to a project's files since.
+    pub fn of_generation(profile: &Profile) -> Result<Self> {
+        let read = |file| fs_err::read_to_string(profile.root.join(file));
+        let catalog = serde_json::from_str(&read(RECIPES)?)?;
+        Self::from_texts(read(MANIFEST)?, &read(LOCK)?, catalog)
+    }
+
+    fn from_texts(text: String, lock: &str, catalog: Catalog) -> Result<Self> {
+        Ok(Self {
+            manifest: Manifest::parse(&text)?,
+            text,
+            lock: Lock::parse(lock)?,
+            catalog,
+            path: None,
+        })
+    }
+
+    pub fn outline(&self, platform: Platform) -> Result<Outline> {
+        let platforms = self.manifest.platforms()?;
+        if !platforms.contains(&platform) {
+            let names: Vec<_> = platforms.iter().map(|platform| platform.as_str()).collect();
+            let error =
+                anyhow::anyhow!("the manifest is for {}, not for {platform}", names.join(" and "));
+            return Err(error.hint(format!("add \"{platform}\" to its `platforms`")));
+        }
+        Outline::new(&self.manifest, &self.catalog, platform)
+    }
+
+    /// Brings the lock up to date with the manifest, in memory.
+    pub fn resolve(&mut self, fetcher: &Fetcher) -> Result<()> {
+        self.lock =
+            Resolver { fetcher, catalog: &self.catalog }.lock(&self.manifest, &self.lock)?;
+        Ok(())
+    }
+
+    /// Fails unless the lock is up to date.
+    pub fn require_fresh_lock(&self) -> Result<()> {
+        for platform in self.manifest.platforms()? {
+            for closure in &self.outline(platform)?.closures {
+                closure.locked_in(&self.lock)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a project's lock, and returns its path if that changed it.
+    pub fn save_lock(&self) -> Result<Option<PathBuf>> {
+        let Some(path) = self.path.as_deref().map(lock_path) else { return Ok(None) };
+        let old = if_present(fs_err::read_to_string(&path))?;
+        if old.is_some_and(|old| Lock::parse(&old).is_ok_and(|old| old == self.lock)) {
+            return Ok(None);
+        }
+        write_atomically(&path, self.lock.to_toml()?.as_bytes())?;
+        Ok(Some(path))
+    }
+}
+
+fn lock_path(manifest: &Path) -> PathBuf {
+    match manifest.extension() {
+        Some(extension) if extension == "toml" => manifest.with_extension("lock"),
+        _ => manifest.with_added_extension("lock"),
+    }
+}

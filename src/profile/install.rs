@@ -1,0 +1,113 @@
+//! Makes a new generation. Until its last step, nothing that a user can see has changed.
+
+use anyhow::Result;
+
+use super::{
+    DRIVER_STUB, Definition, LOCK, MANIFEST, Profile, RECIPES, RECORD, Record, driver, host,
+};
+use crate::fetch::Fetcher;
+use crate::formats::digest::Blake3;
+use crate::formats::name::ProfileName;
+use crate::formats::object_name::ObjectName;
+use crate::formats::platform::Platform;
+use crate::formats::relpath::RelPath;
+use crate::realise::{self, Realiser};
+use crate::report;
+use crate::store::Store;
+
+#[derive(Clone, Copy)]
+pub struct Installer<'a> {
+    pub store: &'a Store,
+    pub fetcher: &'a Fetcher,
+}
+
+pub enum Installed {
+    /// The generation's number.
+    New(u32),
+    Unchanged,
+}
+
+impl Installer<'_> {
+    /// The caller holds the profile's lock, and has resolved `definition`.
+    pub fn install(&self, name: &ProfileName, definition: &Definition) -> Result<Installed> {
+        let inputs = self.inputs(definition)?;
+        // A damaged generation is simply replaced.
+        let current = Profile::find(self.store, name).unwrap_or_default();
+        if current.is_some_and(|current| current.record.inputs == inputs && self.is_whole(&current))
+        {
+            definition.save_lock()?;
+            return Ok(Installed::Unchanged);
+        }
+        self.store.remove_debris()?;
+        let object = self.make_object(definition, inputs)?;
+        definition.save_lock()?;
+        let number = self.store.add_generation(name, &object)?;
+        if let Err(error) = self.store.update_index() {
+            report::warn(format_args!("{error:#}"));
+        }
+        Ok(Installed::New(number))
+    }
+
+    fn inputs(&self, definition: &Definition) -> Result<Blake3> {
+        let Definition { text, lock, catalog, path, .. } = definition;
+        let all = (
+            realise::REVISIONS,
+            self.store.home(),
+            Platform::host()?,
+            text,
+            lock,
+            catalog.texts(),
+            path,
+        );
+        Ok(Blake3::of(serde_json::to_vec(&all)?))
+    }
+
+    fn is_whole(&self, profile: &Profile) -> bool {
+        profile
+            .record
+            .environments
+            .values()
+            .all(|environment| self.store.path(environment).is_dir())
+    }
+
+    fn make_object(&self, definition: &Definition, inputs: Blake3) -> Result<ObjectName> {
+        let (Self { store, fetcher }, Definition { manifest, lock, catalog, .. }) =
+            (self, definition);
+        let platform = Platform::host()?;
+        let outline = definition.outline(platform)?;
+        let target = outline.closures[0].request.glibc;
+        if let Some(here) = host::glibc().filter(|&here| here < target) {
+            report::warn(format_args!(
+                "the packages are for glibc {target}, and this machine has {here}; \
+                 if they fail, put `glibc = \"{here}\"` under [target]"
+            ));
+        }
+        let tree = Realiser { store, fetcher, catalog }.tree(manifest, &outline, lock)?;
+        let mut draft = store.draft()?;
+        let header = tree.write(&mut draft)?;
+        if let Some(library) = tree.driver_stub {
+            draft.add_symlink(
+                RelPath::new(format!("{DRIVER_STUB}/{}", driver::LIBRARY))?,
+                library,
+            )?;
+        }
+        let record = Record {
+            inputs,
+            platform,
+            home: store.home().into(),
+            manifest_path: definition.path.clone(),
+            environments: tree.environments,
+            variables: tree.variables,
+            optional_libraries: tree.optional_libraries,
+        };
+        for (path, text) in [
+            (RECORD, serde_json::to_string_pretty(&record)?),
+            (MANIFEST, definition.text.clone()),
+            (LOCK, lock.to_toml()?),
+            (RECIPES, serde_json::to_string_pretty(catalog)?),
+        ] {
+            draft.add_file(RelPath::new(path)?, false, text.as_bytes())?;
+        }
+        draft.commit(header, "profile")
+    }
+}

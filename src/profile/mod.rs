@@ -1,0 +1,158 @@
+//! Installed profiles: making a generation, choosing a profile, and running things in it.
+
+mod check;
+mod definition;
+pub mod driver;
+mod history;
+pub mod host;
+mod install;
+mod select;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+
+pub use self::check::check;
+pub use self::definition::Definition;
+pub use self::history::rollback;
+pub use self::install::{Installed, Installer};
+pub use self::select::{Choice, Purpose, Selection};
+use crate::catalog::MAIN;
+use crate::error::{Hint, closest};
+use crate::formats::digest::Blake3;
+use crate::formats::name::ProfileName;
+use crate::formats::object_name::ObjectName;
+use crate::formats::platform::Platform;
+use crate::formats::variables::{Value, Variables};
+use crate::store::{Generation, Store};
+
+/// Names the profile that a shell or a command is in.
+pub const ACTIVE_VARIABLE: &str = "MLPKG_PROFILE";
+
+/// mlpkg's own files in a profile's folder.
+const RECORD: &str = ".mlpkg/profile.json";
+const MANIFEST: &str = ".mlpkg/mlpkg.toml";
+const LOCK: &str = ".mlpkg/mlpkg.lock";
+const RECIPES: &str = ".mlpkg/recipes.json";
+const DRIVER_STUB: &str = ".mlpkg/driver-stub";
+
+/// One generation of a profile.
+pub struct Profile {
+    pub name: ProfileName,
+    pub generation: Generation,
+    /// The generation's own folder, which a later install does not change.
+    pub root: PathBuf,
+    pub record: Record,
+}
+
+/// All that `run` needs, so that it reads one small file.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Record {
+    /// Covers all that the generation was made from.
+    pub inputs: Blake3,
+    pub platform: Platform,
+    /// The store's path, which the environments have written into them.
+    pub home: PathBuf,
+    /// Set for a project's profile.
+    pub manifest_path: Option<PathBuf>,
+    /// By the names of their closures.
+    pub environments: BTreeMap<String, ObjectName>,
+    pub variables: Variables,
+    pub optional_libraries: BTreeSet<String>,
+}
+
+impl Profile {
+    /// The current generation of `name`, if it has one.
+    pub fn find(store: &Store, name: &ProfileName) -> Result<Option<Self>> {
+        store
+            .current_generation(name)?
+            .map(|generation| Self::at(store, name, generation))
+            .transpose()
+    }
+
+    pub fn current(store: &Store, name: &ProfileName) -> Result<Self> {
+        if let Some(profile) = Self::find(store, name)? {
+            return Ok(profile);
+        }
+        let installed = store.profiles()?;
+        let installed: Vec<_> = installed.iter().map(|name| &**name).collect();
+        let hint = match closest(name, installed.iter().copied()) {
+            _ if crate::catalog::profile(name).is_ok() => {
+                format!("run `mlpkg install profile:{name}`")
+            }
+            Some(near) => format!("did you mean `{near}`?"),
+            None if installed.is_empty() => {
+                "install one, such as `mlpkg install profile:python37`".into()
+            }
+            None => format!("choose with `-p` among {}", installed.join(", ")),
+        };
+        Err(anyhow!("there is no profile `{name}`").hint(hint))
+    }
+
+    pub fn at(store: &Store, name: &ProfileName, generation: Generation) -> Result<Self> {
+        let root = store.path(&generation.object);
+        let read = || anyhow::Ok(serde_json::from_slice(&fs_err::read(root.join(RECORD))?)?);
+        let record = read()
+            .with_context(|| format!("generation {} of `{name}` is damaged", generation.number))
+            .hint("run `mlpkg verify`")?;
+        Ok(Self { name: name.clone(), generation, root, record })
+    }
+
+    pub fn main_environment(&self) -> Result<&ObjectName> {
+        self.record.environments.get(MAIN).context("the profile has no main closure")
+    }
+
+    /// Keeps this generation from `gc` while the process lives, and refuses one that cannot run here.
+    pub fn enter(&self, store: &Store) -> Result<()> {
+        let Self { name, record, .. } = self;
+        let reinstall = || format!("run `mlpkg install -p {name}`");
+        if record.home != store.home() {
+            let error =
+                anyhow!("`{name}` was installed when the store was at {}", record.home.display());
+            return Err(error.hint(reinstall()));
+        }
+        if record.platform != Platform::host()? {
+            let error = anyhow!("`{name}` was installed for {}", record.platform);
+            return Err(error.hint("give each kind of machine its own MLPKG_HOME"));
+        }
+        // Someone else's store, or a full one, takes no lease. It can still be used.
+        let _ = store.hold(&self.generation.object);
+        Ok(())
+    }
+
+    /// The recorded variables, with the profile's commands first on PATH.
+    pub fn variables(&self) -> Result<Variables> {
+        let mut variables = Variables::default();
+        variables.set(
+            "PATH".parse()?,
+            Value::Folders(vec![self.root.join("bin").display().to_string()]),
+        );
+        variables.extend(&self.record.variables, str::to_string);
+        variables.set(ACTIVE_VARIABLE.parse()?, Value::Text(self.name.to_string()));
+        Ok(variables)
+    }
+
+    /// A command that will run in this profile. `driver` is a folder that holds only driver libraries.
+    pub fn command(&self, program: impl AsRef<OsStr>, driver: Option<&Path>) -> Result<Command> {
+        let mut variables = self.variables()?;
+        if let Some(folder) = driver {
+            variables.set(
+                "LD_LIBRARY_PATH".parse()?,
+                Value::Folders(vec![folder.display().to_string()]),
+            );
+        }
+        // Root ignores modes, and `python -O` would write bytecode before any startup hook runs.
+        if nix::unistd::geteuid().is_root() {
+            variables.set("PYTHONDONTWRITEBYTECODE".parse()?, Value::Text("1".into()));
+        }
+        let unset = |name: &str| (name == "PATH").then(|| "/usr/bin:/bin".into());
+        let mut command = Command::new(program);
+        command.envs(variables.resolve(|name| std::env::var_os(name).or_else(|| unset(name))));
+        Ok(command)
+    }
+}

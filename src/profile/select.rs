@@ -1,0 +1,123 @@
+//! Decides which profile a command is about.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{ACTIVE_VARIABLE, Definition, MANIFEST, Profile};
+use crate::error::Hint;
+use crate::formats::digest::Blake3;
+use crate::formats::name::ProfileName;
+use crate::formats::{manifest, text};
+use crate::report;
+use crate::store::Store;
+
+/// What the user said.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Choice {
+    /// An installed profile
+    #[arg(short, long, value_name = "NAME")]
+    pub profile: Option<ProfileName>,
+    /// A manifest [default: the mlpkg.toml in or above this folder]
+    #[arg(short, long, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Read,
+    Change,
+}
+
+pub struct Selection {
+    pub name: ProfileName,
+    /// Set if the profile was chosen by its manifest.
+    pub manifest: Option<PathBuf>,
+}
+
+impl Choice {
+    pub fn select(&self, store: &Store, purpose: Purpose) -> Result<Selection> {
+        let manifest = match (&self.file, &self.profile) {
+            (Some(file), _) if file.is_dir() => Some(file.join(manifest::FILE_NAME)),
+            (Some(file), _) => Some(file.clone()),
+            (None, Some(_)) => None,
+            (None, None) => {
+                std::env::current_dir().ok().and_then(|folder| nearest_manifest(&folder))
+            }
+        };
+        let manifest = manifest.map(|path| real_location(&path)).transpose()?;
+        let active = || std::env::var(ACTIVE_VARIABLE).ok().filter(|name| !name.is_empty());
+        let name = match (&self.profile, &manifest, active()) {
+            (Some(name), ..) => name.clone(),
+            (None, Some(path), _) => project_name(path)?,
+            (None, None, Some(name)) => {
+                name.parse().with_context(|| format!("{ACTIVE_VARIABLE} is wrong"))?
+            }
+            (None, None, None) => {
+                let last = store.last_installed().filter(|_| purpose == Purpose::Read);
+                let name = last.map_or_else(|| "default".parse(), Ok)?;
+                report::say(format_args!("Using the profile `{name}`"));
+                name
+            }
+        };
+        Ok(Selection { name, manifest })
+    }
+
+    /// The current generation, for a command that only reads.
+    pub fn installed(&self, store: &Store) -> Result<Profile> {
+        let Selection { name, manifest } = self.select(store, Purpose::Read)?;
+        let Some(path) = manifest else { return Profile::current(store, &name) };
+        let install = match &self.file {
+            Some(file) => format!("run `mlpkg install -f {}`", file.display()),
+            None => "run `mlpkg install`".into(),
+        };
+        let absent = || format!("{} is not installed", path.display());
+        let profile = Profile::find(store, &name)?.with_context(absent).hint(&install)?;
+        if text::read(&path).ok() != fs_err::read_to_string(profile.root.join(MANIFEST)).ok() {
+            report::warn(format_args!(
+                "{} differs from what is installed; {install}",
+                path.display()
+            ));
+        }
+        Ok(profile)
+    }
+}
+
+impl Selection {
+    /// From the manifest that was chosen, else from the profile's own, else from its generation.
+    pub fn definition(&self, store: &Store) -> Result<Definition> {
+        if let Some(path) = &self.manifest {
+            return Definition::from_file(path);
+        }
+        let profile = Profile::current(store, &self.name)?;
+        match &profile.record.manifest_path {
+            Some(path) if path.exists() => Definition::from_file(path),
+            _ => Definition::of_generation(&profile),
+        }
+    }
+}
+
+fn nearest_manifest(folder: &Path) -> Option<PathBuf> {
+    folder.ancestors().map(|folder| folder.join(manifest::FILE_NAME)).find(|path| path.is_file())
+}
+
+/// With its folder resolved. A manifest that is a symlink still has its lock beside the symlink.
+fn real_location(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path).context("cannot find the manifest")?;
+    let (folder, name) =
+        path.parent().zip(path.file_name()).context("the manifest is not a file")?;
+    Ok(fs_err::canonicalize(folder)?.join(name))
+}
+
+/// Keyed by the manifest's path, and readable by its folder's or its own name.
+fn project_name(manifest: &Path) -> Result<ProfileName> {
+    let named_after =
+        if manifest.ends_with(manifest::FILE_NAME) { manifest.parent() } else { None };
+    let label = named_after.unwrap_or(manifest).file_stem().unwrap_or_default().to_string_lossy();
+    let label: String =
+        label.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(40).collect();
+    let label =
+        Some(label.trim_start_matches('-')).filter(|label| !label.is_empty()).unwrap_or("project");
+    format!("{label}-{}", &Blake3::of(manifest.as_os_str().as_bytes()).short()[..8]).parse()
+}

@@ -1,0 +1,193 @@
+//! Works out which member's file goes at each path of a prefix. It reads listings, and writes nothing.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::bytecode;
+use crate::error::Hint;
+use crate::formats::listing::{Entry, Kind, Listing};
+use crate::formats::object_name::ObjectName;
+use crate::formats::relpath::RelPath;
+
+/// In a Python package, stands for the closure's `lib/pythonX.Y/site-packages`.
+pub const SITE_PACKAGES: &str = "site-packages";
+/// In a Python package, stands for the folder of the closure's `Python.h`.
+pub const PYTHON_INCLUDE: &str = "python-include";
+
+/// As many as Linux follows.
+const MAX_SYMLINKS: usize = 40;
+
+pub struct Merged {
+    pub paths: BTreeMap<RelPath, Source>,
+    pub python: Option<Python>,
+    /// The paths that a loser and a winner both claimed, with different contents.
+    pub conflicts: BTreeMap<(ObjectName, ObjectName), Vec<RelPath>>,
+}
+
+/// An entry of a member.
+#[derive(Clone)]
+pub struct Source {
+    pub object: ObjectName,
+    pub path: RelPath,
+    pub entry: Entry,
+}
+
+/// The member that holds the interpreter, known by its standard library.
+pub struct Python {
+    pub object: ObjectName,
+    /// `lib/python3.7`
+    pub stdlib: String,
+    /// `include/python3.7m`
+    pub include: String,
+}
+
+impl Merged {
+    /// Where two of `members` claim one path, the later wins.
+    pub fn new(members: &[(ObjectName, Listing)]) -> Result<Self> {
+        let python = members.iter().find_map(|(object, listing)| Python::find(object, listing));
+        let mut merged = Self { paths: BTreeMap::new(), python, conflicts: BTreeMap::new() };
+        let mut claims = Vec::new();
+        for (object, listing) in members {
+            for (path, entry) in &listing.entries {
+                let source =
+                    Source { object: object.clone(), path: path.clone(), entry: entry.clone() };
+                claims.push((merged.place(listing.header.kind, &source)?, source));
+            }
+        }
+        // One package's `lib64 -> lib` decides where another's `lib64/x` goes.
+        let symlinks: BTreeMap<_, _> = (claims.iter())
+            .filter(|(_, source)| matches!(source.entry, Entry::Symlink(_)))
+            .map(|(path, source)| (path.clone(), source.entry.clone()))
+            .collect();
+        for (path, source) in claims {
+            merged.claim(real_place(&symlinks, &path).unwrap_or(path), source);
+        }
+        merged.check_folders()?;
+        Ok(merged)
+    }
+
+    /// Adds the bytecode `compiled` of the member `of`, wherever that member's source won.
+    pub fn add_bytecode(
+        &mut self,
+        of: &ObjectName,
+        object: &ObjectName,
+        compiled: &Listing,
+    ) -> Result<()> {
+        let by_source: BTreeMap<_, _> = compiled
+            .entries
+            .iter()
+            .filter_map(|it| Some((bytecode::source_of(it.0)?, it)))
+            .collect();
+        let mut added = Vec::new();
+        for (place, source) in self.paths.iter().filter(|(_, source)| source.object == *of) {
+            if let Some(&(path, entry)) = by_source.get(source.path.as_str()) {
+                let beside = &path[source.path.folder().len()..];
+                let source =
+                    Source { object: object.clone(), path: path.clone(), entry: entry.clone() };
+                added.push((RelPath::new(format!("{}{beside}", place.folder()))?, source));
+            }
+        }
+        self.paths.extend(added);
+        Ok(())
+    }
+
+    fn place(&self, kind: Kind, source: &Source) -> Result<RelPath> {
+        let Source { object, path, .. } = source;
+        let (top, rest) = path.split_once('/').unwrap_or((path, ""));
+        if kind != Kind::PythonPackage || ![SITE_PACKAGES, PYTHON_INCLUDE].contains(&top) {
+            return Ok(path.clone());
+        }
+        let Python { stdlib, include, .. } = (self.python.as_ref())
+            .with_context(|| {
+                format!("{} is a Python package, and its closure has no Python", object.label())
+            })
+            .hint("add `python` beside it")?;
+        RelPath::new(if top == SITE_PACKAGES {
+            format!("{stdlib}/{path}")
+        } else {
+            format!("{include}/{rest}")
+        })
+    }
+
+    fn claim(&mut self, path: RelPath, source: Source) {
+        if let Some(earlier) = self.paths.get(&path) {
+            if source.entry == Entry::Folder {
+                return;
+            }
+            if ![&source.entry, &Entry::Folder].contains(&&earlier.entry)
+                && earlier.object != source.object
+            {
+                let pair = (earlier.object.clone(), source.object.clone());
+                self.conflicts.entry(pair).or_default().push(path.clone());
+            }
+        }
+        self.paths.insert(path, source);
+    }
+
+    /// A file where another member needs a folder has no winner.
+    fn check_folders(&self) -> Result<()> {
+        for (path, inner) in &self.paths {
+            let mut above = path.ancestors().filter_map(|folder| self.paths.get_key_value(folder));
+            if let Some((folder, outer)) = above.find(|(_, outer)| outer.entry != Entry::Folder) {
+                let (outer, inner) = (outer.object.label(), inner.object.label());
+                let error = anyhow!("{folder} is a file in {outer} and a folder in {inner}");
+                return Err(
+                    error.hint("remove one of them, or give it a closure of its own under [tools]")
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Python {
+    fn find(object: &ObjectName, listing: &Listing) -> Option<Self> {
+        let folder_of = |top: &str, landmark: &str| {
+            let is_landmark = |path: &&RelPath| {
+                path.starts_with(top)
+                    && path.file_name() == landmark
+                    && path.ancestors().count() == 2
+            };
+            listing
+                .files()
+                .map(|(path, _)| path)
+                .find(is_landmark)
+                .map(|path| path.folder().to_string())
+        };
+        let stdlib = folder_of("lib/python", "os.py")?;
+        let include = folder_of("include/python", "Python.h")
+            .unwrap_or_else(|| stdlib.replacen("lib", "include", 1));
+        Some(Self { object: object.clone(), stdlib, include })
+    }
+}
+
+/// `path` with the symlinks among its folders followed. `None` if they lead outside, or in a circle.
+fn real_place(entries: &BTreeMap<RelPath, Entry>, path: &RelPath) -> Option<RelPath> {
+    let mut path = path.clone();
+    for _ in 0..MAX_SYMLINKS {
+        let mut above = path.ancestors().filter_map(|folder| entries.get_key_value(folder));
+        let Some((link, Entry::Symlink(target))) =
+            above.find(|(_, it)| matches!(it, Entry::Symlink(_)))
+        else {
+            drop(above);
+            return Some(path);
+        };
+        drop(above);
+        path = link.follow(&format!("{target}/{}", path.below(link)?))?;
+    }
+    None
+}
+
+/// Where `path` really leads, with every symlink followed. Nothing need be there.
+pub fn real_path(entries: &BTreeMap<RelPath, Entry>, path: &RelPath) -> Option<RelPath> {
+    let mut path = path.clone();
+    for _ in 0..MAX_SYMLINKS {
+        path = real_place(entries, &path)?;
+        match entries.get(&path) {
+            Some(Entry::Symlink(target)) => path = path.follow(target)?,
+            _ => return Some(path),
+        }
+    }
+    None
+}

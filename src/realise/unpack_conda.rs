@@ -1,0 +1,103 @@
+//! Makes an object of a conda package.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use anyhow::{Context, Result};
+use rattler_conda_types::NoArchType;
+use rattler_conda_types::package::{FileMode, HasPrefix, PackageFile, PathsJson};
+use serde::Deserialize;
+
+use super::{bytecode, unpack_wheel};
+use crate::formats::archive::{self, Entry};
+use crate::formats::listing::{Header, Kind};
+use crate::formats::placeholder::{Mode, Placeholder};
+use crate::formats::relpath::RelPath;
+use crate::formats::wheel::EntryPoint;
+use crate::store::Draft;
+
+pub const REVISION: u32 = 1;
+
+const INFO_FILES: [&str; 4] = ["index.json", "paths.json", "has_prefix", "link.json"];
+const MAX_INFO_SIZE: u64 = 256 << 20;
+
+/// The files of `info/` that say how to install the rest.
+#[derive(Default)]
+struct Info(HashMap<String, String>);
+
+pub fn unpack(file_name: &str, input: &mut (dyn Read + Send), draft: &mut Draft) -> Result<Header> {
+    let mut info = Info::default();
+    archive::read_conda_package(file_name, input, &mut |path, entry| match (
+        path.below("info"),
+        entry,
+    ) {
+        (Some(name), Entry::File { data, .. }) if INFO_FILES.contains(&name) => {
+            data.take(MAX_INFO_SIZE).read_to_string(info.0.entry(name.into()).or_default())?;
+            Ok(())
+        }
+        (Some(_), _) => Ok(()),
+        (None, _) if path.as_str() == "info" || bytecode::is_cached(&path) => Ok(()),
+        (None, entry) => draft.add(path, entry),
+    })?;
+    for (path, placeholder) in info.placeholders()? {
+        draft.mark(&path, placeholder);
+    }
+    bytecode::remove_beside_sources(draft)?;
+    if !info.is_noarch_python()? {
+        return Ok(Header::new(Kind::Package));
+    }
+    for path in draft.entries().keys().cloned().collect::<Vec<_>>() {
+        if let Some(script) = path.below("python-scripts") {
+            draft.rename(&path, RelPath::new(format!("bin/{script}"))?)?;
+        }
+    }
+    for entry_point in info.entry_points()? {
+        unpack_wheel::add_entry_point(draft, &entry_point)?;
+    }
+    Ok(Header::new(Kind::PythonPackage))
+}
+
+impl Info {
+    fn placeholders(&self) -> Result<Vec<(RelPath, Placeholder)>> {
+        let listed: Vec<_> = if let Some(text) = self.0.get("paths.json") {
+            let paths = PathsJson::from_str(text).context("info/paths.json is damaged")?.paths;
+            (paths.into_iter())
+                .filter_map(|it| {
+                    it.prefix_placeholder.map(|p| (it.relative_path, p.placeholder, p.file_mode))
+                })
+                .collect()
+        } else if let Some(text) = self.0.get("has_prefix") {
+            let files = HasPrefix::from_str(text).context("info/has_prefix is damaged")?.files;
+            files.into_iter().map(|it| (it.relative_path, it.prefix.into(), it.file_mode)).collect()
+        } else {
+            Vec::new()
+        };
+        (listed.into_iter())
+            .map(|(path, prefix, mode)| {
+                let mode = if mode == FileMode::Binary { Mode::Binary } else { Mode::Text };
+                Ok((RelPath::new(path.to_string_lossy())?, Placeholder { prefix, mode }))
+            })
+            .collect()
+    }
+
+    fn is_noarch_python(&self) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Index {
+            #[serde(default)]
+            noarch: NoArchType,
+        }
+        let text = self.0.get("index.json").context("it has no info/index.json")?;
+        Ok(serde_json::from_str::<Index>(text)
+            .context("info/index.json is damaged")?
+            .noarch
+            .is_python())
+    }
+
+    fn entry_points(&self) -> Result<Vec<EntryPoint>> {
+        let Some(text) = self.0.get("link.json") else { return Ok(Vec::new()) };
+        let link: serde_json::Value =
+            serde_json::from_str(text).context("info/link.json is damaged")?;
+        let lines = link["noarch"]["entry_points"].as_array().into_iter().flatten();
+        lines.filter_map(|line| line.as_str()).map(EntryPoint::parse).collect()
+    }
+}

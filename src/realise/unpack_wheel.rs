@@ -1,0 +1,167 @@
+//! Makes an object of a wheel. The result is the same for every Python that accepts the wheel.
+
+use std::collections::HashMap;
+use std::io::{Read, Seek};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::merge::{PYTHON_INCLUDE, SITE_PACKAGES};
+use super::{bytecode, linkage};
+use crate::formats::archive;
+use crate::formats::elf::{self, Elf};
+use crate::formats::listing::{Header, Kind};
+use crate::formats::placeholder::{OWN_PREFIX, Placeholder};
+use crate::formats::relpath::RelPath;
+use crate::formats::shebang::Script;
+use crate::formats::wheel::{self, EntryPoint};
+use crate::store::{Draft, map_file};
+
+pub const REVISION: u32 = 1;
+
+pub fn unpack(mut wheel: impl Read + Seek, draft: &mut Draft) -> Result<Header> {
+    wheel.rewind()?;
+    let mut names_in_wheel = HashMap::new();
+    archive::read_zip(&mut wheel, &mut |name, entry| {
+        if matches!(entry, archive::Entry::Folder) {
+            return Ok(());
+        }
+        let path = destination(&name)?;
+        if bytecode::is_cached(&path) {
+            return Ok(());
+        }
+        names_in_wheel.insert(path.clone(), name);
+        match entry {
+            archive::Entry::File { data, .. } if path.folder() == "bin" => {
+                draft.add_file(path, true, data)
+            }
+            entry => draft.add(path, entry),
+        }
+    })?;
+    bytecode::remove_beside_sources(draft)?;
+    for path in draft.file_paths() {
+        if set_search_path(draft, &path)? | set_interpreter(draft, &path)? {
+            names_in_wheel.remove(&path);
+        }
+    }
+    let dist_info = dist_info(draft)?;
+    let declared = RelPath::new(format!("{dist_info}/entry_points.txt"))?;
+    if draft.entries().contains_key(&declared) {
+        for entry_point in wheel::entry_points(&String::from_utf8_lossy(&draft.read(&declared)?))? {
+            names_in_wheel.remove(&add_entry_point(draft, &entry_point)?);
+        }
+    }
+    draft.add_file(RelPath::new(format!("{dist_info}/INSTALLER"))?, false, &b"mlpkg\n"[..])?;
+    rewrite_record(draft, RelPath::new(format!("{dist_info}/RECORD"))?, &names_in_wheel)?;
+    Ok(Header::new(Kind::PythonPackage))
+}
+
+pub fn add_entry_point(draft: &mut Draft, entry_point: &EntryPoint) -> Result<RelPath> {
+    let EntryPoint { command, module, function } = entry_point;
+    let imported = function.split('.').next().unwrap_or_default();
+    let script = format!(
+        "#!{OWN_PREFIX}/bin/python\nimport sys\nfrom {module} import {imported}\n\n\
+         if __name__ == \"__main__\":\n    sys.exit({function}())\n"
+    );
+    let path = RelPath::new(format!("bin/{command}"))?;
+    draft.add_file(path.clone(), true, script.as_bytes())?;
+    draft.mark(&path, Placeholder::own());
+    Ok(path)
+}
+
+fn destination(name: &RelPath) -> Result<RelPath> {
+    let path = match name.splitn(3, '/').collect::<Vec<_>>()[..] {
+        [top, scheme, rest] if top.ends_with(".data") && top.contains('-') => match scheme {
+            "purelib" | "platlib" => format!("{SITE_PACKAGES}/{rest}"),
+            "scripts" => format!("bin/{rest}"),
+            "headers" => {
+                format!("{PYTHON_INCLUDE}/{}/{rest}", top.split('-').next().unwrap_or(top))
+            }
+            "data" => rest.into(),
+            _ => bail!("{name} is in the unknown scheme `{scheme}`"),
+        },
+        _ => format!("{SITE_PACKAGES}/{name}"),
+    };
+    RelPath::new(path)
+}
+
+/// Where a file will be, as far as its depth goes: the Python version does not change that.
+fn place_in_prefix(path: &RelPath) -> Result<RelPath> {
+    match path.below(PYTHON_INCLUDE) {
+        Some(header) => RelPath::new(format!("include/python/{header}")),
+        None if path.below(SITE_PACKAGES).is_some() => RelPath::new(format!("lib/python/{path}")),
+        None => Ok(path.clone()),
+    }
+}
+
+/// Lets an ELF file find the closure's libraries, and nothing that depends on the host or the
+/// current folder. Returns whether it changed the file.
+fn set_search_path(draft: &mut Draft, path: &RelPath) -> Result<bool> {
+    let Some(elf) = Elf::read(&draft.root().join(path))? else { return Ok(false) };
+    let mut search_path =
+        if elf.runpath.is_empty() { elf.rpath.clone() } else { elf.runpath.clone() };
+    search_path.retain(|folder| linkage::below_origin(folder).is_some());
+    let already_right = elf.runpath.is_empty() && search_path == elf.rpath;
+    if already_right && elf.needed.iter().all(|library| linkage::is_glibc(library)) {
+        return Ok(false);
+    }
+    let lib = format!("$ORIGIN/{}", place_in_prefix(path)?.route_to("lib"));
+    if !search_path.contains(&lib) {
+        search_path.push(lib);
+    }
+    draft
+        .edit(path, |file| elf::set_search_path(file, &search_path))
+        .with_context(|| format!("cannot set the library search path of {path}"))?;
+    Ok(true)
+}
+
+/// A wheel's scripts start with `#!python`. Returns whether it changed the file.
+fn set_interpreter(draft: &mut Draft, path: &RelPath) -> Result<bool> {
+    if path.folder() != "bin" {
+        return Ok(false);
+    }
+    let contents = map_file(&draft.root().join(path))?;
+    let Some(script) = Script::parse(&contents).filter(|it| it.interpreter.starts_with("python"))
+    else {
+        return Ok(false);
+    };
+    let header = script.header(&format!("{OWN_PREFIX}/bin/python"), script.argument);
+    draft.add_file(path.clone(), true, header.as_bytes().chain(script.body))?;
+    draft.mark(path, Placeholder::own());
+    Ok(true)
+}
+
+fn dist_info(draft: &Draft) -> Result<String> {
+    let mut found = draft.entries().keys().filter(|path| {
+        let parts: Vec<_> = path.split('/').collect();
+        matches!(parts[..], [SITE_PACKAGES, folder, "METADATA"] if folder.ends_with(".dist-info"))
+    });
+    let metadata = found.next().context("it is not a wheel: it has no .dist-info/METADATA")?;
+    ensure!(found.next().is_none(), "it has several .dist-info folders");
+    Ok(metadata.folder().into())
+}
+
+/// Lists the files where they will be. Those that came through unchanged keep their hashes.
+fn rewrite_record(
+    draft: &mut Draft,
+    record: RelPath,
+    unchanged: &HashMap<RelPath, RelPath>,
+) -> Result<()> {
+    let original = draft.read(&record).unwrap_or_default();
+    let mut reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(&*original);
+    let rows: HashMap<_, _> =
+        reader.records().flatten().filter_map(|row| Some((row.get(0)?.to_string(), row))).collect();
+    let in_site_packages = place_in_prefix(&RelPath::new(format!("{SITE_PACKAGES}/file"))?)?;
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    // The name of the headers' folder depends on the Python, so they cannot be listed.
+    for path in draft.file_paths().iter().filter(|path| path.below(PYTHON_INCLUDE).is_none()) {
+        let row = unchanged.get(path).and_then(|name| rows.get(name.as_str()));
+        let field = |index| row.and_then(|row| row.get(index)).unwrap_or_default();
+        writer.write_record([
+            &in_site_packages.route_to(&place_in_prefix(path)?),
+            field(1),
+            field(2),
+        ])?;
+    }
+    draft.add_file(record, false, writer.into_inner()?.as_slice())
+}

@@ -1,0 +1,119 @@
+//! Solves conda packages with rattler.
+
+use anyhow::{Context, Result};
+use rattler_conda_types::{GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord};
+use rattler_solve::{SolveError, SolverImpl, SolverTask, resolvo};
+
+use crate::catalog::ClosureOutline;
+use crate::fetch::Fetcher;
+use crate::formats::lock::{CondaPackage, channel_name};
+
+/// The kernel of CentOS 7, the oldest that mlpkg runs on.
+const LINUX: &str = "3.10";
+
+/// The packages, or the solver's account of why there are none.
+pub type Outcome = Result<Vec<RepoDataRecord>, String>;
+
+pub struct CondaSolver<'a> {
+    pub fetcher: &'a Fetcher,
+    pub outline: &'a ClosureOutline,
+    /// Kept where possible.
+    preferred: &'a [CondaPackage],
+    target: Vec<GenericVirtualPackage>,
+}
+
+impl<'a> CondaSolver<'a> {
+    pub fn new(
+        fetcher: &'a Fetcher,
+        outline: &'a ClosureOutline,
+        preferred: &'a [CondaPackage],
+    ) -> Result<Self> {
+        let fact = |name: &str, version: &str, build: &str| -> Result<_> {
+            Ok(GenericVirtualPackage {
+                name: name.parse()?,
+                version: version.parse()?,
+                build_string: build.parse()?,
+            })
+        };
+        let mut target = vec![
+            fact("__unix", "0", "0")?,
+            fact("__linux", LINUX, "0")?,
+            fact("__archspec", "1", outline.platform.arch())?,
+            fact("__glibc", &outline.request.glibc.to_string(), "0")?,
+        ];
+        if let Some(cuda) = outline.request.cuda {
+            target.push(fact("__cuda", &cuda.to_string(), "0")?);
+        }
+        Ok(Self { fetcher, outline, preferred, target })
+    }
+
+    pub fn solve(&self, specs: &[String]) -> Result<Outcome> {
+        if specs.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        let specs = specs.iter().map(|spec| parse_spec(spec)).collect::<Result<Vec<_>>>()?;
+        let available = self.records(&specs)?;
+        let is_preferred = |record: &&RepoDataRecord| {
+            let same = |old: &CondaPackage| {
+                old.name == record.package_record.name.as_normalized()
+                    && old.file == record.identifier.to_string()
+                    && record
+                        .channel
+                        .as_deref()
+                        .is_some_and(|channel| channel_name(channel) == old.channel)
+            };
+            self.preferred.iter().any(same)
+        };
+        let task = SolverTask {
+            locked_packages: available.iter().flatten().filter(is_preferred).collect(),
+            virtual_packages: self.target.clone(),
+            specs,
+            ..available.iter().collect()
+        };
+        match resolvo::Solver.solve(task) {
+            Ok(solution) => Ok(Ok(solution.records)),
+            Err(SolveError::Unsolvable(reasons)) => Ok(Err(reasons.join("\n"))),
+            Err(other) => Err(other.into()),
+        }
+    }
+
+    /// For each channel, the records of `specs`' packages and of all that they may need.
+    pub fn records(&self, specs: &[MatchSpec]) -> Result<Vec<Vec<RepoDataRecord>>> {
+        let names: Vec<_> = specs.iter().filter_map(|spec| spec.name.as_exact().cloned()).collect();
+        self.fetcher.conda_records(&self.outline.channels, self.outline.platform, &names)
+    }
+
+    /// Sorted by name.
+    pub fn pin(&self, records: &[RepoDataRecord]) -> Result<Vec<CondaPackage>> {
+        let mut packages =
+            records.iter().map(|record| self.pin_one(record)).collect::<Result<Vec<_>>>()?;
+        packages.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(packages)
+    }
+
+    fn pin_one(&self, record: &RepoDataRecord) -> Result<CondaPackage> {
+        let package = &record.package_record;
+        let mut depends = package.depends.clone();
+        depends.sort();
+        Ok(CondaPackage {
+            name: package.name.as_normalized().into(),
+            version: package.version.to_string(),
+            build: package.build.to_string(),
+            channel: channel_name(record.channel.as_deref().unwrap_or_default()),
+            subdir: package.subdir.clone(),
+            file: record.identifier.to_string(),
+            sha256: match package.sha256 {
+                Some(listed) => <[u8; 32]>::from(listed).into(),
+                None => self.fetcher.sha256_of(&record.url)?,
+            },
+            size: package.size,
+            depends,
+            provides: Default::default(),
+        })
+    }
+}
+
+pub fn parse_spec(text: &str) -> Result<MatchSpec> {
+    MatchSpec::from_str(text, ParseStrictness::Lenient)
+        .with_context(|| format!("cannot read the spec `{text}`"))
+}

@@ -1,0 +1,161 @@
+//! Says in a few lines why conda packages cannot be solved, by solving fewer of them.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Error, Result, anyhow};
+use rattler_conda_types::{Matches, RepoDataRecord};
+
+use super::conda::{CondaSolver, Outcome, parse_spec};
+use crate::catalog::{Role, Wanted};
+use crate::error::{Hint, closest};
+use crate::formats::spec::PackageSpec;
+
+const MAX_SOLVER_LINES: usize = 12;
+const MAX_VERSIONS: usize = 8;
+
+pub fn explain(solver: &CondaSolver, reasons: &str) -> Result<Error> {
+    // Drop each wish that the failure does not need. What is left conflicts as a whole.
+    let mut culprits: Vec<_> = solver.outline.wanted.iter().collect();
+    let mut reasons = reasons.to_string();
+    for index in (0..culprits.len()).rev() {
+        let dropped = culprits.remove(index);
+        match solve(solver, &culprits)? {
+            Ok(_) => culprits.insert(index, dropped),
+            Err(fewer) => reasons = fewer,
+        }
+    }
+    match culprits[..] {
+        [] => Ok(anyhow!(abridge(&reasons))),
+        [alone] => explain_alone(solver, alone, &reasons),
+        _ => explain_together(solver, culprits, &reasons),
+    }
+}
+
+fn solve(solver: &CondaSolver, wanted: &[&Wanted]) -> Result<Outcome> {
+    let specs: Vec<_> =
+        wanted.iter().flat_map(|it| &it.packages).map(PackageSpec::match_spec).collect();
+    solver.solve(&specs)
+}
+
+fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result<Error> {
+    let (request, platform) = (&solver.outline.request, solver.outline.platform);
+    let channels = request.channels.join(", ");
+    for package in &wanted.packages {
+        let records = builds(solver, &package.name)?;
+        if records.is_empty() {
+            let names = solver.fetcher.conda_names(&solver.outline.channels, platform)?;
+            let name = &package.name;
+            return Ok(anyhow!("there is no package `{name}` in {channels}").hint(
+                match closest(name, names.iter().map(String::as_str)) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!(
+                        "if it is a Python project, ask for `pypi:{name}`, or put it under [pypi]"
+                    ),
+                },
+            ));
+        }
+        let spec = parse_spec(&package.match_spec())?;
+        if !records.iter().any(|record| spec.matches(record)) {
+            let versions: BTreeSet<_> =
+                records.iter().map(|it| &it.package_record.version).collect();
+            let newest: Vec<_> =
+                versions.iter().rev().take(MAX_VERSIONS).map(ToString::to_string).collect();
+            let more = if versions.len() > MAX_VERSIONS { " and older ones" } else { "" };
+            return Ok(anyhow!("nothing in {channels} matches `{package}`")
+                .hint(format!("choose among the versions there: {}{more}", newest.join(", "))));
+        }
+    }
+    let hint = if reasons.contains("__cuda") {
+        "set `cuda` under [target] to the newest CUDA that your machines' driver supports".into()
+    } else if reasons.contains("__glibc") {
+        format!(
+            "the target's glibc is {}; raise `glibc` under [target] if your machines have a newer one",
+            request.glibc
+        )
+    } else {
+        "choose another version, or add a channel that has what it needs".into()
+    };
+    Ok(anyhow!("`{}` cannot be installed, even alone\n{}", wanted.spec, abridge(reasons))
+        .hint(hint))
+}
+
+fn explain_together(
+    solver: &CondaSolver,
+    mut culprits: Vec<&Wanted>,
+    reasons: &str,
+) -> Result<Error> {
+    // Python is what the main closure is for, so something else should leave it.
+    culprits.sort_by_key(|wanted| &*wanted.spec.name == "python");
+    let (first, others) = (culprits[0], &culprits[1..]);
+    let detail = match (solve(solver, &[first])?, solve(solver, others)?) {
+        (Ok(ours), Ok(theirs)) => {
+            clash(solver, &demands(&[first], &ours), &demands(others, &theirs))?
+        }
+        _ => None,
+    };
+    let others: Vec<_> = others.iter().map(|wanted| format!("`{}`", wanted.spec)).collect();
+    let (spec, detail) = (&first.spec, detail.unwrap_or_else(|| abridge(reasons)));
+    let error = anyhow!("`{spec}` cannot share a closure with {}\n{detail}", others.join(" and "));
+    let name = &spec.name;
+    let is_library = builds(solver, name)?.iter().any(|record| {
+        record.package_record.depends.iter().any(|it| it.split(' ').next() == Some("python"))
+    });
+    Ok(error.hint(if solver.outline.role == Role::Main && !is_library {
+        let argument = crate::formats::shell::quote(&format!("tool:{spec}"));
+        format!("give {name} its own closure: `mlpkg install {argument}`")
+    } else {
+        "loosen one of those versions".into()
+    }))
+}
+
+/// Every spec that a solution obeys, with a phrase for who wants it. The user's come first.
+fn demands(wanted: &[&Wanted], solution: &[RepoDataRecord]) -> Vec<(String, String)> {
+    let specs = wanted.iter().flat_map(|it| &it.packages);
+    let mut demands: Vec<_> =
+        specs.map(|spec| ("you asked for".into(), spec.match_spec())).collect();
+    let is_wanted =
+        |name: &str| wanted.iter().flat_map(|it| &it.packages).any(|it| &*it.name == name);
+    let mut packages: Vec<_> = solution.iter().map(|record| &record.package_record).collect();
+    packages.sort_by_key(|package| (!is_wanted(package.name.as_normalized()), &package.name));
+    for package in packages {
+        let who = format!("{} needs", package.name.as_normalized());
+        demands.extend(
+            package.depends.iter().chain(&package.constrains).map(|it| (who.clone(), it.clone())),
+        );
+    }
+    demands
+}
+
+/// Two demands on one package that no build of it meets.
+fn clash(
+    solver: &CondaSolver,
+    ours: &[(String, String)],
+    theirs: &[(String, String)],
+) -> Result<Option<String>> {
+    let name = |spec: &'_ str| spec.split(' ').next().unwrap_or_default().to_string();
+    for (we, our_text) in ours.iter().filter(|(_, spec)| !spec.starts_with("__")) {
+        for (they, their_text) in theirs.iter().filter(|(_, spec)| name(spec) == name(our_text)) {
+            let (a, b) = (parse_spec(our_text)?, parse_spec(their_text)?);
+            let builds = builds(solver, &name(our_text))?;
+            if !builds.is_empty()
+                && !builds.iter().any(|record| a.matches(record) && b.matches(record))
+            {
+                return Ok(Some(format!("{we} {our_text}, {they} {their_text}")));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn builds(solver: &CondaSolver, name: &str) -> Result<Vec<RepoDataRecord>> {
+    let records = solver.records(&[parse_spec(name)?])?.into_iter().flatten();
+    Ok(records.filter(|record| record.package_record.name.as_normalized() == name).collect())
+}
+
+fn abridge(reasons: &str) -> String {
+    let mut lines: Vec<_> = reasons.trim().lines().take(MAX_SOLVER_LINES + 1).collect();
+    if let Some(last) = lines.get_mut(MAX_SOLVER_LINES) {
+        *last = "...";
+    }
+    lines.join("\n")
+}

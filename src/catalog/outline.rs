@@ -76,10 +76,6 @@ impl Outline {
         }
         Ok(Self { closures: outliner.closures })
     }
-
-    pub fn stale_in(&self, lock: &Lock) -> impl Iterator<Item = &ClosureOutline> {
-        self.closures.iter().filter(|closure| closure.fresh_in(lock).is_none())
-    }
 }
 
 impl ClosureOutline {

@@ -3,6 +3,7 @@ use anyhow::{Context, Result};
 use super::NetworkArgs;
 use crate::profile::{Choice, Definition, Installed, Installer, Purpose};
 use crate::report;
+use crate::resolve::Update;
 use crate::store::Store;
 
 /// Make a new generation of a profile
@@ -40,7 +41,7 @@ impl Args {
         if self.locked {
             definition.require_fresh_lock()?;
         }
-        definition.resolve(&fetcher)?;
+        definition.resolve(&store, &fetcher, &Update::Nothing)?;
         match (Installer { store: &store, fetcher: &fetcher }).install(name, &definition)? {
             Installed::New(number) => {
                 report::say(format_args!("Installed `{name}`, generation {number}"))

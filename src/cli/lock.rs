@@ -3,6 +3,7 @@ use anyhow::Result;
 use super::{NetworkArgs, output};
 use crate::profile::{Choice, Purpose};
 use crate::report;
+use crate::resolve::Update;
 use crate::store::Store;
 
 /// Bring a manifest's lock up to date, and install nothing
@@ -20,7 +21,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let mut definition = self.choice.select(&store, Purpose::Change)?.definition(&store)?;
-        definition.resolve(&self.network.fetcher(&store)?)?;
+        definition.resolve(&store, &self.network.fetcher(&store)?, &Update::Nothing)?;
         match definition.save_lock()? {
             Some(path) => report::say(format_args!("Wrote {}", path.display())),
             None if definition.path.is_some() => report::say("The lock is up to date"),

@@ -19,7 +19,7 @@ pub struct Derivation {
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
     UnpackConda { sha256: Sha256 },
-    UnpackWheel { sha256: Sha256 },
+    UnpackWheel { sha256: Sha256, python: Option<String> },
     Compile { python: ObjectName, source: ObjectName },
 }
 

@@ -12,8 +12,8 @@ use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
 use crate::formats::platform::Platform;
 use crate::formats::text;
-use crate::resolve::Resolver;
-use crate::store::{if_present, write_atomically};
+use crate::resolve::{Resolver, Update};
+use crate::store::{Store, if_present, write_atomically};
 
 pub struct Definition {
     pub text: String,
@@ -77,9 +77,12 @@ impl Definition {
     }
 
     /// Brings the lock up to date with the manifest, in memory.
-    pub fn resolve(&mut self, fetcher: &Fetcher) -> Result<()> {
-        self.lock =
-            Resolver { fetcher, catalog: &self.catalog }.lock(&self.manifest, &self.lock)?;
+    pub fn resolve(&mut self, _store: &Store, fetcher: &Fetcher, update: &Update) -> Result<()> {
+        self.lock = Resolver { fetcher, catalog: &self.catalog }.lock(
+            &self.manifest,
+            &self.lock,
+            update,
+        )?;
         Ok(())
     }
 

@@ -15,6 +15,7 @@ use crate::formats::digest::Sha256;
 use crate::formats::listing::Header;
 use crate::formats::lock::{Closure, CondaPackage, Wheel};
 use crate::formats::object_name::ObjectName;
+use crate::formats::wheel;
 use crate::report;
 use crate::store::Draft;
 
@@ -77,13 +78,13 @@ impl Realiser<'_> {
                 // A bad download explains a bad archive, so its error comes first.
                 download.finish().and(unpacked)
             }
-            Locked::Wheel(_) => {
+            Locked::Wheel(wheel) => {
                 // A zip lists its files' modes at its end, so it cannot be unpacked as it arrives.
                 let mut spool = tempfile::tempfile_in(draft.root())?;
                 let copied = std::io::copy(input, &mut spool);
                 download.finish()?;
                 copied.with_context(|| format!("cannot write in {}", draft.root().display()))?;
-                unpack_wheel::unpack(spool, draft)
+                unpack_wheel::unpack(spool, wheel::only_python(&wheel.file).as_deref(), draft)
             }
         }
     }
@@ -130,7 +131,10 @@ impl Locked<'_> {
         let sha256 = self.sha256();
         let (revision, step) = match self {
             Self::Conda(..) => (unpack_conda::REVISION, Step::UnpackConda { sha256 }),
-            Self::Wheel(_) => (unpack_wheel::REVISION, Step::UnpackWheel { sha256 }),
+            Self::Wheel(it) => (
+                unpack_wheel::REVISION,
+                Step::UnpackWheel { sha256, python: wheel::only_python(&it.file) },
+            ),
         };
         Derivation { label: self.label(), revision, step }
     }

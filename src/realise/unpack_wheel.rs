@@ -1,4 +1,4 @@
-//! Makes an object of a wheel. The result is the same for every Python that accepts the wheel.
+//! Makes an object of a wheel. Every Python that accepts the wheel shares that object.
 
 use std::collections::HashMap;
 use std::io::{Read, Seek};
@@ -18,7 +18,12 @@ use crate::store::{Draft, map_file};
 
 pub const REVISION: u32 = 1;
 
-pub fn unpack(mut wheel: impl Read + Seek, draft: &mut Draft) -> Result<Header> {
+/// `python` is the one version, such as `3.7`, that the wheel is for, if it is for only one.
+pub fn unpack(
+    mut wheel: impl Read + Seek,
+    python: Option<&str>,
+    draft: &mut Draft,
+) -> Result<Header> {
     wheel.rewind()?;
     let mut names_in_wheel = HashMap::new();
     archive::read_zip(&mut wheel, &mut |name, entry| {
@@ -38,8 +43,9 @@ pub fn unpack(mut wheel: impl Read + Seek, draft: &mut Draft) -> Result<Header> 
         }
     })?;
     bytecode::remove_beside_sources(draft)?;
+    let libraries = python.map(|version| own_libraries(draft, version)).unwrap_or_default();
     for path in draft.file_paths() {
-        if set_search_path(draft, &path)? | set_interpreter(draft, &path)? {
+        if set_search_path(draft, &path, &libraries)? | set_interpreter(draft, &path)? {
             names_in_wheel.remove(&path);
         }
     }
@@ -93,20 +99,38 @@ fn place_in_prefix(path: &RelPath) -> Result<RelPath> {
     }
 }
 
+/// The folder in the prefix of each library in `site-packages`, by the library's name.
+fn own_libraries(draft: &Draft, python: &str) -> HashMap<String, String> {
+    let paths = draft.entries().keys().filter(|path| path.below(SITE_PACKAGES).is_some());
+    (paths.filter(|path| path.file_name().contains(".so")))
+        .map(|path| (path.file_name().into(), format!("lib/python{python}/{}", path.folder())))
+        .collect()
+}
+
 /// Lets an ELF file find the closure's libraries, and nothing that depends on the host or the
 /// current folder. Returns whether it changed the file.
-fn set_search_path(draft: &mut Draft, path: &RelPath) -> Result<bool> {
+fn set_search_path(
+    draft: &mut Draft,
+    path: &RelPath,
+    libraries: &HashMap<String, String>,
+) -> Result<bool> {
     let Some(elf) = Elf::read(&draft.root().join(path))? else { return Ok(false) };
     let mut search_path =
         if elf.runpath.is_empty() { elf.rpath.clone() } else { elf.runpath.clone() };
     search_path.retain(|folder| linkage::below_origin(folder).is_some());
     let already_right = elf.runpath.is_empty() && search_path == elf.rpath;
-    if already_right && elf.needed.iter().all(|library| linkage::is_glibc(library)) {
+    if elf.needed.is_empty() || already_right && elf.needed.iter().all(|it| linkage::is_glibc(it)) {
         return Ok(false);
     }
-    let lib = format!("$ORIGIN/{}", place_in_prefix(path)?.route_to("lib"));
-    if !search_path.contains(&lib) {
-        search_path.push(lib);
+    // A program that `.data` moves to `bin` leaves behind the libraries that it was built beside.
+    let moved = elf.needed.iter().filter(|_| path.below(SITE_PACKAGES).is_none());
+    for folder in
+        moved.filter_map(|library| libraries.get(library)).map(String::as_str).chain(["lib"])
+    {
+        let element = format!("$ORIGIN/{}", place_in_prefix(path)?.route_to(folder));
+        if !search_path.contains(&element) {
+            search_path.push(element);
+        }
     }
     draft
         .edit(path, |file| elf::set_search_path(file, &search_path))

@@ -5,6 +5,8 @@ mod conflict;
 pub mod pypi;
 mod python;
 
+use std::sync::Once;
+
 use anyhow::{Context, Result};
 
 use self::conda::CondaSolver;
@@ -12,6 +14,7 @@ use crate::catalog::{Catalog, ClosureOutline, Outline, Role};
 use crate::fetch::Fetcher;
 use crate::formats::lock::{Closure, Lock};
 use crate::formats::manifest::Manifest;
+use crate::formats::name::Name;
 use crate::report;
 
 #[derive(Clone, Copy)]
@@ -20,28 +23,60 @@ pub struct Resolver<'a> {
     pub catalog: &'a Catalog,
 }
 
+/// Which pins may move even though they still fit the manifest.
+#[derive(Clone, Default)]
+pub enum Update {
+    #[default]
+    Nothing,
+    /// conda packages, PyPI projects, recipes or tools.
+    Named(Vec<Name>),
+    Everything,
+}
+
+impl Update {
+    /// The pins of `previous` that stay preferred, or `None` if this update does not concern it.
+    fn loosen(&self, outline: &ClosureOutline, previous: &Closure) -> Option<Closure> {
+        let mut kept = Closure::empty(previous.platform, &previous.name, previous.request.clone());
+        let names = match self {
+            Self::Nothing => return None,
+            Self::Everything => return Some(kept),
+            Self::Named(names) => names,
+        };
+        if matches!(&outline.role, Role::Tool { name, .. } if names.contains(name)) {
+            return Some(kept);
+        }
+        let wanted = outline.wanted.iter().filter(|wanted| names.contains(&wanted.spec.name));
+        let names: Vec<_> =
+            wanted.flat_map(|it| &it.packages).map(|it| &it.name).chain(names).collect();
+        kept = previous.clone();
+        kept.conda.retain(|package| !names.iter().any(|name| ***name == package.name));
+        kept.wheels.retain(|wheel| {
+            !names.iter().any(|name| name.parse().is_ok_and(|it| wheel.name == it))
+        });
+        (kept != *previous).then_some(kept)
+    }
+}
+
 impl Resolver<'_> {
     /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
-    pub fn lock(&self, manifest: &Manifest, previous: &Lock) -> Result<Lock> {
+    pub fn lock(&self, manifest: &Manifest, previous: &Lock, update: &Update) -> Result<Lock> {
         let mut closures = Vec::new();
         for platform in manifest.platforms()? {
-            let outline = Outline::new(manifest, self.catalog, platform)?;
-            let stale = outline.stale_in(previous).count();
-            if stale > 0 {
-                report::say(format_args!(
-                    "Resolving {} for {platform}",
-                    report::count(stale, "closure")
-                ));
-            }
-            for closure in &outline.closures {
-                closures.push(match closure.fresh_in(previous) {
-                    Some(fresh) => fresh.clone(),
-                    None => self
-                        .solve(closure, previous.closure(platform, &closure.name))
-                        .with_context(|| {
-                            format!("cannot resolve the closure `{}` for {platform}", closure.name)
-                        })?,
-                });
+            let announce = Once::new();
+            for outline in &Outline::new(manifest, self.catalog, platform)?.closures {
+                let old = previous.closure(platform, &outline.name);
+                let loosened = old.and_then(|old| update.loosen(outline, old));
+                if let (Some(fresh), None) = (outline.fresh_in(previous), &loosened) {
+                    closures.push(fresh.clone());
+                    continue;
+                }
+                announce.call_once(|| report::say(format_args!("Resolving for {platform}")));
+                let solved = self.solve(outline, loosened.as_ref().or(old));
+                closures.push(
+                    solved.with_context(|| {
+                        format!("cannot resolve the closure `{}`", outline.name)
+                    })?,
+                );
             }
         }
         closures.sort_by(|a, b| (a.platform, &a.name).cmp(&(b.platform, &b.name)));

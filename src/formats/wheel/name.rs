@@ -71,6 +71,13 @@ impl FromStr for BuildTag {
     }
 }
 
+/// The `3.7` of `lib/python3.7`, if the wheel of this name is for one Python only.
+pub fn only_python(file_name: &str) -> Option<String> {
+    let abi = WheelName::parse(file_name).ok()?.tags.pop()?.abi;
+    let (major, minor) = abi.strip_prefix("cp")?.split_at_checked(1)?;
+    Some(format!("{major}.{}", minor.trim_end_matches(['d', 'm', 'u'])))
+}
+
 /// The version, if `file_name` names an sdist of `project`.
 ///
 /// Old names have dashes in both halves, so only the project can tell where the version starts.

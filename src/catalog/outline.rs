@@ -184,6 +184,8 @@ impl Outliner<'_> {
             cuda: target.cuda,
             conda,
             pypi: Vec::new(),
+            pypi_settings: None,
+            exclude_newer: None,
         };
         let closure =
             ClosureOutline { platform: self.platform, name, role, wanted, channels, request };

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uv_normalize::PackageName;
 
-use super::digest::Sha256;
+use super::digest::{Blake3, Sha256};
+use super::name::Commit;
 use super::platform::{MajorMinor, Platform};
 
 const FORMAT: u32 = 1;
@@ -31,6 +33,11 @@ pub struct Closure {
     pub conda: Vec<CondaPackage>,
     #[serde(default, rename = "wheel", skip_serializing_if = "Vec::is_empty")]
     pub wheels: Vec<Wheel>,
+    #[serde(default, rename = "sdist", skip_serializing_if = "Vec::is_empty")]
+    pub sdists: Vec<Sdist>,
+    /// Each after those that it needs.
+    #[serde(default, rename = "source", skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourcePackage>,
 }
 
 /// All that the manifest asked of one closure. The closure is stale once this differs.
@@ -41,12 +48,18 @@ pub struct Request {
     pub glibc: MajorMinor,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cuda: Option<MajorMinor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exclude_newer: Option<Timestamp>,
     /// conda match specs, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conda: Vec<String>,
     /// PEP 508 requirements, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pypi: Vec<String>,
+    /// A hash of the rest that bears on PyPI, since that may hold addresses: indexes, constraints,
+    /// and the places, hashes and build settings of single projects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pypi_settings: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,9 +89,78 @@ pub struct Wheel {
     pub version: String,
     pub file: String,
     pub sha256: Sha256,
+    /// For a wheel from no index, a hash of the manifest's path or address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
     /// The projects that it needs on this platform, with the chosen extras.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends: Vec<PackageName>,
+}
+
+/// A PyPI project that is built: from an sdist, a git commit or a folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sdist {
+    pub name: PackageName,
+    pub version: String,
+    pub pin: Pin,
+    /// For a project from no index, a hash of the manifest's path or address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends: Vec<PackageName>,
+    pub metadata: SdistMetadata,
+    /// What its build sees.
+    pub build: Lock,
+}
+
+/// Fixes the contents of a project's source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Pin {
+    File { file: String, sha256: Sha256 },
+    Commit { commit: Commit },
+    Folder { blake3: Blake3 },
+}
+
+/// What may have taken a build to learn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct SdistMetadata {
+    /// The lines of the core metadata that bear on resolving.
+    pub core: Vec<String>,
+    pub build_requires: Vec<String>,
+    /// Whether it holds code for a C or C++ compiler.
+    pub compiled: bool,
+}
+
+/// A package that a recipe builds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SourcePackage {
+    pub name: String,
+    pub version: String,
+    /// Of the files that the recipe downloads.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sha256: Vec<Sha256>,
+    /// The names of what it needs at run time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends: Vec<String>,
+    /// What its build sees.
+    pub build: Lock,
+}
+
+/// What every kind of package has.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Package<'a> {
+    pub name: &'a str,
+    pub version: &'a str,
+    pub build: Option<&'a str>,
+    /// A channel's name, `pypi`, `sdist` or `source`.
+    pub origin: &'a str,
+    /// The names of packages in the same closure.
+    #[serde(skip)]
+    pub depends: Vec<&'a str>,
 }
 
 impl Lock {
@@ -107,7 +189,56 @@ impl Lock {
 
 impl Closure {
     pub fn empty(platform: Platform, name: &str, request: Request) -> Self {
-        Self { platform, name: name.into(), request, conda: Vec::new(), wheels: Vec::new() }
+        let (conda, wheels, sdists, sources) = Default::default();
+        Self { platform, name: name.into(), request, conda, wheels, sdists, sources }
+    }
+
+    /// Sorted by name.
+    pub fn packages(&self) -> Vec<Package<'_>> {
+        let conda = self.conda.iter().map(|it| Package {
+            name: &it.name,
+            version: &it.version,
+            build: Some(&it.build),
+            origin: &it.channel,
+            depends: it.dependency_names().map(|name| self.owner(name)).collect(),
+        });
+        let sources = self.sources.iter().map(|it| Package {
+            name: &it.name,
+            version: &it.version,
+            build: None,
+            origin: "source",
+            depends: it.depends.iter().map(String::as_str).collect(),
+        });
+        let wheels = self.wheels.iter().map(|it| (&it.name, &it.version, "pypi", &it.depends));
+        let sdists = self.sdists.iter().map(|it| (&it.name, &it.version, "sdist", &it.depends));
+        let projects = wheels.chain(sdists).map(|(name, version, origin, depends)| Package {
+            name: name.as_str(),
+            version,
+            build: None,
+            origin,
+            depends: depends.iter().map(|name| self.owner(name.as_str())).collect(),
+        });
+        let mut packages: Vec<_> = conda.chain(sources).chain(projects).collect();
+        packages.sort_by_key(|package| package.name);
+        let names: Vec<_> = packages.iter().map(|package| package.name).collect();
+        for package in &mut packages {
+            package.depends.retain(|name| names.contains(name));
+            package.depends.sort();
+            package.depends.dedup();
+        }
+        packages
+    }
+
+    /// The package that holds the project `name`, which may be a conda package of another name.
+    fn owner<'a>(&'a self, name: &'a str) -> &'a str {
+        let provides =
+            |it: &&CondaPackage| it.provides.keys().any(|project| project.as_str() == name);
+        let owner = self
+            .conda
+            .iter()
+            .find(|it| it.name == name)
+            .or_else(|| self.conda.iter().find(provides));
+        owner.map_or(name, |package| &package.name)
     }
 }
 

@@ -52,6 +52,11 @@ validated_name!(
     Name,
     |text: &str| file_name(text.trim()).map(|name| name.to_ascii_lowercase())
 );
+validated_name!(
+    /// A whole git commit id, since a branch or a tag can move.
+    Commit,
+    commit
+);
 validated_name!(ProfileName, file_name);
 validated_name!(VariableName, variable_name);
 
@@ -64,6 +69,14 @@ fn file_name(text: &str) -> Result<String> {
          and do not start with `.` or `-`"
     );
     Ok(text.into())
+}
+
+fn commit(text: &str) -> Result<String> {
+    ensure!(
+        [40, 64].contains(&text.len()) && text.chars().all(|c| c.is_ascii_hexdigit()),
+        "{text:?} is not a whole commit id of 40 or 64 hexadecimal digits"
+    );
+    Ok(text.to_ascii_lowercase())
 }
 
 fn variable_name(text: &str) -> Result<String> {

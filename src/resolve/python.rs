@@ -74,6 +74,7 @@ pub fn add_projects(
             version: version.to_string(),
             file: file.name,
             sha256,
+            location: None,
             depends,
         });
     }

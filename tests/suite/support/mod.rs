@@ -1,3 +1,12 @@
 //! What the tests are built from.
 
+mod conda;
+mod python;
+mod run;
 pub mod server;
+mod wheel;
+mod world;
+
+pub use self::conda::{PLACEHOLDER, SUBDIR};
+pub use self::python::host_python;
+pub use self::world::World;

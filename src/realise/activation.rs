@@ -5,20 +5,21 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 
+use crate::error::Hint;
 use crate::formats::name::VariableName;
 use crate::formats::variables::{Value, Variables};
 use crate::report;
 
 const HOST_PATH: [&str; 2] = ["/usr/bin", "/bin"];
 
-/// Prints the variables before and after, with an empty one between. What the scripts print, such as
-/// the compilers' list of changes, would only confuse.
+/// Prints the variables before and after, with an empty one between. What a script prints goes to
+/// stderr, after a NUL and its name, and is shown only if it ends the shell.
 const SOURCE_ALL: &str = r#"
 /usr/bin/env -0; printf '\0'
 source_one() { mlpkg_script=$1; shift; . "$mlpkg_script"; }
-for mlpkg_script; do source_one "$mlpkg_script" >&2; done
+for mlpkg_script; do printf '\0%s\n' "${mlpkg_script##*/}"; source_one "$mlpkg_script"; done >&2
 /usr/bin/env -0; printf '\0'
 "#;
 
@@ -91,15 +92,15 @@ fn source(
     let printed = String::from_utf8_lossy(&output.stdout);
     let lists: Vec<Vec<_>> =
         printed.split_terminator("\0\0").map(|list| list.split('\0').collect()).collect();
-    ensure!(
-        lists.len() == 2,
-        "one of them ended the shell\n{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    let changed = lists[1]
-        .iter()
-        .filter(|line| !lists[0].contains(line))
-        .filter_map(|line| line.split_once('='));
+    let [before, after] = &lists[..] else {
+        let log = String::from_utf8_lossy(&output.stderr);
+        let last = log.rsplit('\0').next().unwrap_or_default();
+        let (script, said) = last.split_once('\n').unwrap_or((last, ""));
+        return Err(anyhow!("{script} ended the shell\n{said}")
+            .hint("move its package to [tools], whose activation scripts are not read"));
+    };
+    let changed =
+        after.iter().filter(|line| !before.contains(line)).filter_map(|line| line.split_once('='));
     let of_the_shell = ["_", "OLDPWD", "PWD", "SHLVL"];
     Ok(changed
         .filter(|(name, _)| !of_the_shell.contains(name))

@@ -1,6 +1,10 @@
 //! The hermetic suite: every package that it installs, it builds itself.
 
+mod commands;
 mod fetch;
 mod install;
+mod resolve;
+mod store;
 #[allow(dead_code, reason = "the builders are a small library")]
 mod support;
+mod unpack;

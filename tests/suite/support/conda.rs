@@ -178,7 +178,8 @@ impl Conda<'_> {
         let mut info = vec![("index.json", self.index.to_string()), ("files", names)];
         if self.has_prefix {
             let lines = self.placeholders.iter();
-            let lines = lines.map(|(path, (stand_in, mode))| format!("{stand_in} {mode} {path}\n"));
+            let lines =
+                lines.map(|(path, (stand_in, mode))| format!("{stand_in} {mode} \"{path}\"\n"));
             info.push(("has_prefix", lines.collect()));
         } else {
             let paths: Vec<_> = self.contents.keys().map(|path| self.describe(path)).collect();

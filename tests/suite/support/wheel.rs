@@ -116,7 +116,7 @@ impl Wheel<'_> {
         }
         let rows = self.files.iter().map(|(path, bytes)| {
             let hash = data_encoding::BASE64URL_NOPAD.encode(&sha2::Sha256::digest(bytes));
-            format!("{path},sha256={hash},{}\n", bytes.len())
+            format!("\"{path}\",sha256={hash},{}\n", bytes.len())
         });
         let record = rows.collect::<String>() + &format!("{info}/RECORD,,\n");
         self = self.file(&format!("{info}/RECORD"), record);

@@ -1,0 +1,125 @@
+//! The commands that use a profile, and how they choose one.
+
+use serde_json::json;
+
+use crate::support::World;
+
+/// A manifest that sets only `WHO`.
+fn naming(who: &str) -> String {
+    format!("env.WHO = '{who}'")
+}
+
+#[test]
+fn a_profile_is_chosen_by_flag_then_project_then_activation_then_the_last_install() {
+    let world = World::new();
+    let home = world.path("home");
+    world.mlpkg(["path"]).current_dir(&home).fails().says("`default`").says("hint: ");
+    world.install(&naming("project")).succeeds();
+    let file = world.write(world.path("elsewhere/file.toml"), naming("file"));
+    world.mlpkg(["install", "-f"]).args([&file]).succeeds();
+    for name in ["active", "flag", "last"] {
+        let manifest = world.write(world.path(format!("elsewhere/{name}.toml")), naming(name));
+        world.mlpkg(["install", "-p", name, "-f"]).args([manifest]).succeeds();
+    }
+    let who = |flags: &[&str]| world.mlpkg(["run"]).args(flags).args(["printenv", "WHO"]);
+
+    who(&[]).current_dir(&home).succeeds().prints("last").says("Using the profile `last`");
+    world.mlpkg(["rollback"]).current_dir(&home).fails().says("`default`");
+    world.set_env("MLPKG_PROFILE", "active");
+    who(&[]).current_dir(&home).succeeds().prints("active");
+    let below = world.write("a/b/file", "").with_file_name("");
+    who(&[]).current_dir(below).succeeds().prints("project");
+    who(&["-p", "flag"]).succeeds().prints("flag");
+    who(&["-f", file.to_str().unwrap()]).succeeds().prints("file");
+    who(&["-p", "flog"]).fails().says("did you mean `flag`?");
+}
+
+#[test]
+fn projects_in_folders_of_one_name_stay_apart() {
+    let world = World::new();
+    let folders = ["one", "two"].map(|who| {
+        let folder = world.write(format!("{who}/app/mlpkg.toml"), naming(who)).with_file_name("");
+        world.mlpkg(["run", "true"]).current_dir(&folder).fails().says("run `mlpkg install`");
+        world.mlpkg(["install"]).current_dir(&folder).succeeds();
+        (who, folder)
+    });
+    for (who, folder) in folders {
+        world.mlpkg(["run", "printenv", "WHO"]).current_dir(folder).succeeds().prints(who);
+    }
+}
+
+#[test]
+fn rollback_moves_among_generations_and_the_path_follows() {
+    let world = World::new();
+    for version in ["1", "2", "3"] {
+        world.conda("a", version).file("share/version", version).publish();
+        world.install(&format!("packages.a = '{version}'")).succeeds();
+    }
+    let version = world.profile().join("share/version");
+    fs_err::remove_dir_all(world.mirror()).unwrap();
+    for expected in ["2", "1"] {
+        world.mlpkg(["rollback"]).succeeds();
+        assert_eq!(world.read(&version), expected);
+    }
+    world.mlpkg(["rollback"]).fails().says("oldest");
+    world.mlpkg(["rollback", "9"]).fails().says("no generation 9");
+    world.mlpkg(["rollback", "2"]).succeeds();
+    let rows = world.mlpkg(["generations", "--json"]).succeeds().json();
+    let current: Vec<_> = rows.as_array().unwrap().iter().map(|row| &row["current"]).collect();
+    assert_eq!(current, [false, true, false]);
+    world.mlpkg(["install"]).succeeds().says("generation 4");
+    assert_eq!(world.read(&version), "3");
+}
+
+#[test]
+fn run_becomes_the_command() {
+    let world = World::new();
+    world.install("").succeeds();
+    let child = world.mlpkg(["run", "--", "sh", "-c", "echo $$"]).spawn();
+    let id = child.id();
+    assert_eq!(child.wait_with_output().unwrap().stdout, format!("{id}\n").as_bytes());
+    world.mlpkg(["run", "sh", "-c", "exit 7"]).exits(7);
+    world.mlpkg(["run", "printf", "<%s>", "-p", "$x y"]).succeeds().prints("<-p><$x y>");
+    world.mlpkg(["run", "absent"]).fails().says("no command `absent`");
+    // Rust ignores SIGPIPE, and a command that inherited that would complain here.
+    assert_eq!(world.mlpkg(["run", "sh", "-c", "yes | head -n1"]).succeeds().stderr, "");
+}
+
+#[test]
+fn list_shows_every_closure() {
+    let world = World::new();
+    world.python().publish();
+    world.conda("git", "2.17").script("bin/git", "").publish();
+    world.wheel("six", "1.16").publish();
+    world.install("pypi.six = '*'\ntools.git = '*'").succeeds();
+    let rows = world.mlpkg(["list", "--json"]).succeeds().json();
+    let rows: Vec<_> = (rows.as_array().unwrap().iter())
+        .map(|row| json!([row["closure"], row["name"], row["origin"]]))
+        .collect();
+    let expected = json!([
+        ["main", "python", "conda-forge"],
+        ["main", "six", "pypi"],
+        ["tool:git", "git", "conda-forge"]
+    ]);
+    assert_eq!(json!(rows), expected);
+    world.mlpkg(["list"]).succeeds().prints("1.16");
+}
+
+#[test]
+fn check_runs_every_check_and_shows_what_a_failed_one_printed() {
+    let world = World::new();
+    let checks = "[checks]\na = 'echo why >&2; false; true'\nb = 'test $WHO = me && echo quiet'";
+    world.install(&format!("{}\n{checks}", naming("me"))).succeeds();
+    let output = world.mlpkg(["check"]).fails().prints("FAILED a").prints("why").prints("ok     b");
+    assert!(!output.stdout.contains("quiet"));
+}
+
+#[test]
+fn wrong_usage_has_status_2() {
+    let world = World::new();
+    for args in [&[][..], &["frobnicate"], &["run"], &["list", "--nope"], &["path", "-p", "../x"]] {
+        assert_eq!(world.mlpkg(args).exits(2).stdout, "");
+    }
+    world.mlpkg(["--help"]).succeeds().prints("install");
+    world.mlpkg(["install", "profile:pyton37"]).fails().says("python37");
+}

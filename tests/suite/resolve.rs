@@ -1,0 +1,186 @@
+//! One lock for conda and PyPI, made for the manifest's target.
+
+use crate::support::{World, host_python};
+
+/// The names of the files that the lock of `manifest` pins.
+#[track_caller]
+fn locked(world: &World, manifest: &str) -> Vec<String> {
+    world.manifest(manifest);
+    world.mlpkg(["lock"]).succeeds();
+    let lock = world.read("mlpkg.lock");
+    let files = lock.lines().filter_map(|line| line.strip_prefix("file = "));
+    files.map(|file| file.trim_matches('"').into()).collect()
+}
+
+#[track_caller]
+fn locked_wheels(world: &World, manifest: &str) -> Vec<String> {
+    locked(world, manifest).into_iter().filter(|file| file.ends_with(".whl")).collect()
+}
+
+/// A conda package that holds the PyPI project `project`.
+fn publish_library(world: &World, name: &str, project: &str, version: &str) {
+    let library = world.conda(name, version).noarch();
+    let library = library.file(&format!("site-packages/{project}.py"), "origin = 'conda'");
+    library.file(&format!("site-packages/{project}-{version}.dist-info/METADATA"), "").publish();
+}
+
+#[test]
+fn the_target_decides_and_not_this_machine() {
+    let world = World::new();
+    world.conda("a", "1").publish();
+    world.conda("a", "2").depends("__glibc >=2.28").publish();
+    world.conda("a", "3").depends("__cuda >=11").depends("__glibc >=2.99").publish();
+    for (target, file) in [
+        ("glibc = '2.17'", "a-1-0.conda"),
+        ("glibc = '2.99'", "a-2-0.conda"),
+        ("glibc = '2.99'\ncuda = '11.2'", "a-3-0.conda"),
+    ] {
+        let _ = fs_err::remove_file(world.project().join("mlpkg.lock"));
+        assert_eq!(locked(&world, &format!("[target]\n{target}\n[packages]\na = '*'")), [file]);
+    }
+    world.install("[packages]\na = '3'").fails().says("under [target]");
+}
+
+#[test]
+fn wheels_fit_the_targets_python_platform_and_glibc() {
+    let world = World::new();
+    for version in ["2.7.15", "3.7.5", "3.13.1"] {
+        world.conda("python", version).field("subdir", "linux-64").publish();
+        world.conda("python", version).field("subdir", "linux-aarch64").publish();
+    }
+    let cases = [
+        ("2.7", "linux-64", "2.17", "cp27-cp27mu-manylinux1_x86_64"),
+        ("3.7", "linux-64", "2.17", "cp37-cp37m-manylinux2014_x86_64"),
+        ("3.7", "linux-64", "2.28", "cp37-cp37m-manylinux_2_28_x86_64"),
+        ("3.7", "linux-aarch64", "2.17", "cp37-cp37m-manylinux2014_aarch64"),
+        ("3.13", "linux-64", "2.17", "cp39-abi3-manylinux2014_x86_64"),
+    ];
+    let decoys = ["cp27-cp27m-manylinux1_x86_64", "cp313-cp313-musllinux_1_1_x86_64"];
+    for tag in decoys.into_iter().chain(cases.map(|(.., tag)| tag)) {
+        world.wheel("w", "1").tag(tag).publish();
+    }
+    for (python, platform, glibc, tag) in cases {
+        let manifest = format!(
+            "platforms = ['{platform}']\ntarget.glibc = '{glibc}'\n\
+             packages.python = '{python}'\npypi.w = '*'"
+        );
+        assert_eq!(locked_wheels(&world, &manifest), [format!("w-1-{tag}.whl")]);
+    }
+}
+
+#[test]
+fn markers_extras_yanks_and_requires_python_are_obeyed() {
+    let world = World::new();
+    world.conda("python", "2.7.15").publish();
+    let app = world.wheel("app", "1+cu100").depends("old (>=1.0.*); python_version < '3'");
+    let app = app.depends("new; python_version >= '3'").depends("gpu; extra == 'gpu'");
+    app.depends("docs; extra == 'docs'").publish();
+    world.wheel("gpu", "1").publish();
+    world.wheel("old", "1").publish();
+    world.wheel("old", "2").yanked().publish();
+    world.wheel("old", "3").requires_python(">=3.6").publish();
+    let wheels = locked_wheels(&world, "[pypi]\napp = { version = '==1', extras = ['gpu'] }");
+    let stems: Vec<_> =
+        wheels.iter().map(|it| it.trim_end_matches("-py2.py3-none-any.whl")).collect();
+    assert_eq!(stems, ["app-1+cu100", "gpu-1", "old-1"]);
+}
+
+#[test]
+fn what_conda_provides_counts_as_installed_under_its_pypi_name() {
+    let world = World::new();
+    world.python().publish();
+    publish_library(&world, "pytorch", "torch", "1.11");
+    world.wheel("torch", "2.0").publish();
+    world.wheel("vision", "1").depends("torch>=1").publish();
+    world.wheel("vision", "2").depends("torch>=3").publish();
+    let wheels = locked_wheels(&world, "packages.pytorch = '*'\npypi.vision = '*'");
+    assert_eq!(wheels, ["vision-1-py2.py3-none-any.whl"]);
+}
+
+#[test]
+fn a_project_has_one_owner() {
+    let world = World::new();
+    world.python().publish();
+    publish_library(&world, "six", "six", "2");
+    world.conda("easy", "1").depends("six").publish();
+    world.conda("strict", "1").depends("six >=2").publish();
+    world.wheel("six", "1").file("six.py", "origin = 'pypi'").publish();
+
+    world.install("packages.six = '*'\npypi.six = '==1'").fails().says("asks for both");
+    world.install("packages.strict = '*'\npypi.six = '==1'").fails().says("strict needs six >=2");
+    world.install("packages.easy = '*'\npypi.six = '==1'").succeeds().says("replaces six 2");
+    assert_eq!(world.sh("python -c 'import six; print(six.origin)'"), "pypi");
+    let site_packages = world.profile().join(&host_python().site_packages);
+    assert!(!site_packages.join("six-2.dist-info").exists());
+}
+
+#[test]
+fn binary_wheels_bring_the_libraries_that_they_take_for_granted() {
+    let world = World::new();
+    world.python().publish();
+    for name in ["libgcc-ng", "libstdcxx-ng", "zlib"] {
+        world.conda(name, "1").publish();
+    }
+    world.wheel("pure", "1").publish();
+    let tag = format!("py3-none-manylinux2014_{}", std::env::consts::ARCH);
+    world.wheel("binary", "1").tag(&tag).publish();
+    assert_eq!(locked(&world, "pypi.pure = '*'").len(), 2);
+    let files = locked(&world, "pypi.binary = '*'");
+    for file in ["libgcc-ng-1-0.conda", "libstdcxx-ng-1-0.conda", "zlib-1-0.conda"] {
+        assert!(files.iter().any(|it| it == file), "{files:?}");
+    }
+}
+
+#[test]
+fn a_lock_is_the_same_through_every_mirror() {
+    let world = World::new();
+    world.python().publish();
+    world.wheel("w", "1").publish();
+    locked(&world, "pypi.w = '*'");
+    let from_folder = world.read("mlpkg.lock");
+    fs_err::remove_file(world.project().join("mlpkg.lock")).unwrap();
+    world.serve();
+    locked(&world, "pypi.w = '*'");
+    assert_eq!(world.read("mlpkg.lock"), from_folder);
+    assert!(!from_folder.contains("://"), "{from_folder}");
+    assert_eq!(world.objects(), [""; 0]);
+}
+
+#[test]
+fn pins_stay_while_they_fit() {
+    let world = World::new();
+    world.python().publish();
+    let publish = |version| {
+        world.conda("a", version).publish();
+        world.wheel("w", version).publish();
+    };
+    publish("1");
+    let mut before = locked(&world, "packages.a = '*'\npypi.w = '*'");
+    publish("2");
+    world.conda("b", "1").publish();
+    before.insert(1, "b-1-0.conda".into());
+    assert_eq!(locked(&world, "packages = { a = '*', b = '*' }\npypi.w = '*'"), before);
+}
+
+#[test]
+fn an_earlier_channel_hides_a_later_one() {
+    let world = World::new();
+    world.conda("a", "1").channel("lab").script("bin/a", "echo lab").publish();
+    world.conda("a", "2").publish();
+    world.install("channels = ['lab', 'conda-forge']\npackages.a = '*'").succeeds();
+    assert_eq!(world.sh("a"), "lab");
+}
+
+#[test]
+fn a_failure_names_the_cause_and_a_way_out() {
+    let world = World::new();
+    world.conda("openssl", "1.0").publish();
+    world.conda("openssl", "1.1").publish();
+    world.conda("python", "3.7.5").depends("openssl >=1.1").publish();
+    world.conda("git", "2.17").depends("openssl 1.0.*").publish();
+    let output = world.install("packages = { python = '3.7.5', git = '2.17' }").fails();
+    output.says("git needs openssl 1.0.*, python needs openssl >=1.1").says("tool:git@2.17");
+    world.install("packages.pyhton = '*'").fails().says("did you mean `python`?");
+    world.install("pypi.absent = '*'").fails().says("absent");
+    world.install("\n[pakages]").fails().says("mlpkg.toml").says("line 2");
+}

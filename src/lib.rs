@@ -2,7 +2,7 @@
 //!
 //! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
 //! into environments, and a profile presents those to the user. Modules depend one way:
-//! `cli` > `profile`, `export` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
+//! `cli` > `shell`, `export` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
 
 pub mod catalog;
 pub mod cli;
@@ -13,4 +13,5 @@ pub mod profile;
 pub mod realise;
 pub mod report;
 pub mod resolve;
+pub mod shell;
 pub mod store;

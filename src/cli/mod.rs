@@ -1,15 +1,22 @@
 //! The command line. Each command's file parses its arguments, calls the library and prints.
 
+mod activate;
+mod allow;
 mod check;
+mod completions;
+mod deactivate;
 mod gc;
 mod generations;
+mod hook;
 mod install;
 mod list;
 mod lock;
+mod man;
 mod output;
 mod path;
 mod rollback;
 mod run;
+mod shell;
 mod verify;
 
 use std::io::{ErrorKind, Write};
@@ -37,6 +44,14 @@ enum Command {
     Run(run::Args),
     Path(path::Args),
 
+    Shell(shell::Args),
+    Activate(activate::Args),
+    Deactivate(deactivate::Args),
+    Allow(allow::Args),
+    Hook(hook::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+
     List(list::Args),
     Generations(generations::Args),
     Rollback(rollback::Args),
@@ -62,6 +77,7 @@ impl NetworkArgs {
 }
 
 pub fn main() -> ExitCode {
+    completions::answer_if_asked();
     match dispatch(Cli::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader of our output has seen enough, as `head` does.
@@ -86,6 +102,14 @@ fn dispatch(command: Command) -> Result<()> {
 
         Command::Run(args) => args.run(),
         Command::Path(args) => args.run(),
+
+        Command::Shell(args) => args.run(),
+        Command::Activate(args) => args.run(),
+        Command::Deactivate(args) => args.run(),
+        Command::Allow(args) => args.run(),
+        Command::Hook(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
 
         Command::List(args) => args.run(),
         Command::Generations(args) => args.run(),

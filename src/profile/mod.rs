@@ -6,6 +6,7 @@ pub mod driver;
 mod history;
 pub mod host;
 mod install;
+mod overlay;
 mod select;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +21,7 @@ pub use self::check::check;
 pub use self::definition::Definition;
 pub use self::history::rollback;
 pub use self::install::{Installed, Installer};
+pub use self::overlay::{Environ, Overlay};
 pub use self::select::{Choice, Purpose, Selection};
 use crate::catalog::MAIN;
 use crate::error::{Hint, closest};
@@ -137,22 +139,28 @@ impl Profile {
         Ok(variables)
     }
 
-    /// A command that will run in this profile. `driver` is a folder that holds only driver libraries.
-    pub fn command(&self, program: impl AsRef<OsStr>, driver: Option<&Path>) -> Result<Command> {
+    /// `variables`, and those that this user needs on this machine.
+    pub fn variables_here(&self) -> Result<Variables> {
         let mut variables = self.variables()?;
+        // Root ignores modes, and `python -O` would write bytecode before any startup hook runs.
+        if nix::unistd::geteuid().is_root() {
+            variables.set("PYTHONDONTWRITEBYTECODE".parse()?, Value::Text("1".into()));
+        }
+        Ok(variables)
+    }
+
+    /// A command that will run in this profile, and no longer in one that is active.
+    /// `driver` is a folder that holds only driver libraries.
+    pub fn command(&self, program: impl AsRef<OsStr>, driver: Option<&Path>) -> Result<Command> {
+        let mut variables = self.variables_here()?;
         if let Some(folder) = driver {
             variables.set(
                 "LD_LIBRARY_PATH".parse()?,
                 Value::Folders(vec![folder.display().to_string()]),
             );
         }
-        // Root ignores modes, and `python -O` would write bytecode before any startup hook runs.
-        if nix::unistd::geteuid().is_root() {
-            variables.set("PYTHONDONTWRITEBYTECODE".parse()?, Value::Text("1".into()));
-        }
-        let unset = |name: &str| (name == "PATH").then(|| "/usr/bin:/bin".into());
-        let mut command = Command::new(program);
-        command.envs(variables.resolve(|name| std::env::var_os(name).or_else(|| unset(name))));
-        Ok(command)
+        let mut environ = Environ::of_process();
+        environ.apply(self, &variables)?;
+        Ok(environ.command(program))
     }
 }

@@ -1,0 +1,24 @@
+use anyhow::Result;
+
+use super::hook::Caller;
+use crate::formats::name::ProfileName;
+use crate::profile::Choice;
+
+/// Use a profile in this shell, until `deactivate`
+#[derive(clap::Args)]
+pub struct Args {
+    /// An installed profile
+    #[arg(id = "activated", value_name = "NAME", conflicts_with_all = ["profile", "file"])]
+    name: Option<ProfileName>,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    caller: Caller,
+}
+
+impl Args {
+    pub fn run(mut self) -> Result<()> {
+        self.choice.profile = self.name.or(self.choice.profile);
+        self.caller.answer(|store, session| session.activate(&self.choice.installed(store)?))
+    }
+}

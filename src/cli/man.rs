@@ -1,0 +1,22 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+
+use super::Cli;
+
+/// Write a man page for each command
+#[derive(clap::Args)]
+pub struct Args {
+    /// Such as ~/.local/share/man/man1
+    #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    folder: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        fs_err::create_dir_all(&self.folder)?;
+        clap_mangen::generate_to(Cli::command(), &self.folder)
+            .with_context(|| format!("cannot write man pages in {}", self.folder.display()))
+    }
+}

@@ -1,0 +1,25 @@
+use anyhow::Result;
+
+use super::hook::user_shell;
+use crate::profile::Choice;
+use crate::shell;
+use crate::store::Store;
+
+/// Start a new shell ($SHELL) in a profile
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    choice: Choice,
+    /// Leave out your startup files and all but a few of your variables
+    #[arg(long)]
+    pure: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let profile = self.choice.installed(&store)?;
+        profile.enter(&store)?;
+        match shell::launch(&user_shell(), &profile, self.pure)? {}
+    }
+}

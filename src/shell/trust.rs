@@ -1,0 +1,87 @@
+//! Which projects are activated on entering their folders.
+//!
+//! Trust is for one manifest's path, with the content that the user allowed or has installed since.
+//! Entering a folder never installs, so what others write there has no effect until the user acts.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::error::Hint;
+use crate::formats::digest::Blake3;
+use crate::formats::manifest;
+use crate::formats::name::ProfileName;
+use crate::profile::{Choice, Definition, Profile, Purpose};
+use crate::store::{Store, if_present, write_atomically};
+
+pub struct Project {
+    pub name: ProfileName,
+    pub manifest: PathBuf,
+}
+
+impl Project {
+    /// The project whose manifest is in or above the current folder.
+    pub fn around_here(store: &Store) -> Result<Option<Self>> {
+        let Ok(here) = std::env::current_dir() else { return Ok(None) };
+        let folder = here.ancestors().find(|folder| folder.join(manifest::FILE_NAME).is_file());
+        let Some(folder) = folder else { return Ok(None) };
+        Self::in_folder(store, folder.into()).map(Some)
+    }
+
+    pub fn in_folder(store: &Store, folder: PathBuf) -> Result<Self> {
+        let file = Some(folder.join(manifest::FILE_NAME));
+        let selection = Choice { file, ..Choice::default() }.select(store, Purpose::Read)?;
+        Ok(Self { name: selection.name, manifest: selection.manifest.context("no manifest")? })
+    }
+
+    pub fn allow(&self, store: &Store) -> Result<()> {
+        let content = fingerprint(&Definition::from_file(&self.manifest)?)?;
+        fs_err::create_dir_all(records_folder(store))?;
+        write_atomically(&self.record(store), format!("{content}\n").as_bytes())
+    }
+
+    /// Returns whether it had been allowed.
+    pub fn revoke(&self, store: &Store) -> Result<bool> {
+        Ok(if_present(fs_err::remove_file(self.record(store)))?.is_some())
+    }
+
+    /// Exists while the project is allowed.
+    pub(super) fn record(&self, store: &Store) -> PathBuf {
+        records_folder(store).join(&*self.name)
+    }
+
+    /// Fails, saying what to do, unless entering the folder activates the project.
+    pub(super) fn require_ready(&self, store: &Store) -> Result<()> {
+        // Anyone may have named this folder, and control characters would reach the terminal.
+        let path = &self.manifest;
+        let allowed = if_present(fs_err::read_to_string(self.record(store)))?
+            .with_context(|| format!("{path:?} is not allowed"))
+            .hint("run `mlpkg allow` to activate it whenever you enter its folder")?;
+        let content = Definition::from_file(path).and_then(|it| fingerprint(&it));
+        if !content.is_ok_and(|it| allowed.trim() == it.to_string() || self.installed(store, it)) {
+            return Err(anyhow!("{path:?}, its lock or its recipes changed since you allowed it")
+                .hint("read the changes, then run `mlpkg install` or `mlpkg allow`"));
+        }
+        match store.current_generation(&self.name)? {
+            Some(_) => Ok(()),
+            None => Err(anyhow!("{path:?} is not installed").hint("run `mlpkg install`")),
+        }
+    }
+
+    /// Whether any generation was made from `content`.
+    fn installed(&self, store: &Store, content: Blake3) -> bool {
+        let made_from = |generation| {
+            fingerprint(&Definition::of_generation(&Profile::at(store, &self.name, generation)?)?)
+        };
+        let newest_first = store.generations(&self.name).into_iter().flatten().rev();
+        newest_first.flat_map(made_from).any(|it| it == content)
+    }
+}
+
+fn records_folder(store: &Store) -> PathBuf {
+    store.home().join("allowed")
+}
+
+fn fingerprint(Definition { text, lock, catalog, .. }: &Definition) -> Result<Blake3> {
+    Ok(Blake3::of(serde_json::to_vec(&(text, lock.to_toml()?, catalog))?))
+}

@@ -54,15 +54,13 @@ function _mlpkg_same
 end
 
 function _mlpkg_same_project
-    set -l folder (pwd -P 2>/dev/null | string collect)
-    while not test -f "$folder/mlpkg.toml"
-        if test -z "$folder"
-            test -z "$_mlpkg_project"
-            return
-        end
-        set folder (string split --right --max 1 / -- "$folder")[1]
+    set -l folder ''
+    set -l nearest ''
+    for part in (string split / -- (pwd -P 2>/dev/null | string collect))
+        set folder "$folder$part/"
+        test -f "$folder"mlpkg.toml; and set nearest $folder
     end
-    test "$folder" = "$_mlpkg_project" -o "$folder/" = "$_mlpkg_project"
+    contains -- "$nearest" "$_mlpkg_project" "$_mlpkg_project/"
 end
 
 function _mlpkg_catch_up

@@ -3,7 +3,7 @@
 
 _mlpkg_prompted='' _mlpkg_settled='' _mlpkg_project='' _mlpkg_mark=${_mlpkg_mark-}
 
-mlpkg() {
+function mlpkg {
     case ${1-} in
         activate | deactivate)
             # After `cd project && mlpkg activate other`, the project must not have the last word.

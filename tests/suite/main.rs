@@ -4,6 +4,7 @@ mod commands;
 mod fetch;
 mod install;
 mod resolve;
+mod shell;
 mod store;
 #[allow(dead_code, reason = "the builders are a small library")]
 mod support;

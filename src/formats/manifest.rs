@@ -11,6 +11,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer};
 use uv_normalize::{ExtraName, PackageName};
 
+use super::export_rules::ExportRules;
 use super::name::Name;
 use super::platform::{MajorMinor, Platform};
 use super::spec::{Constraint, PackageSpec};
@@ -29,6 +30,7 @@ pub struct Manifest {
     pub channels: Vec<String>,
     /// Patterns for libraries that the host may lack.
     pub optional_libraries: Vec<String>,
+    pub export: ExportRules,
     pub target: Target,
     #[serde(deserialize_with = "entries")]
     pub packages: BTreeMap<Name, Package>,

@@ -7,6 +7,7 @@ pub mod derivation;
 
 pub mod digest;
 pub mod elf;
+pub mod export_rules;
 pub mod listing;
 pub mod lock;
 pub mod manifest;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use rattler_conda_types::VersionSpec;
 use serde::Deserialize;
 
+use super::export_rules::ExportRules;
 use super::name::{Name, VariableName};
 use super::platform::Platform;
 use super::relpath::RelPath;
@@ -32,6 +33,7 @@ pub struct Recipe {
     pub env: Variables,
     /// Patterns for libraries that the host may lack.
     pub optional_libraries: Vec<String>,
+    pub export: ExportRules,
     /// Whether a profile with this recipe should have the driver stub.
     pub uses_driver: bool,
 }

@@ -2,13 +2,14 @@
 //!
 //! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
 //! into environments, and a profile presents those to the user. Modules depend one way:
-//! `cli` > `shell`, `export` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
+//! `cli` > `shell`, `import`, `export` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
 
 pub mod catalog;
 pub mod cli;
 pub mod error;
 pub mod fetch;
 pub mod formats;
+pub mod import;
 pub mod profile;
 pub mod realise;
 pub mod report;

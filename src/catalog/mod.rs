@@ -9,7 +9,9 @@ use anyhow::{Context, Result, anyhow};
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
-pub use self::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, Wanted};
+pub use self::outline::{
+    ClosureOutline, DEFAULT_CHANNEL, DRIVER_STUB, MAIN, Outline, Role, Wanted,
+};
 use crate::error::{Hint, closest};
 use crate::formats::recipe::Recipe;
 use crate::formats::text;

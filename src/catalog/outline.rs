@@ -15,7 +15,7 @@ pub const MAIN: &str = "main";
 /// Both a closure and the recipe that fills it.
 pub const DRIVER_STUB: &str = "driver-stub";
 
-const DEFAULT_CHANNEL: &str = "conda-forge";
+pub const DEFAULT_CHANNEL: &str = "conda-forge";
 /// Fixed, so that a lock does not depend on the machine that wrote it.
 const DEFAULT_GLIBC: MajorMinor = MajorMinor(2, 28);
 

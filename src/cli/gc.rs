@@ -1,18 +1,51 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
+use jiff::{Span, Timestamp, Zoned};
 
-use crate::report;
+use super::output;
+use crate::report::{self, count};
 use crate::store::Store;
 
 /// Remove the objects that no generation and no running command uses
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// First delete the generations older than this, such as `30d` or `12h`, but no current one
+    #[arg(long, value_name = "AGE", value_parser = time_ago)]
+    older_than: Option<Timestamp>,
+    /// Print what would be removed, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+}
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let garbage = Store::open_default()?.collect_garbage()?;
-        let bytes = DecimalBytes(garbage.values().sum());
-        report::say(format_args!("Removed {}, {bytes}", report::count(garbage.len(), "object")));
+        let store = Store::open_default()?;
+        let old = self.older_than.map(|time| store.generations_before(time));
+        let old = old.transpose()?.unwrap_or_default();
+        let (verb, garbage) = if self.dry_run {
+            let garbage = store.garbage_without(&old)?;
+            for (profile, number) in &old {
+                output::line(format_args!("generation {number} of {profile}"))?;
+            }
+            garbage.keys().try_for_each(|object| output::line(store.path(object).display()))?;
+            ("Would remove", garbage)
+        } else {
+            store.retire_generations(&old)?;
+            ("Removed", store.collect_garbage()?)
+        };
+        let generations = self.older_than.map(|_| count(old.len(), "generation") + " and ");
+        report::say(format_args!(
+            "{verb} {}{}, {}",
+            generations.unwrap_or_default(),
+            count(garbage.len(), "object"),
+            DecimalBytes(garbage.values().sum())
+        ));
         Ok(())
     }
+}
+
+fn time_ago(age: &str) -> Result<Timestamp> {
+    let span = age.parse::<Span>().ok().filter(|span| !span.is_negative());
+    let time = span.and_then(|span| Zoned::now().checked_sub(span).ok());
+    time.map(|time| time.timestamp()).context("expected an age such as `30d`, `2w` or `12h`")
 }

@@ -22,6 +22,8 @@ struct Row {
     created: Timestamp,
     /// Of all its objects, most of which other generations share.
     bytes: u64,
+    /// Of the objects that no other generation of any profile has.
+    own_bytes: u64,
     current: bool,
 }
 
@@ -34,15 +36,17 @@ impl Args {
             rows.push(Row {
                 number: generation.number,
                 created: generation.created,
+                own_bytes: store.own_bytes(&profile.name, &generation)?,
                 bytes: store.reachable(&[generation.object])?.values().sum(),
                 current: generation.number == profile.generation.number,
             });
         }
-        self.format.table(&rows, ["NUMBER", "CREATED", "SIZE", ""], |row| {
+        self.format.table(&rows, ["NUMBER", "CREATED", "SIZE", "UNSHARED", ""], |row| {
             [
                 row.number.to_string(),
                 row.created.to_zoned(TimeZone::system()).strftime("%F %T").to_string(),
                 indicatif::DecimalBytes(row.bytes).to_string(),
+                indicatif::DecimalBytes(row.own_bytes).to_string(),
                 if row.current { "current" } else { "" }.into(),
             ]
         })

@@ -1,53 +1,73 @@
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 
-use super::NetworkArgs;
-use crate::profile::{Choice, Definition, Installed, Installer, Purpose};
+use super::{NetworkArgs, output};
+use crate::profile::{Change, Choice, Definition, Installer, Purpose, Selection};
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
 
-/// Make a new generation of a profile
+/// Add packages to a manifest, or none, and install it as a new generation
 #[derive(clap::Args)]
+#[command(after_help = "\
+Specs:
+  python@3.7.5            A recipe or a conda package; conda's `python=3.7.5` works too
+  pypi:numpy==1.17.5      A Python requirement, in any form that pip takes
+  pypi:./dist/a.whl       A wheel, an sdist or a project's folder
+  'pypi:NAME @ URL'       The same from a URL, or from `git+URL@REV`
+  tool:git@2.17.1         In a closure of its own, so that it conflicts with nothing
+  source:flex@2.6.4       Built from source by its recipe
+  profile:python37        A whole profile of the catalog")]
 pub struct Args {
-    /// A profile of the catalog, such as `profile:python37`
-    #[arg(value_name = "SPEC", conflicts_with = "file")]
-    spec: Option<String>,
+    #[arg(value_name = "SPEC")]
+    specs: Vec<String>,
     #[command(flatten)]
     choice: Choice,
     /// Fail if the lock does not match the manifest
     #[arg(long)]
     locked: bool,
+    /// Print what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     network: NetworkArgs,
 }
 
 impl Args {
-    pub fn run(mut self) -> Result<()> {
+    pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let fetcher = self.network.fetcher(&store)?;
-        let shipped = self
-            .spec
-            .as_deref()
-            .map(|spec| spec.strip_prefix("profile:").context("expected `profile:NAME`"));
-        let shipped = shipped.transpose()?;
-        if let (Some(name), None) = (shipped, &self.choice.profile) {
-            self.choice.profile = Some(name.parse()?);
-        }
-        let selection = self.choice.select(&store, Purpose::Change)?;
+        let (profiles, specs): (Vec<_>, Vec<_>) =
+            self.specs.iter().partition(|spec| spec.starts_with("profile:"));
+        ensure!(profiles.len() < 2, "install one profile at a time");
+        let shipped = profiles.first().and_then(|spec| spec.strip_prefix("profile:"));
+        let selection = match shipped {
+            Some(name) => {
+                ensure!(
+                    self.choice.file.is_none(),
+                    "to copy a profile into a file, use `mlpkg init --from profile:{name}`"
+                );
+                let name = self.choice.profile.clone().map_or_else(|| name.parse(), Ok)?;
+                Selection { name, manifest: None }
+            }
+            None => self.choice.select(&store, Purpose::Change)?,
+        };
         let name = &selection.name;
         let _lock = store.lock_profile(name)?;
-        let mut definition =
-            shipped.map_or_else(|| selection.definition(&store), Definition::from_catalog)?;
-        if self.locked {
-            definition.require_fresh_lock()?;
+        let definition = match shipped {
+            Some(shipped) => Definition::from_catalog(shipped)?,
+            None if specs.is_empty() => selection.definition(&store)?,
+            None => selection.definition_or_new(&store)?,
+        };
+
+        let mut change =
+            Change::new(Installer { store: &store, fetcher: &fetcher }, name, definition);
+        specs.into_iter().try_for_each(|spec| change.add(spec))?;
+        if self.locked { change.keep_lock() } else { change.resolve(&Update::Nothing) }?;
+        if self.dry_run {
+            report::say("This is a dry run, so nothing changes");
+            return change.difference().lines().iter().try_for_each(output::line);
         }
-        definition.resolve(&store, &fetcher, &Update::Nothing)?;
-        match (Installer { store: &store, fetcher: &fetcher }).install(name, &definition)? {
-            Installed::New(number) => {
-                report::say(format_args!("Installed `{name}`, generation {number}"))
-            }
-            Installed::Unchanged => report::say(format_args!("`{name}` is up to date")),
-        }
+        change.install()?;
         store.set_last_installed(name)
     }
 }

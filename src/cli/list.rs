@@ -1,13 +1,22 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::Serialize;
 
 use super::output::Format;
-use crate::profile::{Choice, Definition};
+use crate::catalog;
+use crate::formats::lock::Package;
+use crate::formats::manifest::Manifest;
+use crate::profile::{Choice, Profile};
+use crate::report;
 use crate::store::Store;
 
-/// List a profile's packages
+/// List a profile's packages, or the profiles
 #[derive(clap::Args)]
 pub struct Args {
+    /// List the installed profiles and the catalog's
+    #[arg(long, conflicts_with_all = ["profile", "file"])]
+    profiles: bool,
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
@@ -15,43 +24,66 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct PackageRow<'a> {
     closure: &'a str,
-    name: &'a str,
-    version: &'a str,
-    build: Option<&'a str>,
-    /// A channel, or `pypi`.
-    origin: &'a str,
+    #[serde(flatten)]
+    package: Package<'a>,
+}
+
+#[derive(Default, Serialize)]
+struct ProfileRow {
+    name: String,
+    /// Absent for a profile of the catalog that is not installed.
+    generation: Option<u32>,
+    manifest: Option<PathBuf>,
+    description: Option<String>,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let profile = self.choice.installed(&Store::open_default()?)?;
-        let lock = Definition::of_generation(&profile)?.lock;
+        let store = Store::open_default()?;
+        if self.profiles { self.list_profiles(&store) } else { self.list_packages(&store) }
+    }
+
+    fn list_packages(&self, store: &Store) -> Result<()> {
+        let closures = self.choice.installed(store)?.closures()?;
         let mut rows = Vec::new();
-        for locked in
-            lock.closures.iter().filter(|closure| closure.platform == profile.record.platform)
-        {
-            let closure = &locked.name;
-            rows.extend(locked.conda.iter().map(|it| Row {
-                closure,
-                name: &it.name,
-                version: &it.version,
-                build: Some(&it.build),
-                origin: &it.channel,
-            }));
-            rows.extend(locked.wheels.iter().map(|it| Row {
-                closure,
-                name: it.name.as_str(),
-                version: &it.version,
-                build: None,
-                origin: "pypi",
-            }));
+        for locked in &closures {
+            let row = |package| PackageRow { closure: &locked.name, package };
+            rows.extend(locked.packages().into_iter().map(row));
         }
-        rows.sort_by_key(|row| (row.closure != crate::catalog::MAIN, row.closure, row.name));
         self.format.table(&rows, ["CLOSURE", "NAME", "VERSION", "BUILD", "ORIGIN"], |row| {
-            [row.closure, row.name, row.version, row.build.unwrap_or("-"), row.origin]
-                .map(String::from)
+            let Package { name, version, build, origin, .. } = row.package;
+            [row.closure, name, version, build.unwrap_or("-"), origin].map(String::from)
+        })
+    }
+
+    fn list_profiles(&self, store: &Store) -> Result<()> {
+        let mut rows = Vec::new();
+        for name in store.profiles()? {
+            match Profile::current(store, &name) {
+                Ok(profile) => rows.push(ProfileRow {
+                    name: name.to_string(),
+                    generation: Some(profile.generation.number),
+                    description: profile.manifest().ok().and_then(|it| it.description),
+                    manifest: profile.record.manifest_path,
+                }),
+                Err(error) => report::warn(error),
+            }
+        }
+        for name in catalog::profile_names() {
+            if !rows.iter().any(|row| row.name == name) {
+                let description = Manifest::parse(catalog::profile(name)?.manifest)?.description;
+                rows.push(ProfileRow { name: name.into(), description, ..ProfileRow::default() });
+            }
+        }
+        self.format.table(&rows, ["NAME", "GENERATION", "ABOUT"], |row| {
+            let about = row.manifest.as_ref().map(|path| path.display().to_string());
+            [
+                row.name.clone(),
+                row.generation.map_or("not installed".into(), |number| number.to_string()),
+                about.or_else(|| row.description.clone()).unwrap_or_default(),
+            ]
         })
     }
 }

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::{NetworkArgs, output};
-use crate::profile::{Choice, Purpose};
+use crate::profile::{Choice, Difference, Purpose};
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -20,9 +20,14 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let mut definition = self.choice.select(&store, Purpose::Change)?.definition(&store)?;
+        let selection = self.choice.select(&store, Purpose::Change)?;
+        let _lock = store.lock_profile(&selection.name)?;
+        let mut definition = selection.definition(&store)?;
+        let before = definition.lock.clone();
         definition.resolve(&store, &self.network.fetcher(&store)?, &Update::Nothing)?;
-        match definition.save_lock()? {
+        let written = definition.save_lock()?;
+        Difference::between(&before, &definition.lock).lines().iter().for_each(report::say);
+        match written {
             Some(path) => report::say(format_args!("Wrote {}", path.display())),
             None if definition.path.is_some() => report::say("The lock is up to date"),
             None => output::line(definition.lock.to_toml()?.trim_end())?,

@@ -5,19 +5,26 @@ mod allow;
 mod check;
 mod completions;
 mod deactivate;
+mod diff;
 mod gc;
 mod generations;
 mod hook;
+mod init;
 mod install;
 mod list;
 mod lock;
 mod man;
 mod output;
 mod path;
+mod remove;
 mod rollback;
 mod run;
+mod search;
 mod shell;
+mod tree;
+mod update;
 mod verify;
+mod why;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -38,7 +45,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     Install(install::Args),
+    Remove(remove::Args),
+    Update(update::Args),
     Lock(lock::Args),
 
     Run(run::Args),
@@ -52,7 +62,11 @@ enum Command {
     Completions(completions::Args),
     Man(man::Args),
 
+    Search(search::Args),
     List(list::Args),
+    Tree(tree::Args),
+    Why(why::Args),
+    Diff(diff::Args),
     Generations(generations::Args),
     Rollback(rollback::Args),
 
@@ -97,7 +111,10 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<()> {
     match command {
+        Command::Init(args) => args.run(),
         Command::Install(args) => args.run(),
+        Command::Remove(args) => args.run(),
+        Command::Update(args) => args.run(),
         Command::Lock(args) => args.run(),
 
         Command::Run(args) => args.run(),
@@ -111,7 +128,11 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
 
+        Command::Search(args) => args.run(),
         Command::List(args) => args.run(),
+        Command::Tree(args) => args.run(),
+        Command::Why(args) => args.run(),
+        Command::Diff(args) => args.run(),
         Command::Generations(args) => args.run(),
         Command::Rollback(args) => args.run(),
 

@@ -6,6 +6,8 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::profile::Node;
+
 #[derive(clap::Args)]
 pub struct Format {
     /// Print JSON
@@ -13,7 +15,22 @@ pub struct Format {
     pub json: bool,
 }
 
+#[derive(Serialize)]
+pub struct Tree<'a> {
+    pub closure: &'a str,
+    pub packages: Vec<Node<'a>>,
+}
+
 impl Format {
+    pub fn trees(&self, trees: &[Tree]) -> Result<()> {
+        if self.json {
+            return json(&trees);
+        }
+        trees
+            .iter()
+            .try_for_each(|tree| line(tree.closure).and_then(|()| branches(&tree.packages, "")))
+    }
+
     /// Prints `rows` as a JSON array, or as columns under `headings`.
     pub fn table<T: Serialize, const N: usize>(
         &self,
@@ -35,6 +52,18 @@ impl Format {
             line(padded.trim_end())
         })
     }
+}
+
+fn branches(nodes: &[Node], indent: &str) -> Result<()> {
+    for (node, number) in nodes.iter().zip(1..) {
+        let (fork, stem) =
+            if number == nodes.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
+        let asked = if node.asked { " (asked for)" } else { "" };
+        let repeated = if node.repeated { " ..." } else { "" };
+        line(format_args!("{indent}{fork}{} {}{asked}{repeated}", node.name, node.version))?;
+        branches(&node.children, &format!("{indent}{stem}"))?;
+    }
+    Ok(())
 }
 
 pub fn line(text: impl Display) -> Result<()> {

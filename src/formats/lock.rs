@@ -230,7 +230,7 @@ impl Closure {
     }
 
     /// The package that holds the project `name`, which may be a conda package of another name.
-    fn owner<'a>(&'a self, name: &'a str) -> &'a str {
+    pub fn owner<'a>(&'a self, name: &'a str) -> &'a str {
         let provides =
             |it: &&CondaPackage| it.provides.keys().any(|project| project.as_str() == name);
         let owner = self

@@ -88,7 +88,7 @@ pub struct Specifiers(String);
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(toml::from_str(text)?)
+        toml::from_str(text).map_err(|error| super::mistake::explain(&error, text))
     }
 
     pub fn platforms(&self) -> Result<Vec<Platform>> {

@@ -11,6 +11,7 @@ pub mod export_rules;
 pub mod listing;
 pub mod lock;
 pub mod manifest;
+pub mod mistake;
 pub mod name;
 pub mod object_name;
 pub mod placeholder;

@@ -55,7 +55,7 @@ impl Definition {
         Self::from_texts(read(MANIFEST)?, &read(LOCK)?, catalog)
     }
 
-    fn from_texts(text: String, lock: &str, catalog: Catalog) -> Result<Self> {
+    pub(super) fn from_texts(text: String, lock: &str, catalog: Catalog) -> Result<Self> {
         Ok(Self {
             manifest: Manifest::parse(&text)?,
             text,
@@ -108,7 +108,7 @@ impl Definition {
     }
 }
 
-fn lock_path(manifest: &Path) -> PathBuf {
+pub(super) fn lock_path(manifest: &Path) -> PathBuf {
     match manifest.extension() {
         Some(extension) if extension == "toml" => manifest.with_extension("lock"),
         _ => manifest.with_added_extension("lock"),

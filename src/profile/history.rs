@@ -3,20 +3,41 @@
 use anyhow::{Context, Result, anyhow};
 
 use super::Profile;
-use crate::error::Hint;
+use crate::error::{Hint, closest};
 use crate::formats::name::ProfileName;
 use crate::store::Store;
 
 /// Switches to generation `to`, or else to the one before the current one, and returns it.
 pub fn rollback(store: &Store, name: &ProfileName, to: Option<u32>) -> Result<Profile> {
     let _lock = store.lock_profile(name)?;
+    let profile = generation(store, name, to)?;
+    store.switch_generation(name, profile.generation.number)?;
+    Ok(profile)
+}
+
+/// Removes the profile, and returns how many generations it had. A project keeps its files.
+pub fn remove(store: &Store, name: &ProfileName) -> Result<usize> {
+    let _lock = store.lock_profile(name)?;
+    let generations = store.generations(name)?.len();
+    if generations == 0 {
+        let installed = store.profiles()?;
+        let hint = closest(name, installed.iter().map(|name| &**name))
+            .map_or("see `mlpkg list --profiles`".into(), |near| format!("did you mean `{near}`?"));
+        return Err(anyhow!("there is no profile `{name}`").hint(hint));
+    }
+    store.delete_profile(name)?;
+    Ok(generations)
+}
+
+/// The generation `number`, or else the one before the current one.
+pub fn generation(store: &Store, name: &ProfileName, number: Option<u32>) -> Result<Profile> {
     // The current generation may be damaged, which is a good reason to leave it.
     let current = match store.current_generation(name)? {
         Some(generation) => generation.number,
         None => Profile::current(store, name)?.generation.number,
     };
     let mut generations = store.generations(name)?.into_iter();
-    let chosen = match to {
+    let chosen = match number {
         Some(number) => generations
             .find(|generation| generation.number == number)
             .ok_or_else(|| anyhow!("`{name}` has no generation {number}")),
@@ -24,8 +45,5 @@ pub fn rollback(store: &Store, name: &ProfileName, to: Option<u32>) -> Result<Pr
             .rfind(|generation| generation.number < current)
             .with_context(|| format!("generation {current} is the oldest that `{name}` has")),
     };
-    let profile =
-        Profile::at(store, name, chosen.hint(format!("see `mlpkg generations -p {name}`"))?)?;
-    store.switch_generation(name, profile.generation.number)?;
-    Ok(profile)
+    Profile::at(store, name, chosen.hint(format!("see `mlpkg generations -p {name}`"))?)
 }

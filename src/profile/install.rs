@@ -21,31 +21,33 @@ pub struct Installer<'a> {
     pub fetcher: &'a Fetcher,
 }
 
-pub enum Installed {
-    /// The generation's number.
-    New(u32),
-    Unchanged,
-}
-
 impl Installer<'_> {
+    /// The object for the next generation, unless the current one is right already.
+    ///
     /// The caller holds the profile's lock, and has resolved `definition`.
-    pub fn install(&self, name: &ProfileName, definition: &Definition) -> Result<Installed> {
+    pub fn prepare(
+        &self,
+        name: &ProfileName,
+        definition: &Definition,
+    ) -> Result<Option<ObjectName>> {
         let inputs = self.inputs(definition)?;
         // A damaged generation is simply replaced.
         let current = Profile::find(self.store, name).unwrap_or_default();
         if current.is_some_and(|current| current.record.inputs == inputs && self.is_whole(&current))
         {
-            definition.save_lock()?;
-            return Ok(Installed::Unchanged);
+            return Ok(None);
         }
         self.store.remove_debris()?;
-        let object = self.make_object(definition, inputs)?;
-        definition.save_lock()?;
-        let number = self.store.add_generation(name, &object)?;
+        self.make_object(definition, inputs).map(Some)
+    }
+
+    /// Makes `object` the profile's current generation, and returns its number.
+    pub fn switch(&self, name: &ProfileName, object: &ObjectName) -> Result<u32> {
+        let number = self.store.add_generation(name, object)?;
         if let Err(error) = self.store.update_index() {
             report::warn(format_args!("{error:#}"));
         }
-        Ok(Installed::New(number))
+        Ok(number)
     }
 
     fn inputs(&self, definition: &Definition) -> Result<Blake3> {

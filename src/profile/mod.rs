@@ -1,12 +1,20 @@
 //! Installed profiles: making a generation, choosing a profile, and running things in it.
 
+mod change;
 mod check;
 mod definition;
+mod difference;
 pub mod driver;
+mod edit;
+mod entry;
+mod graph;
 mod history;
 pub mod host;
+mod init;
 mod install;
 mod overlay;
+mod requirement;
+mod search;
 mod select;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,15 +25,24 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
+pub use self::change::Change;
 pub use self::check::check;
 pub use self::definition::Definition;
-pub use self::history::rollback;
-pub use self::install::{Installed, Installer};
+pub use self::difference::Difference;
+pub use self::edit::Editor;
+pub use self::entry::{Entry, Section};
+pub use self::graph::{Graph, Node};
+pub use self::history::{generation, remove, rollback};
+pub use self::install::Installer;
 pub use self::overlay::{Environ, Overlay};
-pub use self::select::{Choice, Purpose, Selection};
+pub use self::requirement::{Origin, Requirement};
+pub use self::search::Search;
+pub use self::select::{Choice, Purpose, Selection, nearest_manifest};
 use crate::catalog::MAIN;
 use crate::error::{Hint, closest};
 use crate::formats::digest::Blake3;
+use crate::formats::lock::Closure;
+use crate::formats::manifest::Manifest;
 use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
@@ -89,7 +106,7 @@ impl Profile {
             }
             Some(near) => format!("did you mean `{near}`?"),
             None if installed.is_empty() => {
-                "install one, such as `mlpkg install profile:python37`".into()
+                "start one with `mlpkg init`, or pick one from `mlpkg list --profiles`".into()
             }
             None => format!("choose with `-p` among {}", installed.join(", ")),
         };
@@ -103,6 +120,18 @@ impl Profile {
             .with_context(|| format!("generation {} of `{name}` is damaged", generation.number))
             .hint("run `mlpkg verify`")?;
         Ok(Self { name: name.clone(), generation, root, record })
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        Manifest::parse(&fs_err::read_to_string(self.root.join(MANIFEST))?)
+    }
+
+    /// Those that are installed, with the main one first.
+    pub fn closures(&self) -> Result<Vec<Closure>> {
+        let mut closures = Definition::of_generation(self)?.lock.closures;
+        closures.retain(|closure| closure.platform == self.record.platform);
+        closures.sort_by_key(|closure| closure.name != MAIN);
+        Ok(closures)
     }
 
     pub fn main_environment(&self) -> Result<&ObjectName> {

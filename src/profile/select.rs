@@ -3,9 +3,10 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::{ACTIVE_VARIABLE, Definition, MANIFEST, Profile};
+use crate::catalog;
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::name::ProfileName;
@@ -16,7 +17,7 @@ use crate::store::Store;
 /// What the user said.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Choice {
-    /// An installed profile
+    /// A profile, by its own name or by that in its project's manifest
     #[arg(short, long, value_name = "NAME")]
     pub profile: Option<ProfileName>,
     /// A manifest [default: the mlpkg.toml in or above this folder]
@@ -49,6 +50,7 @@ impl Choice {
         let manifest = manifest.map(|path| real_location(&path)).transpose()?;
         let active = || std::env::var(ACTIVE_VARIABLE).ok().filter(|name| !name.is_empty());
         let name = match (&self.profile, &manifest, active()) {
+            (Some(name), None, _) => profile_called(store, name)?,
             (Some(name), ..) => name.clone(),
             (None, Some(path), _) => project_name(path)?,
             (None, None, Some(name)) => {
@@ -85,6 +87,18 @@ impl Choice {
 }
 
 impl Selection {
+    /// A profile that is not there yet starts as the catalog's of that name, or else empty.
+    pub fn definition_or_new(&self, store: &Store) -> Result<Definition> {
+        if self.manifest.is_some() || store.current_generation(&self.name)?.is_some() {
+            self.definition(store)
+        } else if catalog::profile(&self.name).is_ok() {
+            Definition::from_catalog(&self.name)
+        } else {
+            report::say(format_args!("Starting a new profile `{}`", self.name));
+            Definition::blank(&self.name)
+        }
+    }
+
     /// From the manifest that was chosen, else from the profile's own, else from its generation.
     pub fn definition(&self, store: &Store) -> Result<Definition> {
         if let Some(path) = &self.manifest {
@@ -98,7 +112,29 @@ impl Selection {
     }
 }
 
-fn nearest_manifest(folder: &Path) -> Option<PathBuf> {
+/// `name` itself, unless it is no profile's and is an installed project's.
+fn profile_called(store: &Store, name: &ProfileName) -> Result<ProfileName> {
+    if store.current_generation(name)?.is_some() {
+        return Ok(name.clone());
+    }
+    // Damage to another profile must not get in this one's way.
+    let profiles = store.profiles()?.into_iter().filter_map(|it| Profile::find(store, &it).ok()?);
+    let projects: Vec<_> = profiles
+        .filter(|it| it.manifest().is_ok_and(|it| it.name.as_deref() == Some(name)))
+        .filter_map(|it| Some((it.name, it.record.manifest_path?)))
+        .collect();
+    match &projects[..] {
+        [] => Ok(name.clone()),
+        [(only, _)] => Ok(only.clone()),
+        several => {
+            let list = several.iter().map(|(name, path)| format!("\n{name}: {}", path.display()));
+            Err(anyhow!("several projects are called `{name}`{}", list.collect::<String>())
+                .hint("give `-p` one of those names, or `-f` its manifest"))
+        }
+    }
+}
+
+pub fn nearest_manifest(folder: &Path) -> Option<PathBuf> {
     folder.ancestors().map(|folder| folder.join(manifest::FILE_NAME)).find(|path| path.is_file())
 }
 

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Error, Result, anyhow};
-use rattler_conda_types::{Matches, RepoDataRecord};
+use rattler_conda_types::{MatchSpec, Matches, RepoDataRecord};
 
 use super::conda::{CondaSolver, Outcome, parse_spec};
-use crate::catalog::{Role, Wanted};
+use crate::catalog::{ClosureOutline, Role, Wanted};
 use crate::error::{Hint, closest};
 use crate::formats::spec::PackageSpec;
 
 const MAX_SOLVER_LINES: usize = 12;
-const MAX_VERSIONS: usize = 8;
+const MAX_CHOICES: usize = 8;
 
 pub fn explain(solver: &CondaSolver, reasons: &str) -> Result<Error> {
     // Drop each wish that the failure does not need. What is left conflicts as a whole.
@@ -56,13 +56,8 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
         }
         let spec = parse_spec(&package.match_spec())?;
         if !records.iter().any(|record| spec.matches(record)) {
-            let versions: BTreeSet<_> =
-                records.iter().map(|it| &it.package_record.version).collect();
-            let newest: Vec<_> =
-                versions.iter().rev().take(MAX_VERSIONS).map(ToString::to_string).collect();
-            let more = if versions.len() > MAX_VERSIONS { " and older ones" } else { "" };
-            return Ok(anyhow!("nothing in {channels} matches `{package}`")
-                .hint(format!("choose among the versions there: {}{more}", newest.join(", "))));
+            let hint = alternatives(package, &records)?;
+            return Ok(anyhow!("nothing in {channels} matches `{package}`").hint(hint));
         }
     }
     let hint = if reasons.contains("__cuda") {
@@ -77,6 +72,26 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
     };
     Ok(anyhow!("`{}` cannot be installed, even alone\n{}", wanted.spec, abridge(reasons))
         .hint(hint))
+}
+
+/// Other builds of the version that was asked for, or else other versions.
+fn alternatives(package: &PackageSpec, records: &[RepoDataRecord]) -> Result<String> {
+    let any_build = MatchSpec { build: None, ..parse_spec(&package.match_spec())? };
+    let near = records.iter().filter(|record| any_build.matches(*record));
+    let builds: BTreeSet<_> = near.map(|it| it.package_record.build.to_string()).collect();
+    let versions: BTreeSet<_> = records.iter().map(|it| &it.package_record.version).collect();
+    let (lead, mut choices): (_, Vec<_>) = if builds.is_empty() {
+        (
+            "choose among the versions there",
+            versions.iter().rev().map(ToString::to_string).collect(),
+        )
+    } else {
+        ("leave out the build, or choose among those there", builds.into_iter().collect())
+    };
+    if choices.len() > MAX_CHOICES {
+        choices.splice(MAX_CHOICES.., [format!("and more (see `mlpkg search {}`)", package.name)]);
+    }
+    Ok(format!("{lead}: {}", choices.join(", ")))
 }
 
 fn explain_together(
@@ -148,8 +163,8 @@ fn clash(
 }
 
 fn builds(solver: &CondaSolver, name: &str) -> Result<Vec<RepoDataRecord>> {
-    let records = solver.records(&[parse_spec(name)?])?.into_iter().flatten();
-    Ok(records.filter(|record| record.package_record.name.as_normalized() == name).collect())
+    let ClosureOutline { channels, platform, .. } = solver.outline;
+    solver.fetcher.conda_builds(channels, *platform, &[name.parse()?])
 }
 
 fn abridge(reasons: &str) -> String {

@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow};
 
 use super::generations::link_name;
 use super::lock::Access;
-use super::{Store, disk};
+use super::{Generation, Store, disk};
 use crate::error::Hint;
+use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 
 /// Unreachable objects, with the bytes that each takes.
@@ -19,7 +20,7 @@ impl Store {
         let bin = self.scratch_folder()?;
         let garbage = {
             let _lock = self.gc_lock(Access::Exclusive)?;
-            let garbage = self.unreachable()?;
+            let garbage = self.garbage_without(&[])?;
             // Referrers go first, so that a crash leaves no object without what it refers to.
             for object in self.referrers_first(&garbage) {
                 disk::set_mode(&self.path(object), 0o700)?;
@@ -40,7 +41,23 @@ impl Store {
 
     /// The objects that generations and `build` results name.
     pub(super) fn roots(&self) -> Result<BTreeSet<ObjectName>> {
+        self.roots_without(&[])
+    }
+
+    /// What only this generation keeps alive.
+    pub fn own_bytes(&self, profile: &ProfileName, generation: &Generation) -> Result<u64> {
+        let others = self.roots_without(&[(profile.clone(), generation.number)])?;
+        let (mut own, shared) = self.with_index(|index| {
+            Ok((index.reachable([&generation.object])?, index.reachable(&others)?))
+        })?;
+        own.retain(|object, _| !shared.contains_key(object));
+        Ok(own.values().sum())
+    }
+
+    fn roots_without(&self, gone: &[(ProfileName, u32)]) -> Result<BTreeSet<ObjectName>> {
         let generations = self.all_generations()?.into_iter();
+        let generations =
+            generations.filter(|(name, it)| !gone.contains(&(name.clone(), it.number)));
         let mut roots: BTreeSet<_> = generations.map(|(_, generation)| generation.object).collect();
         let folder = self.home().join("roots");
         for name in disk::parsed_names::<String>(&folder)? {
@@ -49,10 +66,11 @@ impl Store {
         Ok(roots)
     }
 
-    fn unreachable(&self) -> Result<Garbage> {
+    /// What a collection would remove if the generations in `gone` were deleted.
+    pub fn garbage_without(&self, gone: &[(ProfileName, u32)]) -> Result<Garbage> {
         // Leases first: a process makes its root and only then ends its lease.
         let mut roots = self.objects_in_use()?;
-        roots.extend(self.roots()?);
+        roots.extend(self.roots_without(gone)?);
         let present = self.objects()?;
         let (live, sizes) =
             self.with_index(|index| Ok((index.reachable(&roots)?, index.sizes()?)))?;

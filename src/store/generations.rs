@@ -74,6 +74,41 @@ impl Store {
         Ok(fs_err::remove_file(self.generations_folder(profile).join(number.to_string()))?)
     }
 
+    /// The generations made before `time`, apart from each profile's current one.
+    pub fn generations_before(&self, time: Timestamp) -> Result<Vec<(ProfileName, u32)>> {
+        let mut old = Vec::new();
+        for (profile, Generation { number, created, .. }) in self.all_generations()? {
+            if created < time && !self.is_current(&profile, number)? {
+                old.push((profile, number));
+            }
+        }
+        Ok(old)
+    }
+
+    /// Deletes each of them that has not meanwhile gone, or become current.
+    pub fn retire_generations(&self, generations: &[(ProfileName, u32)]) -> Result<()> {
+        for &(ref profile, number) in generations {
+            let _lock = self.lock_profile(profile)?;
+            if self.generation(profile, number)?.is_some() && !self.is_current(profile, number)? {
+                self.delete_generation(profile, number)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The profile's symlink goes first, so that it never dangles.
+    pub fn delete_profile(&self, profile: &ProfileName) -> Result<()> {
+        if self.last_installed().as_ref() == Some(profile) {
+            disk::remove_tree(&self.home().join("last-installed"))?;
+        }
+        disk::remove_tree(&self.profile_path(profile))?;
+        disk::remove_tree(&self.generations_folder(profile))
+    }
+
+    fn is_current(&self, profile: &ProfileName, number: u32) -> Result<bool> {
+        Ok(link_name(&self.profile_path(profile))? == Some(number))
+    }
+
     /// The profile last named to `install`.
     pub fn last_installed(&self) -> Option<ProfileName> {
         link_name(&self.home().join("last-installed")).ok().flatten()

@@ -70,6 +70,19 @@ impl Fetcher {
         Ok(found)
     }
 
+    /// The records of `names` alone, from all of `channels`.
+    pub fn conda_builds(
+        &self,
+        channels: &[String],
+        platform: Platform,
+        names: &[PackageName],
+    ) -> Result<Vec<RepoDataRecord>> {
+        let subdirs = self.open_channels(channels, platform)?;
+        let lookups = (subdirs.par_iter())
+            .flat_map(|(_, subdir)| names.par_iter().map(|name| subdir.records(self, name)));
+        Ok(lookups.collect::<Result<Vec<_>>>()?.concat())
+    }
+
     /// The name of every package in `channels`, sorted.
     pub fn conda_names(&self, channels: &[String], platform: Platform) -> Result<Vec<String>> {
         let mut names = BTreeSet::new();

@@ -14,7 +14,7 @@ use url::Url;
 
 use self::condarc::Condarc;
 use super::Network;
-use super::urls::parse_location;
+use super::urls::{parse_location, without_login};
 
 /// Not `Debug`, since the URLs may hold passwords.
 #[derive(Clone)]
@@ -60,6 +60,20 @@ impl Settings {
             source_mirror: own("MLPKG_SOURCE_MIRROR", "source-mirror", config.source_mirror)?,
             network: Network::from_vars(vars)?,
         })
+    }
+
+    /// A channel's name if it lies in the mirror or the public registry, else what was given.
+    pub fn shortest_channel(&self, channel: &str) -> String {
+        let channel = channel.trim_end_matches('/');
+        let under = |base: &Url| channel.strip_prefix(&(folder_text(base) + "/"));
+        under(&self.conda_mirror).or(under(&defaults::conda_mirror())).unwrap_or(channel).into()
+    }
+
+    /// Whether `address` is the configured index, or the public one that it stands for.
+    pub fn is_usual_index(&self, address: &str) -> bool {
+        let usual = [Some(self.pypi_index.clone()), defaults::pypi_index().ok()];
+        parse_location(address)
+            .is_ok_and(|url| usual.iter().flatten().any(|it| folder_text(it) == folder_text(&url)))
     }
 
     /// The folder that holds a channel's subdirs. A channel is a name, a URL or an absolute path.
@@ -125,6 +139,10 @@ impl Vars<'_> {
     fn in_config_home(self, path: &str) -> Option<PathBuf> {
         Some(self.path("XDG_CONFIG_HOME").or_else(|| self.in_home(".config"))?.join(path))
     }
+}
+
+fn folder_text(url: &Url) -> String {
+    without_login(url).as_str().trim_end_matches('/').into()
 }
 
 fn location(text: &str, origin: &str) -> Result<Url> {

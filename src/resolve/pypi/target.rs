@@ -27,7 +27,7 @@ impl Target {
         Ok(CompatibleTags::new(python, &abi, self.platform, self.glibc))
     }
 
-    pub(super) fn markers(&self) -> Result<MarkerEnvironment> {
+    pub fn markers(&self) -> Result<MarkerEnvironment> {
         let full_version = self.python.to_string();
         Ok(MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
             implementation_name: "cpython",

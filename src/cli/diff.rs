@@ -1,0 +1,59 @@
+use anyhow::Result;
+
+use super::output::{self, Format};
+use crate::profile::{self, Choice, Definition, Difference};
+use crate::report;
+use crate::store::Store;
+
+/// Compare the packages of two generations or profiles
+#[derive(clap::Args)]
+pub struct Args {
+    /// A generation's number, an installed profile, or `profile:NAME` of the catalog
+    /// [default: the generation before the current one]
+    from: Option<String>,
+    /// The same [default: the current generation]
+    to: Option<String>,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let (before, after) = match (self.from.as_deref(), self.to.as_deref()) {
+            (None, _) => {
+                let current = self.choice.installed(&store)?;
+                let previous = profile::generation(&store, &current.name, None)?;
+                (Definition::of_generation(&previous)?, Definition::of_generation(&current)?)
+            }
+            (Some(from), None) => {
+                let current = Definition::of_generation(&self.choice.installed(&store)?)?;
+                (self.side(&store, from)?, current)
+            }
+            (Some(from), Some(to)) => (self.side(&store, from)?, self.side(&store, to)?),
+        };
+        let difference = Difference::between(&before.lock, &after.lock);
+        if self.format.json {
+            return output::json(&difference);
+        }
+        if difference.is_empty() {
+            let rest = if before.text == after.text { "" } else { ", though the manifests differ" };
+            report::say(format_args!("The packages are the same{rest}"));
+        }
+        difference.lines().iter().try_for_each(output::line)
+    }
+
+    fn side(&self, store: &Store, text: &str) -> Result<Definition> {
+        if let Some(name) = text.strip_prefix("profile:") {
+            return Definition::of_profile(store, &name.parse()?);
+        }
+        Definition::of_generation(&match text.parse() {
+            Ok(number) => {
+                profile::generation(store, &self.choice.installed(store)?.name, Some(number))?
+            }
+            Err(_) => Choice { profile: Some(text.parse()?), file: None }.installed(store)?,
+        })
+    }
+}

@@ -1,0 +1,83 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+
+use super::NetworkArgs;
+use crate::error::Hint;
+use crate::fetch::Settings;
+use crate::formats::manifest;
+use crate::formats::name::ProfileName;
+use crate::formats::spec::{Constraint, PackageSpec};
+use crate::import::Import;
+use crate::profile::{Change, Choice, Definition, Entry, Installer, Purpose, Section};
+use crate::report;
+use crate::resolve::Update;
+use crate::store::Store;
+
+/// Start a manifest: empty, from your conda or pip files, or as a copy of a profile
+#[derive(clap::Args)]
+pub struct Args {
+    /// An environment.yml, a conda list, a requirements.txt, or `profile:NAME`
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// The Python to ask for, such as 3.7
+    #[arg(long, value_name = "VERSION")]
+    python: Option<Constraint>,
+    /// Install it as a named profile, and write no file
+    #[arg(short, long, value_name = "NAME", conflicts_with = "file")]
+    profile: Option<ProfileName>,
+    /// The manifest to write
+    #[arg(short, long, value_name = "FILE", default_value = manifest::FILE_NAME)]
+    file: PathBuf,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        if let Some(name) = &self.profile {
+            return self.install(&store, name);
+        }
+        let choice = Choice { profile: None, file: Some(self.file.clone()) };
+        let path = choice.select(&store, Purpose::Change)?.manifest.unwrap_or_default();
+        let folder = path.parent().unwrap_or(&path);
+        let name = folder.file_name().unwrap_or("project".as_ref()).to_string_lossy();
+        self.definition(&store, &name, Some(folder))?.create(&path)?;
+        report::say(format_args!("Wrote {}", path.display()));
+        Ok(())
+    }
+
+    fn install(&self, store: &Store, name: &ProfileName) -> Result<()> {
+        let _lock = store.lock_profile(name)?;
+        if store.current_generation(name)?.is_some() {
+            return Err(anyhow!("there is a profile `{name}` already")
+                .hint(format!("choose another name, or run `mlpkg remove profile:{name}`")));
+        }
+        let installer = Installer { store, fetcher: &self.network.fetcher(store)? };
+        let mut change = Change::new(installer, name, self.definition(store, name, None)?);
+        change.resolve(&Update::Nothing)?;
+        change.install()?;
+        store.set_last_installed(name)
+    }
+
+    fn definition(&self, store: &Store, name: &str, folder: Option<&Path>) -> Result<Definition> {
+        let copied = self.from.as_deref().and_then(|from| from.to_str()?.strip_prefix("profile:"));
+        let mut definition = match copied {
+            Some(profile) => Definition::of_profile(store, &profile.parse()?)?,
+            None => Definition::blank(name)?,
+        };
+        let python = PackageSpec { name: "python".parse()?, version: Constraint::default() };
+        let python = self.python.clone().map(|version| PackageSpec { version, ..python });
+        definition.edit(|editor| {
+            editor.set("name", name);
+            match self.from.as_deref().filter(|_| copied.is_none()) {
+                Some(file) => Import::read(file, &Settings::load()?)?.write(editor, python, folder),
+                None => {
+                    python.map_or(Ok(()), |it| editor.add(Entry::conda(Section::Packages, &it)))
+                }
+            }
+        })?;
+        Ok(definition)
+    }
+}

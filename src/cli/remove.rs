@@ -1,0 +1,49 @@
+use anyhow::{Result, ensure};
+
+use super::NetworkArgs;
+use crate::profile::{self, Change, Choice, Installer, Purpose};
+use crate::report;
+use crate::resolve::Update;
+use crate::store::Store;
+
+/// Take packages out of a manifest and its profile, or remove a whole profile
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name, `pypi:NAME`, `tool:NAME`, or `profile:NAME` for a profile with all its generations
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let profiles: Vec<_> =
+            self.names.iter().filter_map(|it| it.strip_prefix("profile:")).collect();
+        if !profiles.is_empty() {
+            ensure!(
+                profiles.len() == self.names.len(),
+                "remove either profiles or packages, not both"
+            );
+            return profiles.into_iter().try_for_each(|name| remove_profile(&store, name));
+        }
+        let selection = self.choice.select(&store, Purpose::Change)?;
+        let _lock = store.lock_profile(&selection.name)?;
+        let installer = Installer { store: &store, fetcher: &self.network.fetcher(&store)? };
+        let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
+        self.names.iter().try_for_each(|name| change.remove(name))?;
+        change.resolve(&Update::Nothing)?;
+        change.apply()
+    }
+}
+
+fn remove_profile(store: &Store, name: &str) -> Result<()> {
+    let choice = Choice { profile: Some(name.parse()?), file: None };
+    let name = choice.select(store, Purpose::Change)?.name;
+    let generations = report::count(profile::remove(store, &name)?, "generation");
+    report::say(format_args!("Removed `{name}` and its {generations}; `mlpkg gc` frees the space"));
+    Ok(())
+}

@@ -1,0 +1,37 @@
+use anyhow::Result;
+
+use super::{NetworkArgs, output};
+use crate::profile::{Change, Choice, Installer, Purpose};
+use crate::report;
+use crate::store::Store;
+
+/// Move pins to the newest versions that the manifest allows
+#[derive(clap::Args)]
+pub struct Args {
+    /// A package, a project or a tool [default: all of them]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
+    /// Print what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let selection = self.choice.select(&store, Purpose::Change)?;
+        let _lock = store.lock_profile(&selection.name)?;
+        let installer = Installer { store: &store, fetcher: &self.network.fetcher(&store)? };
+        let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
+        change.resolve(&change.update_of(&self.names)?)?;
+        if self.dry_run {
+            report::say("This is a dry run, so nothing changes");
+            return change.difference().lines().iter().try_for_each(output::line);
+        }
+        change.apply()
+    }
+}

@@ -1,0 +1,60 @@
+//! Shows a mistake in a TOML file that a user wrote: its line, and what was probably meant.
+
+use anyhow::{Error, anyhow};
+
+use crate::error::{Hint, closest};
+
+pub fn explain(error: &toml::de::Error, text: &str) -> Error {
+    let message = error.message().trim();
+    let Some((span, before)) =
+        error.span().and_then(|it| Some((it.clone(), text.get(..it.start)?)))
+    else {
+        return anyhow!("{message}");
+    };
+    let (number, start) =
+        (before.matches('\n').count() + 1, before.rfind('\n').map_or(0, |at| at + 1));
+    let line = text[start..].lines().next().unwrap_or_default().replace('\t', " ");
+    let marked = text.get(span).and_then(|it| it.lines().next()).unwrap_or_default();
+    let pointer =
+        " ".repeat(before[start..].chars().count()) + &"^".repeat(marked.chars().count().max(1));
+
+    // serde says "unknown field `a`, expected one of `b`, `c`".
+    let (message, hint) = match message.split_once(", expected ") {
+        Some((unknown, known)) if unknown.starts_with("unknown field") => {
+            let typed = unknown.split('`').nth(1).unwrap_or_default();
+            (unknown, Some(advise_on_key(typed, known, &line)))
+        }
+        _ => (message, advise_on_value(&line)),
+    };
+    let error = anyhow!("line {number}: {message}\n  {line}\n  {pointer}");
+    hint.into_iter().fold(error, Hint::hint)
+}
+
+fn advise_on_key(typed: &str, known: &str, line: &str) -> String {
+    let known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
+    let key = line.split('=').next().unwrap_or_default().trim();
+    let same = known.iter().copied().find(|it| it.eq_ignore_ascii_case(typed));
+    match same.or_else(|| closest(typed, known.iter().copied())) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if key.ends_with(&format!(".{typed}")) => {
+            format!("quote a name with a dot: \"{key}\"")
+        }
+        None => format!("the keys here are {}", known.join(", ")),
+    }
+}
+
+fn advise_on_value(line: &str) -> Option<String> {
+    if line.contains(['“', '”', '‘', '’']) {
+        return Some("use straight quotes".into());
+    }
+    if let Some(odd) =
+        line.chars().find(|&c| c == '\u{200b}' || (c.is_whitespace() && !c.is_ascii()))
+    {
+        return Some(format!("the line holds U+{:04X}, which only looks like a space", odd as u32));
+    }
+    let line = line.split('#').next()?.trim();
+    let (key, value) = line.split_at(line.find(['=', '<', '>', '@', '~', '!'])?);
+    let value = if value.starts_with("==") { value } else { value.trim_start_matches(['=', '@']) };
+    (!value.contains(['"', '\'', '[', '{']) && !value.trim().is_empty())
+        .then(|| format!("write `{} = \"{}\"`", key.trim(), value.trim()))
+}

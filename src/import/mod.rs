@@ -1,0 +1,156 @@
+//! Turns the files of conda and pip into a manifest. Whatever has no place there is reported.
+
+mod conda_list;
+mod environment;
+mod projects;
+mod requirements;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use toml_edit::Value;
+
+use self::projects::Projects;
+use crate::catalog::DEFAULT_CHANNEL;
+use crate::error::Hint;
+use crate::fetch::Settings;
+use crate::formats::name::VariableName;
+use crate::formats::platform::Platform;
+use crate::formats::spec::PackageSpec;
+use crate::formats::text;
+use crate::profile::{Editor, Entry, Section};
+use crate::report;
+
+/// All that a file, and those that it includes, ask for.
+pub struct Import<'a> {
+    settings: &'a Settings,
+    name: Option<String>,
+    platforms: Vec<Platform>,
+    channels: Vec<String>,
+    indexes: Vec<String>,
+    packages: Vec<PackageSpec>,
+    projects: Projects,
+    variables: Vec<(VariableName, String)>,
+}
+
+impl<'a> Import<'a> {
+    /// The kind of file is told by its contents, since people name these files freely.
+    pub fn read(path: &Path, settings: &'a Settings) -> Result<Self> {
+        let text = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
+        // Web pages and word processors leave these in what is copied from them.
+        let text = text.replace('\u{a0}', " ").replace(['\u{200b}', '\u{feff}'], "");
+        let mut import = Self {
+            settings,
+            name: None,
+            platforms: Vec::new(),
+            channels: Vec::new(),
+            indexes: Vec::new(),
+            packages: Vec::new(),
+            projects: Projects::default(),
+            variables: Vec::new(),
+        };
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let outcome = if extension == "toml" {
+            Err(anyhow!("only environment.yml, conda's lists and requirements.txt can be imported")
+                .hint("to install a Python project's folder, run `mlpkg install pypi:./FOLDER`"))
+        } else if matches!(&*extension, "yml" | "yaml") || environment::is_one(&text) {
+            import.read_environment(path, &text)
+        } else if conda_list::is_one(&text) {
+            import.read_conda_list(path, &text)
+        } else {
+            import.read_requirements(path, &text)
+        };
+        outcome.with_context(|| format!("cannot import {}", path.display()))?;
+        if import.packages.is_empty() && import.projects.is_empty() {
+            report::warn(format_args!("{} lists no packages", path.display()));
+        }
+        Ok(import)
+    }
+
+    /// `python` overrides the file's. Paths are written relative to `project`, if there is one.
+    pub fn write(
+        mut self,
+        editor: &mut Editor,
+        python: Option<PackageSpec>,
+        project: Option<&Path>,
+    ) -> Result<()> {
+        if let Some(python) = python {
+            self.packages.retain(|package| package.name != python.name);
+            self.packages.insert(0, python);
+        }
+        if let Some(name) = self.name.as_deref().filter(|_| project.is_some()) {
+            editor.set("name", name);
+        }
+        let platforms = self.platforms.iter().map(Platform::to_string).collect();
+        let channels = if self.channels == [DEFAULT_CHANNEL] { Vec::new() } else { self.channels };
+        for (key, list) in
+            [("platforms", platforms), ("channels", channels), ("indexes", self.indexes)]
+        {
+            if !list.is_empty() {
+                editor.set(key, Value::from_iter(list));
+            }
+        }
+        for package in &self.packages {
+            editor.add(Entry::conda(Section::Packages, package))?;
+        }
+        let python = self.packages.iter().find(|package| &*package.name == "python");
+        if python.is_none() && !self.projects.is_empty() {
+            report::say(
+                "The file names no Python, so the newest will be used; `--python` picks one",
+            );
+        }
+        let platform = self.platforms.first().copied().map_or_else(Platform::host, Ok)?;
+        for entry in self.projects.into_entries(python, platform, project)? {
+            editor.add(entry)?;
+        }
+        self.variables.iter().try_for_each(|(name, value)| editor.set_variable(name, value))
+    }
+
+    fn add_package(&mut self, new: PackageSpec) -> Result<()> {
+        let Some(old) = self.packages.iter_mut().find(|old| old.name == new.name) else {
+            self.packages.push(new);
+            return Ok(());
+        };
+        if old.version.is_any() {
+            *old = new;
+        } else {
+            ensure!(
+                new.version.is_any() || *old == new,
+                "both `{old}` and `{new}` are listed; keep one"
+            );
+        }
+        Ok(())
+    }
+
+    /// By its name where it has one, so that the manifest works through any mirror.
+    fn add_channel(&mut self, channel: &str, origin: &dyn Display) {
+        let channel = without_login(&self.settings.shortest_channel(channel), origin);
+        if !self.channels.contains(&channel) {
+            self.channels.push(channel);
+        }
+    }
+}
+
+/// A manifest is meant to be shared.
+fn without_login(address: &str, origin: &dyn Display) -> String {
+    match url::Url::parse(address) {
+        Ok(mut url) if url.password().is_some() || !url.username().is_empty() => {
+            left_out(origin, "the login in a URL", "put it in ~/.netrc");
+            let _ = (url.set_password(None), url.set_username(""));
+            url.into()
+        }
+        _ => address.into(),
+    }
+}
+
+fn left_out(origin: &dyn Display, what: impl Display, why: &str) {
+    report::warn(format_args!("{origin}: left out {what}: {why}"));
+}
+
+/// A line without its comment, which starts with a `#` at its beginning or after a space.
+fn without_comment(line: &str) -> &str {
+    let mut hashes = line.match_indices('#').map(|(at, _)| at);
+    let start = hashes.find(|&at| at == 0 || line[..at].ends_with(char::is_whitespace));
+    line[..start.unwrap_or(line.len())].trim()
+}

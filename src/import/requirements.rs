@@ -1,0 +1,196 @@
+//! pip's requirements files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::{Import, left_out, without_comment, without_login};
+use crate::error::{Hint, closest};
+use crate::formats::digest::Sha256;
+use crate::formats::text;
+use crate::profile::{Origin, Requirement};
+use crate::report;
+
+/// pip's options for these files, with their short forms and whether they take a value.
+const OPTIONS: [(&str, Option<&str>, bool); 19] = [
+    ("--requirement", Some("-r"), true),
+    ("--constraint", Some("-c"), true),
+    ("--editable", Some("-e"), true),
+    ("--index-url", Some("-i"), true),
+    ("--find-links", Some("-f"), true),
+    ("--config-settings", Some("-C"), true),
+    ("--extra-index-url", None, true),
+    ("--hash", None, true),
+    ("--no-binary", None, true),
+    ("--only-binary", None, true),
+    ("--trusted-host", None, true),
+    ("--use-feature", None, true),
+    ("--global-option", None, true),
+    ("--install-option", None, true),
+    ("--no-index", None, false),
+    ("--no-deps", None, false),
+    ("--pre", None, false),
+    ("--prefer-binary", None, false),
+    ("--require-hashes", None, false),
+];
+
+/// One file in a chain of `-r` and `-c`.
+struct Source<'a> {
+    path: &'a Path,
+    constrains: bool,
+    included_by: &'a [PathBuf],
+}
+
+impl Import<'_> {
+    pub(super) fn read_requirements(&mut self, path: &Path, text: &str) -> Result<()> {
+        self.read_pip_lines(path, logical_lines(text))
+    }
+
+    /// `lines` come with their numbers in the file at `path`.
+    pub(super) fn read_pip_lines(
+        &mut self,
+        path: &Path,
+        lines: Vec<(usize, String)>,
+    ) -> Result<()> {
+        self.read_source(&Source { path, constrains: false, included_by: &[] }, lines)
+    }
+
+    fn read_source(&mut self, source: &Source, lines: Vec<(usize, String)>) -> Result<()> {
+        lines.iter().try_for_each(|(number, line)| {
+            self.read_line(source, line, &format!("{}:{number}", source.path.display()))
+                .with_context(|| format!("line {number} is wrong"))
+        })
+    }
+
+    fn read_line(&mut self, source: &Source, line: &str, origin: &str) -> Result<()> {
+        ensure!(
+            !line.contains("${"),
+            "a manifest cannot hold `${{VARIABLE}}`; write the value, and put logins in ~/.netrc"
+        );
+        let folder = std::path::absolute(source.path)?.with_file_name("");
+        let (named, options) = split_options(line)?;
+        let mut named = Some(named).filter(|text| !text.is_empty());
+        let mut hashes = Vec::<Sha256>::new();
+        for (option, value) in &options {
+            match *option {
+                "--requirement" | "--constraint" => {
+                    self.include(source, value, *option == "--constraint")?
+                }
+                "--editable" => {
+                    left_out(&origin, "`-e`", "a profile holds a copy of the project, not a link");
+                    named = Some(value);
+                }
+                "--index-url" | "--extra-index-url" => self.add_index(option, value, origin),
+                "--no-binary" => self.projects.build_from_source(value)?,
+                "--hash" => match value.to_ascii_lowercase().strip_prefix("sha256:") {
+                    Some(hash) => hashes.push(hash.parse()?),
+                    None => left_out(&origin, "a hash", "mlpkg checks SHA-256 only"),
+                },
+                _ => left_out(&origin, format_args!("`{option}`"), instead_of(option)),
+            }
+        }
+        let Some(named) = named else {
+            ensure!(hashes.is_empty(), "`--hash` has no requirement; the line above needs a `\\`");
+            return Ok(());
+        };
+        let mut requirement = Requirement::parse(named, &folder)?;
+        requirement.hashes.extend(hashes);
+        // `pip freeze` in a conda environment names the folders where conda's packages were built.
+        if matches!(&requirement.origin, Origin::Path(path) if !path.exists())
+            && named.contains("file:///")
+        {
+            let what = format_args!("the path of `{}`", requirement.name);
+            left_out(&origin, what, "it is not on this machine, so the index will be asked");
+            (requirement.origin, requirement.hashes) = (Origin::Index(Vec::new()), Vec::new());
+        }
+        if source.constrains {
+            self.projects.constrain(requirement, &origin);
+        } else {
+            self.projects.require(requirement, &origin);
+        }
+        Ok(())
+    }
+
+    fn include(&mut self, from: &Source, file: &str, constrains: bool) -> Result<()> {
+        if file.contains("://") {
+            return Err(anyhow!("it includes a URL").hint("download the file, and name its path"));
+        }
+        let path = from.path.with_file_name(file.strip_prefix("file:").unwrap_or(file));
+        let included_by = [from.included_by, &[fs_err::canonicalize(from.path)?]].concat();
+        let lines = logical_lines(&text::read(&path)?);
+        ensure!(!included_by.contains(&fs_err::canonicalize(&path)?), "{file} includes itself");
+        self.read_source(&Source { path: &path, constrains, included_by: &included_by }, lines)
+            .with_context(|| format!("in {}", path.display()))
+    }
+
+    fn add_index(&mut self, option: &str, address: &str, origin: &str) {
+        if self.settings.is_usual_index(address) {
+            return left_out(&origin, format_args!("`{option}`"), "that index is searched anyway");
+        }
+        let address = without_login(address, &origin);
+        report::say(format_args!(
+            "{origin}: a project will come from the first of `indexes` that has it, \
+             or else from the usual index"
+        ));
+        if !self.indexes.contains(&address) {
+            self.indexes.push(address);
+        }
+    }
+}
+
+fn instead_of(option: &str) -> &'static str {
+    match option {
+        "--find-links" => "name each file from there by its path or URL",
+        "--pre" => "to get a pre-release, ask for it, as in `>=2.0rc1`",
+        "--require-hashes" => "the lock pins every file by its hash",
+        "--trusted-host" => "certificates are always checked; SSL_CERT_FILE names your own",
+        _ => "a manifest has no such setting",
+    }
+}
+
+/// With comments gone and continuations joined, each with the number of its first line.
+fn logical_lines(text: &str) -> Vec<(usize, String)> {
+    let mut lines: Vec<(usize, String)> = Vec::new();
+    let mut continued = false;
+    for (line, number) in text.lines().map(without_comment).zip(1..) {
+        let piece = line.strip_suffix('\\').unwrap_or(line);
+        match lines.last_mut().filter(|_| continued) {
+            Some((_, joined)) => joined.extend([" ", piece]),
+            None => lines.push((number, piece.into())),
+        }
+        continued = piece != line;
+    }
+    lines.retain(|(_, line)| !line.trim().is_empty());
+    lines
+}
+
+/// The requirement, if there is one, and then each option by its long name.
+fn split_options(line: &str) -> Result<(&str, Vec<(&'static str, String)>)> {
+    let mut dashes = line.match_indices('-').map(|(at, _)| at);
+    let start = dashes.find(|&at| at == 0 || line[..at].ends_with(char::is_whitespace));
+    let (named, rest) = line.split_at(start.unwrap_or(line.len()));
+    let mut words = shlex::split(rest).context("a quote is not closed")?.into_iter();
+    let mut options = Vec::new();
+    while let Some(word) = words.next() {
+        let (name, attached) = match word.split_at_checked(2) {
+            Some(("--", _)) => word.split_once('=').unwrap_or((&word, "")),
+            short => short.unwrap_or((&word, "")),
+        };
+        let Some(&(long, _, takes_value)) =
+            OPTIONS.iter().find(|(long, short, _)| name == *long || Some(name) == *short)
+        else {
+            let error = anyhow!("`{name}` is not an option for a requirements file");
+            return Err(match closest(name, OPTIONS.map(|option| option.0)) {
+                Some(near) => error.hint(format!("did you mean `{near}`?")),
+                None => error,
+            });
+        };
+        let value = match attached {
+            "" if takes_value => words.next(),
+            _ => Some(attached.into()),
+        };
+        let Some(value) = value else { bail!("`{name}` needs a value") };
+        options.push((long, value));
+    }
+    Ok((named.trim(), options))
+}

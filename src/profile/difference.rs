@@ -1,0 +1,105 @@
+//! What was added, removed and changed between two locks.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::catalog::MAIN;
+use crate::formats::lock::Lock;
+use crate::formats::platform::Platform;
+
+/// By platform, then closure with the main one first, then name.
+#[derive(Serialize)]
+pub struct Difference(Vec<Moved>);
+
+#[derive(Serialize)]
+struct Moved {
+    #[serde(flatten)]
+    place: Place,
+    before: Option<Pin>,
+    after: Option<Pin>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Place {
+    platform: Platform,
+    closure: String,
+    name: String,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Pin {
+    version: String,
+    build: Option<String>,
+    origin: String,
+}
+
+impl Difference {
+    pub fn between(before: &Lock, after: &Lock) -> Self {
+        let (mut before, after) = (pins(before), pins(after));
+        let mut moved = Vec::new();
+        for (place, pin) in after {
+            moved.push(Moved { before: before.remove(&place), after: Some(pin), place });
+        }
+        let removed = |(place, pin)| Moved { place, before: Some(pin), after: None };
+        moved.extend(before.into_iter().map(removed));
+        moved.retain(|it| it.before != it.after);
+        moved.sort_by_key(|it| (it.place.platform, it.place.closure != MAIN, it.place.clone()));
+        Self(moved)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A heading for each closure, and `+`, `-` or `~` for each package.
+    pub fn lines(&self) -> Vec<String> {
+        let host = Platform::host().ok();
+        let all_for_host = self.0.iter().all(|it| Some(it.place.platform) == host);
+        let heading = |Moved { place, .. }: &Moved| match all_for_host {
+            true => place.closure.clone(),
+            false => format!("{} on {}", place.closure, place.platform),
+        };
+        let mut lines = Vec::new();
+        for closure in self.0.chunk_by(|a, b| heading(a) == heading(b)) {
+            lines.push(heading(&closure[0]));
+            lines.extend(closure.iter().map(Moved::line));
+        }
+        lines
+    }
+}
+
+impl Moved {
+    fn line(&self) -> String {
+        let name = &self.place.name;
+        match (&self.before, &self.after) {
+            (Some(old), Some(new)) => {
+                let shown = |pin: &Pin| match &pin.build {
+                    _ if old.origin != new.origin => format!("{} ({})", pin.version, pin.origin),
+                    Some(build) if old.version == new.version => format!("{} {build}", pin.version),
+                    _ => pin.version.clone(),
+                };
+                format!("  ~ {name} {} -> {}", shown(old), shown(new))
+            }
+            (Some(old), None) => format!("  - {name} {}", old.version),
+            (None, Some(new)) => format!("  + {name} {}", new.version),
+            (None, None) => unreachable!("a place comes from one of the locks"),
+        }
+    }
+}
+
+fn pins(lock: &Lock) -> BTreeMap<Place, Pin> {
+    let mut pins = BTreeMap::new();
+    for closure in &lock.closures {
+        for package in closure.packages() {
+            let (platform, closure) = (closure.platform, closure.name.clone());
+            let pin = Pin {
+                version: package.version.into(),
+                build: package.build.map(String::from),
+                origin: package.origin.into(),
+            };
+            pins.insert(Place { platform, closure, name: package.name.into() }, pin);
+        }
+    }
+    pins
+}

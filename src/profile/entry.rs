@@ -1,0 +1,107 @@
+//! What a SPEC on the command line, or a line of an imported file, becomes in a manifest.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use toml_edit::InlineTable;
+use uv_normalize::PackageName;
+
+use super::Requirement;
+use crate::error::{Hint, closest};
+use crate::formats::spec::PackageSpec;
+
+const PREFIXES: [&str; 4] = ["profile", "pypi", "source", "tool"];
+
+/// A table of the manifest that is keyed by package.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Section {
+    Packages,
+    Pypi,
+    Tools,
+    Constraints,
+}
+
+pub struct Entry {
+    pub section: Section,
+    pub name: String,
+    /// Only what was said: no `version` means "any, or the one that is already there".
+    pub fields: InlineTable,
+}
+
+impl Section {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Packages => "packages",
+            Self::Pypi => "pypi",
+            Self::Tools => "tools",
+            Self::Constraints => "constraints",
+        }
+    }
+
+    /// Whether two spellings name one entry.
+    pub fn same_name(self, a: &str, b: &str) -> bool {
+        match self {
+            Self::Packages | Self::Tools => a.eq_ignore_ascii_case(b),
+            Self::Pypi | Self::Constraints => {
+                a.parse::<PackageName>().is_ok_and(|a| b.parse().is_ok_and(|b| a == b))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Section {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}]", self.key())
+    }
+}
+
+impl Entry {
+    /// Any SPEC but `profile:NAME`. Paths are written relative to `project`, if there is one.
+    pub fn from_spec(spec: &str, project: Option<&Path>) -> Result<Self> {
+        if let Some(text) = spec.strip_prefix("pypi:") {
+            return Requirement::parse(text, &std::env::current_dir()?)?.into_entry(project);
+        }
+        let (section, rest) = match spec.strip_prefix("tool:") {
+            Some(rest) => (Section::Tools, rest),
+            None => (Section::Packages, spec),
+        };
+        let from_source = rest.strip_prefix("source:");
+        let package = from_source.unwrap_or(rest).parse();
+        let package = package.with_context(|| format!("cannot understand `{spec}`"));
+        let mut entry = Self::conda(section, &package.map_err(|error| advise(error, spec))?);
+        if from_source.is_some() {
+            entry.fields.insert("source", true.into());
+        }
+        Ok(entry)
+    }
+
+    pub fn conda(section: Section, package: &PackageSpec) -> Self {
+        let mut fields = InlineTable::new();
+        if !package.version.is_any() {
+            fields.insert("version", package.version.to_string().into());
+        }
+        Self { section, name: package.name.to_string(), fields }
+    }
+}
+
+/// Guesses what was meant by a spec that names no conda package.
+fn advise(error: anyhow::Error, spec: &str) -> anyhow::Error {
+    let quoted = |text: String| crate::formats::shell::quote(&text);
+    if let Some((channel, _)) = spec.split_once("::") {
+        return error.hint(format!("put \"{channel}\" in the manifest's `channels` instead"));
+    }
+    if [".txt", ".yml", ".yaml"].iter().any(|extension| spec.ends_with(extension)) {
+        return error.hint(format!("import it: `mlpkg init --from {}`", quoted(spec.into())));
+    }
+    if spec.contains(['/', '[']) || spec.starts_with('.') {
+        let spec = quoted(format!("pypi:{spec}"));
+        return error.hint(format!("if it is a Python project, ask for `{spec}`"));
+    }
+    let Some((prefix, rest)) = spec.split_once(':') else { return error };
+    let meant = if prefix == "pip" { Some("pypi") } else { closest(prefix, PREFIXES) };
+    anyhow!("`{prefix}:` is not a kind of package").hint(match meant {
+        Some(meant) => format!("did you mean `{meant}:{rest}`?"),
+        None => "use `pypi:`, `tool:`, `source:`, `profile:`, or nothing for conda's".into(),
+    })
+}

@@ -29,17 +29,24 @@ STARTUP = {
 
 class Terminal:
     def __init__(self, *command: str, prompt: str = "READY> ") -> None:
-        self.child = pexpect.spawn(command[0], list(command[1:]), dimensions=(50, 300), timeout=60)
+        self.child = pexpect.spawn(
+            command[0],
+            list(command[1:]),
+            encoding="utf-8",
+            codec_errors="replace",
+            dimensions=(50, 300),
+        )
         self.prompt = prompt
-        self.child.expect_exact(prompt)
+        self.read_until(prompt)
+
+    def read_until(self, text: str) -> str:
+        self.child.expect_exact(text)
+        return self.child.before or ""
 
     def type(self, keys: str) -> str:
         """What the screen gains, up to the next prompt."""
         self.child.sendline(keys + "; printf '%s-%s\\n' the end")
-        self.child.expect_exact("the-end")
-        screen = self.child.before
-        self.child.expect_exact(self.prompt)
-        return str((screen + self.child.before).decode(errors="replace"))
+        return self.read_until("the-end") + self.read_until(self.prompt)
 
     def variables(self) -> dict[bytes, bytes]:
         self.type("env -0 > ~/variables")

@@ -14,5 +14,6 @@ pub mod profile;
 pub mod realise;
 pub mod report;
 pub mod resolve;
+pub mod sandbox;
 pub mod shell;
 pub mod store;

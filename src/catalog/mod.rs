@@ -1,20 +1,24 @@
 //! The recipes and profiles that ship in the binary, and the user's own recipes on top of them.
 
+mod local;
 mod outline;
+mod outliner;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
-pub use self::outline::{
-    ClosureOutline, DEFAULT_CHANNEL, DRIVER_STUB, MAIN, Outline, Role, Wanted,
-};
+pub use self::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted};
+pub use self::outliner::DEFAULT_CHANNEL;
 use crate::error::{Hint, closest};
+use crate::formats::lock::Pin;
 use crate::formats::recipe::Recipe;
-use crate::formats::text;
+use crate::formats::relpath::RelPath;
+use crate::formats::source_recipe::SourceRecipe;
+use crate::formats::spec::PackageSpec;
 
 static PKGS: Dir = include_dir!("$CARGO_MANIFEST_DIR/pkgs");
 
@@ -24,36 +28,69 @@ pub struct ShippedProfile {
     pub lock: &'static str,
 }
 
-/// The texts of recipes, by file name. They are parsed when they are needed.
+/// The shipped recipes, and a snapshot of the user's files that a generation can keep.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Catalog {
-    /// The user's, which hide shipped ones of the same name.
+    /// The folder that the manifest's paths are relative to.
+    project: PathBuf,
+    /// The texts of the user's recipes by file name. They hide shipped ones.
     own: BTreeMap<String, String>,
+    patches: BTreeMap<RelPath, String>,
+    /// The contents of local PyPI projects, by their paths in the manifest.
+    local: BTreeMap<String, Pin>,
 }
 
 impl Catalog {
-    /// With the recipes in `pkgs/` or `pkgs/recipes/` of `project`.
-    pub fn for_project(project: &Path) -> Result<Self> {
-        let mut own = BTreeMap::new();
-        for folder in [project.join("pkgs"), project.join("pkgs/recipes")] {
-            for entry in
-                folder.is_dir().then(|| fs_err::read_dir(folder)).transpose()?.into_iter().flatten()
-            {
-                let entry = entry?;
-                if let Some(name) =
-                    entry.file_name().to_str().filter(|name| name.ends_with(".toml"))
-                {
-                    own.insert(name.to_ascii_lowercase(), text::read(&entry.path())?);
+    /// The recipe that presents conda packages as `name`.
+    pub fn recipe(&self, name: &str) -> Result<Option<Recipe>> {
+        let file = format!("{name}.toml");
+        let own = self
+            .own
+            .get(&file)
+            .map(String::as_str)
+            .filter(|text| !SourceRecipe::describes_a_build(text));
+        let recipe =
+            own.or_else(|| shipped(&format!("recipes/{file}"))).map(toml::from_str).transpose();
+        recipe.with_context(|| format!("cannot read the recipe pkgs/{file}"))
+    }
+
+    /// The newest source recipe that fits `spec`. The user's own come before shipped ones.
+    pub fn source_recipe(&self, spec: &PackageSpec) -> Result<SourceRecipe> {
+        let mut all = Vec::new();
+        let own = self.own.iter().map(|(file, text)| (true, (&**file, &**text)));
+        for (is_own, (file, text)) in shipped_in("recipes").map(|it| (false, it)).chain(own) {
+            if file.ends_with(".toml") && SourceRecipe::describes_a_build(text) {
+                match SourceRecipe::parse(text) {
+                    Ok(recipe) => all.push((is_own, recipe)),
+                    Err(error)
+                        if file.starts_with(&*spec.name)
+                            || text.contains(&format!("name = \"{}\"", spec.name)) =>
+                    {
+                        return Err(error.context(format!("cannot read the recipe pkgs/{file}")));
+                    }
+                    Err(_) => {}
                 }
             }
         }
-        Ok(Self { own })
+        let fitting =
+            all.iter().filter(|(_, it)| it.name == spec.name && spec.version.allows(&it.version));
+        if let Some((_, recipe)) = fitting.max_by_key(|(is_own, recipe)| (*is_own, &recipe.version))
+        {
+            return Ok(recipe.clone());
+        }
+        let near = closest(&spec.name, all.iter().map(|(_, it)| &*it.name)).unwrap_or(&spec.name);
+        let others = all.iter().filter(|(_, it)| &*it.name == near);
+        let others: Vec<_> =
+            others.map(|(_, it)| format!("`source:{near}@{}`", it.version)).collect();
+        Err(anyhow!("no recipe builds `{spec}`").hint(match others.as_slice() {
+            [] => "write one in pkgs/ beside the manifest".into(),
+            _ => format!("there is {}", others.join(" and ")),
+        }))
     }
 
-    pub fn recipe(&self, name: &str) -> Result<Option<Recipe>> {
-        let file = format!("{name}.toml");
-        let recipe = self.text(&file).map(toml::from_str).transpose();
-        recipe.with_context(|| format!("cannot read the recipe pkgs/{file}"))
+    pub fn own_recipes(&self) -> &BTreeMap<String, String> {
+        &self.own
     }
 
     /// The file name and text of every recipe.
@@ -62,11 +99,13 @@ impl Catalog {
             .chain(self.own.iter().map(|(name, text)| (&**name, &**text)))
             .collect()
     }
-
-    fn text(&self, file: &str) -> Option<&str> {
-        self.own.get(file).map(String::as_str).or_else(|| shipped(&format!("recipes/{file}")))
-    }
 }
+
+/// What every build's shell, basic commands and glibc come from.
+pub const SEED: ShippedProfile = ShippedProfile {
+    manifest: include_str!("../../bootstrap/seed.toml"),
+    lock: include_str!("../../bootstrap/seed.lock"),
+};
 
 pub fn profile_names() -> impl Iterator<Item = &'static str> {
     shipped_in("profiles").filter_map(|(file, _)| file.strip_suffix(".toml"))
@@ -107,17 +146,28 @@ mod tests {
     #[test]
     fn every_shipped_recipe_parses() {
         let catalog = Catalog::default();
-        for file in catalog.texts().keys() {
-            let recipe = catalog.recipe(file.trim_end_matches(".toml")).unwrap().unwrap();
-            assert_ne!(recipe.description, "", "{file}");
+        for (file, text) in catalog.texts().into_iter().filter(|(file, _)| file.ends_with(".toml"))
+        {
+            let stem = file.trim_end_matches(".toml");
+            if SourceRecipe::describes_a_build(text) {
+                let recipe = SourceRecipe::parse(text).unwrap();
+                assert_eq!(recipe.label(), stem);
+                assert!(!recipe.checks.is_empty() && !recipe.description.is_empty(), "{file}");
+                assert!(
+                    recipe.build.patches.iter().all(|patch| catalog.patch(patch).is_ok()),
+                    "{file}"
+                );
+            } else {
+                assert_ne!(catalog.recipe(stem).unwrap().unwrap().description, "", "{file}");
+            }
         }
     }
 
     #[test]
     fn every_shipped_lock_is_fresh_and_holds_no_address() {
         assert_ne!(profile_names().count(), 0);
-        for name in profile_names() {
-            let shipped = profile(name).unwrap();
+        let profiles = profile_names().map(|name| (name, profile(name).unwrap()));
+        for (name, shipped) in profiles.chain([("seed", SEED)]) {
             let (manifest, lock) =
                 (Manifest::parse(shipped.manifest).unwrap(), Lock::parse(shipped.lock).unwrap());
             for platform in manifest.platforms().unwrap() {

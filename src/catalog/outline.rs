@@ -1,23 +1,29 @@
-//! Applies recipes to a manifest, which gives the closures that it needs on one platform.
+//! Applies recipes to a manifest, which gives the closures that it needs on one platform. Each build
+//! has an outline of its own, nested in that of the closure that it is for.
 
-use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use uv_normalize::PackageName;
 
 use super::Catalog;
+use super::outliner::Outliner;
 use crate::error::Hint;
-use crate::formats::lock::{Closure, CondaPackage, Lock, Request, channel_name};
-use crate::formats::manifest::{Manifest, Tool};
+use crate::formats::lock::{
+    Closure, CondaPackage, Lock, Request, SdistMetadata, SourcePackage, channel_name,
+};
+use crate::formats::manifest::Manifest;
 use crate::formats::name::Name;
-use crate::formats::platform::{MajorMinor, Platform};
-use crate::formats::recipe::{Recipe, Words};
-use crate::formats::spec::{Constraint, PackageSpec};
+use crate::formats::platform::Platform;
+use crate::formats::project::Settings;
+use crate::formats::recipe::Recipe;
+use crate::formats::source_recipe::SourceRecipe;
+use crate::formats::spec::PackageSpec;
 
 pub const MAIN: &str = "main";
 /// Both a closure and the recipe that fills it.
 pub const DRIVER_STUB: &str = "driver-stub";
-
-pub const DEFAULT_CHANNEL: &str = "conda-forge";
-/// Fixed, so that a lock does not depend on the machine that wrote it.
-const DEFAULT_GLIBC: MajorMinor = MajorMinor(2, 28);
 
 pub struct Outline {
     /// The main closure comes first.
@@ -29,9 +35,14 @@ pub struct ClosureOutline {
     pub name: String,
     pub role: Role,
     pub wanted: Vec<Wanted>,
+    /// Each after those that it needs.
+    pub sources: Vec<SourceOutline>,
     /// As the manifest has them, which may be addresses. The request has only their names.
     pub channels: Vec<String>,
     pub request: Request,
+    /// In a build: the projects that must have the version that the result will run with.
+    pub shared_projects: Vec<PackageName>,
+    pub(super) outliner: Outliner,
 }
 
 #[derive(Clone, PartialEq)]
@@ -50,48 +61,82 @@ pub enum Role {
 pub struct Wanted {
     pub spec: PackageSpec,
     pub recipe: Recipe,
-    /// The conda packages that stand for it.
+    /// The conda packages that stand for it or, if it is built, that it needs at run time.
     pub packages: Vec<PackageSpec>,
 }
 
-struct Outliner<'a> {
-    manifest: &'a Manifest,
-    catalog: &'a Catalog,
-    platform: Platform,
-    closures: Vec<ClosureOutline>,
+/// A package of a closure that a recipe builds.
+pub struct SourceOutline {
+    pub recipe: SourceRecipe,
+    /// The names of the packages that it needs at run time.
+    pub depends: Vec<String>,
+    pub build: Arc<Outline>,
 }
 
 impl Outline {
     pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
-        let mut outliner = Outliner { manifest, catalog, platform, closures: Vec::new() };
-        outliner.add_main()?;
-        for (name, tool) in
-            manifest.tools.iter().filter(|(_, tool)| tool.platforms.includes(platform))
-        {
-            outliner.add_tool(name, tool)?;
-        }
-        let mut wanted = outliner.closures.iter().flat_map(|closure| &closure.wanted);
-        if manifest.target.cuda.is_some() || wanted.any(|wanted| wanted.recipe.uses_driver) {
-            outliner.add_driver_stub()?;
-        }
-        Ok(Self { closures: outliner.closures })
+        Outliner::new(manifest, catalog, platform).profile()
+    }
+
+    pub fn is_fresh_in(&self, lock: &Lock) -> bool {
+        self.closures.iter().all(|closure| closure.fresh_in(lock).is_some())
+    }
+
+    /// Each closure with its pins.
+    pub fn locked_in<'a>(
+        &'a self,
+        lock: &'a Lock,
+    ) -> Result<Vec<(&'a ClosureOutline, &'a Closure)>> {
+        self.closures.iter().map(|closure| Ok((closure, closure.locked_in(lock)?))).collect()
     }
 }
 
 impl ClosureOutline {
-    /// This closure in `lock`, unless the manifest has changed since.
+    pub fn manifest(&self) -> &Manifest {
+        &self.outliner.manifest
+    }
+
+    /// This closure in `lock`, unless the manifest or a recipe has changed since.
     pub fn fresh_in<'l>(&self, lock: &'l Lock) -> Option<&'l Closure> {
-        lock.closure(self.platform, &self.name).filter(|locked| locked.request == self.request)
+        lock.closure(self.platform, &self.name).filter(|locked| {
+            locked.request == self.request
+                && locked.sources.len() == self.sources.len()
+                && self
+                    .sources
+                    .iter()
+                    .zip(&locked.sources)
+                    .all(|(source, pinned)| source.is_fresh(pinned))
+                && locked.sdists.iter().all(|sdist| {
+                    self.sdist_build(&sdist.name, &sdist.metadata)
+                        .is_ok_and(|it| it.is_fresh_in(&sdist.build))
+                })
+        })
     }
 
     pub fn locked_in<'l>(&self, lock: &'l Lock) -> Result<&'l Closure> {
-        let stale = || {
-            format!(
-                "the lock does not match the manifest's closure `{}` for {}",
-                self.name, self.platform
-            )
-        };
-        self.fresh_in(lock).with_context(stale).hint("run `mlpkg lock`")
+        let Self { name, platform, .. } = self;
+        self.fresh_in(lock)
+            .with_context(|| {
+                format!("the lock does not match the manifest's closure `{name}` for {platform}")
+            })
+            .hint("run `mlpkg lock`")
+    }
+
+    /// What the build of one of this closure's PyPI projects sees.
+    pub fn sdist_build(&self, project: &PackageName, metadata: &SdistMetadata) -> Result<Outline> {
+        let python = self.wanted.iter().find(|wanted| &*wanted.spec.name == "python");
+        let python = python.context("PyPI projects need the package `python`")?;
+        self.outliner.sdist_build(project, &python.spec, metadata)
+    }
+
+    /// What the manifest says about a project beyond its version.
+    pub fn settings(&self, project: &PackageName) -> Settings {
+        self.outliner.settings(project)
+    }
+
+    /// The same for every project that the manifest says more about.
+    pub fn all_settings(&self) -> BTreeMap<PackageName, Settings> {
+        self.outliner.all_settings()
     }
 
     /// The manifest's channel that a locked package is from.
@@ -104,105 +149,32 @@ impl ClosureOutline {
         format!("{}+{companion}", self.name)
     }
 
-    /// Whether the user asked for this conda package, rather than for something that needs it.
+    /// Whether the user asked for this package, rather than for something that needs it.
     pub fn names(&self, package: &str) -> bool {
-        self.wanted.iter().flat_map(|wanted| &wanted.packages).any(|spec| &*spec.name == package)
+        self.wanted.iter().any(|wanted| {
+            let specs = if wanted.spec.source {
+                std::slice::from_ref(&wanted.spec)
+            } else {
+                &wanted.packages
+            };
+            specs.iter().any(|spec| &*spec.name == package)
+        })
     }
 }
 
-impl Outliner<'_> {
-    fn add_main(&mut self) -> Result<()> {
-        let (Manifest { packages, pypi, .. }, platform) = (self.manifest, self.platform);
-        let mut specs: Vec<_> = (packages.iter())
-            .filter(|(_, package)| package.platforms.includes(platform))
-            .map(|(name, package)| PackageSpec {
-                name: name.clone(),
-                version: package.version.clone(),
-            })
-            .collect();
-        let requirements: Vec<_> = (pypi.iter())
-            .filter(|(_, project)| project.platforms.includes(platform))
-            .map(|(name, project)| project.requirement(name))
-            .collect();
-        if !requirements.is_empty() && !specs.iter().any(|spec| &*spec.name == "python") {
-            specs.push("python".parse()?);
+impl SourceOutline {
+    /// Its entry in a lock, given the lock of its build.
+    pub fn pin(&self, build: Lock) -> SourcePackage {
+        SourcePackage {
+            name: self.recipe.name.to_string(),
+            version: self.recipe.version.to_string(),
+            sha256: self.recipe.hashes(),
+            depends: self.depends.clone(),
+            build,
         }
-        self.add(MAIN.into(), Role::Main, self.through_recipes(specs)?)?;
-        self.closures[0].request.pypi = requirements;
-        Ok(())
     }
 
-    fn add_tool(&mut self, name: &Name, tool: &Tool) -> Result<()> {
-        let specs = if tool.packages.is_empty() {
-            vec![PackageSpec { name: name.clone(), version: tool.version.clone() }]
-        } else {
-            ensure!(
-                tool.version.is_any(),
-                "the tool `{name}` has both `version` and `packages`; keep one"
-            );
-            tool.packages.clone()
-        };
-        let role = Role::Tool { name: name.clone(), commands: tool.commands.clone() };
-        self.add(format!("tool:{name}"), role, self.through_recipes(specs)?)
-    }
-
-    fn add_driver_stub(&mut self) -> Result<()> {
-        let spec = PackageSpec { name: DRIVER_STUB.parse()?, version: Constraint::default() };
-        self.add(DRIVER_STUB.into(), Role::DriverStub, self.through_recipes(vec![spec])?)?;
-        // It stands in for a driver, so no driver limits it.
-        self.closures.last_mut().into_iter().for_each(|stub| stub.request.cuda = None);
-        Ok(())
-    }
-
-    fn through_recipes(&self, specs: Vec<PackageSpec>) -> Result<Vec<Wanted>> {
-        let wanted = |spec: PackageSpec| {
-            let recipe = self.catalog.recipe(&spec.name)?.unwrap_or_default();
-            let packages = recipe.packages_for(&spec, self.platform);
-            let packages = packages.with_context(|| format!("the recipe for `{spec}` is wrong"))?;
-            Ok(Wanted { spec, recipe, packages })
-        };
-        specs.into_iter().map(wanted).collect()
-    }
-
-    fn add(&mut self, name: String, role: Role, wanted: Vec<Wanted>) -> Result<()> {
-        let packages = wanted.iter().flat_map(|wanted| &wanted.packages);
-        let mut conda: Vec<_> = packages.map(PackageSpec::match_spec).collect();
-        conda.sort();
-        conda.dedup();
-        let Manifest { channels, target, .. } = self.manifest;
-        let channels =
-            if channels.is_empty() { vec![DEFAULT_CHANNEL.into()] } else { channels.clone() };
-        let names: Vec<_> = channels.iter().map(|channel| channel_name(channel)).collect();
-        if let Some((_, twice)) =
-            names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
-        {
-            bail!("two of the channels are called `{twice}`, and a lock could not tell them apart");
-        }
-        let request = Request {
-            channels: names,
-            glibc: target.glibc.unwrap_or(DEFAULT_GLIBC),
-            cuda: target.cuda,
-            conda,
-            pypi: Vec::new(),
-            pypi_settings: None,
-            exclude_newer: None,
-        };
-        let closure =
-            ClosureOutline { platform: self.platform, name, role, wanted, channels, request };
-        let companions: Vec<_> =
-            (closure.wanted.iter().flat_map(|wanted| &wanted.recipe.companions))
-                .map(|(companion, packages)| (closure.companion_name(companion), packages.clone()))
-                .collect();
-        self.closures.push(closure);
-        for (name, packages) in companions {
-            let plain = |spec: PackageSpec| Wanted {
-                packages: vec![spec.clone()],
-                spec,
-                recipe: Recipe::default(),
-            };
-            let specs = Words::new(self.platform).specs(&packages)?;
-            self.add(name, Role::Companion, specs.into_iter().map(plain).collect())?;
-        }
-        Ok(())
+    fn is_fresh(&self, pinned: &SourcePackage) -> bool {
+        self.pin(pinned.build.clone()) == *pinned && self.build.is_fresh_in(&pinned.build)
     }
 }

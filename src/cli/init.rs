@@ -10,6 +10,7 @@ use crate::formats::name::ProfileName;
 use crate::formats::spec::{Constraint, PackageSpec};
 use crate::import::Import;
 use crate::profile::{Change, Choice, Definition, Entry, Installer, Purpose, Section};
+use crate::realise::BuildOptions;
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -29,6 +30,8 @@ pub struct Args {
     /// The manifest to write
     #[arg(short, long, value_name = "FILE", default_value = manifest::FILE_NAME)]
     file: PathBuf,
+    #[command(flatten)]
+    options: BuildOptions,
     #[command(flatten)]
     network: NetworkArgs,
 }
@@ -54,7 +57,8 @@ impl Args {
             return Err(anyhow!("there is a profile `{name}` already")
                 .hint(format!("choose another name, or run `mlpkg remove profile:{name}`")));
         }
-        let installer = Installer { store, fetcher: &self.network.fetcher(store)? };
+        let installer =
+            Installer { store, fetcher: &self.network.fetcher(store)?, options: self.options };
         let mut change = Change::new(installer, name, self.definition(store, name, None)?);
         change.resolve(&Update::Nothing)?;
         change.install()?;
@@ -67,7 +71,7 @@ impl Args {
             Some(profile) => Definition::of_profile(store, &profile.parse()?)?,
             None => Definition::blank(name)?,
         };
-        let python = PackageSpec { name: "python".parse()?, version: Constraint::default() };
+        let python = "python".parse::<PackageSpec>()?;
         let python = self.python.clone().map(|version| PackageSpec { version, ..python });
         definition.edit(|editor| {
             editor.set("name", name);

@@ -2,6 +2,7 @@ use anyhow::{Result, ensure};
 
 use super::{NetworkArgs, output};
 use crate::profile::{Change, Choice, Definition, Installer, Purpose, Selection};
+use crate::realise::BuildOptions;
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -28,6 +29,8 @@ pub struct Args {
     /// Print what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    options: BuildOptions,
     #[command(flatten)]
     network: NetworkArgs,
 }
@@ -59,8 +62,11 @@ impl Args {
             None => selection.definition_or_new(&store)?,
         };
 
-        let mut change =
-            Change::new(Installer { store: &store, fetcher: &fetcher }, name, definition);
+        let mut change = Change::new(
+            Installer { store: &store, fetcher: &fetcher, options: self.options },
+            name,
+            definition,
+        );
         specs.into_iter().try_for_each(|spec| change.add(spec))?;
         if self.locked { change.keep_lock() } else { change.resolve(&Update::Nothing) }?;
         if self.dry_run {

@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::{NetworkArgs, output};
 use crate::profile::{Choice, Difference, Purpose};
+use crate::realise::BuildOptions;
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -14,6 +15,8 @@ pub struct Args {
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
+    options: BuildOptions,
+    #[command(flatten)]
     network: NetworkArgs,
 }
 
@@ -23,6 +26,7 @@ impl Args {
         let selection = self.choice.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
         let mut definition = selection.definition(&store)?;
+        definition.options = self.options;
         let before = definition.lock.clone();
         definition.resolve(&store, &self.network.fetcher(&store)?, &Update::Nothing)?;
         let written = definition.save_lock()?;

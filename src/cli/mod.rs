@@ -2,6 +2,7 @@
 
 mod activate;
 mod allow;
+mod build;
 mod check;
 mod completions;
 mod deactivate;
@@ -11,8 +12,10 @@ mod generations;
 mod hook;
 mod init;
 mod install;
+mod interrupt;
 mod list;
 mod lock;
+mod log;
 mod man;
 mod output;
 mod path;
@@ -21,6 +24,7 @@ mod rollback;
 mod run;
 mod search;
 mod shell;
+mod source;
 mod tree;
 mod update;
 mod verify;
@@ -33,6 +37,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::fetch::{Fetcher, Settings};
+use crate::sandbox;
 use crate::store::Store;
 
 /// A hermetic package manager for ML stacks that needs no root
@@ -70,6 +75,10 @@ enum Command {
     Generations(generations::Args),
     Rollback(rollback::Args),
 
+    Build(build::Args),
+    Log(log::Args),
+    Source(source::Args),
+
     Check(check::Args),
 
     Verify(verify::Args),
@@ -91,7 +100,15 @@ impl NetworkArgs {
 }
 
 pub fn main() -> ExitCode {
+    // mlpkg starts itself for these two. They are no part of the command line, so clap never sees them.
+    let word = |number| std::env::args_os().nth(number).unwrap_or_default();
+    if word(1) == sandbox::HELPER_COMMAND {
+        sandbox::run_helper();
+    } else if word(1).as_encoded_bytes() == interrupt::COMMAND.to_bytes() {
+        return interrupt::clean_up(&word(2).to_string_lossy());
+    }
     completions::answer_if_asked();
+    interrupt::install_handlers();
     match dispatch(Cli::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader of our output has seen enough, as `head` does.
@@ -135,6 +152,10 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Diff(args) => args.run(),
         Command::Generations(args) => args.run(),
         Command::Rollback(args) => args.run(),
+
+        Command::Build(args) => args.run(),
+        Command::Log(args) => args.run(),
+        Command::Source(args) => args.run(),
 
         Command::Check(args) => args.run(),
 

@@ -2,6 +2,7 @@ use anyhow::{Result, ensure};
 
 use super::NetworkArgs;
 use crate::profile::{self, Change, Choice, Installer, Purpose};
+use crate::realise::BuildOptions;
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -14,6 +15,8 @@ pub struct Args {
     names: Vec<String>,
     #[command(flatten)]
     choice: Choice,
+    #[command(flatten)]
+    options: BuildOptions,
     #[command(flatten)]
     network: NetworkArgs,
 }
@@ -32,7 +35,11 @@ impl Args {
         }
         let selection = self.choice.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
-        let installer = Installer { store: &store, fetcher: &self.network.fetcher(&store)? };
+        let installer = Installer {
+            store: &store,
+            fetcher: &self.network.fetcher(&store)?,
+            options: self.options,
+        };
         let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
         self.names.iter().try_for_each(|name| change.remove(name))?;
         change.resolve(&Update::Nothing)?;

@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::{NetworkArgs, output};
 use crate::profile::{Change, Choice, Installer, Purpose};
+use crate::realise::BuildOptions;
 use crate::report;
 use crate::store::Store;
 
@@ -17,6 +18,8 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    options: BuildOptions,
+    #[command(flatten)]
     network: NetworkArgs,
 }
 
@@ -25,7 +28,11 @@ impl Args {
         let store = Store::open_default()?;
         let selection = self.choice.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
-        let installer = Installer { store: &store, fetcher: &self.network.fetcher(&store)? };
+        let installer = Installer {
+            store: &store,
+            fetcher: &self.network.fetcher(&store)?,
+            options: self.options,
+        };
         let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
         change.resolve(&change.update_of(&self.names)?)?;
         if self.dry_run {

@@ -57,6 +57,10 @@ impl Fetcher {
         Self { settings, transport, cache, subdirs: conda::Subdirs::default() }
     }
 
+    pub fn is_offline(&self) -> bool {
+        self.transport.offline
+    }
+
     /// Starts a download. Nothing read from it can be trusted until [`Download::finish`] agrees.
     pub fn download(&self, url: &Url, expected: Sha256) -> Result<Download> {
         let body = match Resumable::open(&self.transport, url) {

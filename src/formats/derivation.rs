@@ -1,10 +1,15 @@
 //! A derivation describes how one object is made, and covers all that can change the result.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::digest::{Blake3, Sha256};
 use super::listing::json_line;
+use super::name::{Commit, VariableName};
 use super::object_name::ObjectName;
+use super::platform::Platform;
+use super::relpath::RelPath;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Derivation {
@@ -18,9 +23,49 @@ pub struct Derivation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
-    UnpackConda { sha256: Sha256 },
-    UnpackWheel { sha256: Sha256, python: Option<String> },
-    Compile { python: ObjectName, source: ObjectName },
+    UnpackConda {
+        sha256: Sha256,
+    },
+    UnpackWheel {
+        sha256: Sha256,
+        python: Option<String>,
+    },
+    Compile {
+        python: ObjectName,
+        source: ObjectName,
+    },
+    /// A downloaded file: unpacked if `unpack` and it is an archive, else as it is.
+    Source {
+        sha256: Sha256,
+        unpack: bool,
+    },
+    Checkout {
+        commit: Commit,
+    },
+    Folder {
+        blake3: Blake3,
+    },
+    Build(Box<BuildStep>),
+}
+
+/// Inputs appear as the hashes of their derivations, so a build is found before they are fetched.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct BuildStep {
+    pub platform: Platform,
+    /// Set if it ran without the sandbox.
+    pub impure: bool,
+    /// Each with its path in the build's folder.
+    pub sources: Vec<(String, Option<RelPath>)>,
+    pub patches: Vec<Blake3>,
+    /// The members of each closure that it sees, the seed included.
+    pub closures: BTreeMap<String, Vec<String>>,
+    /// A hash of how recipes present those closures.
+    pub presentation: String,
+    pub variables: BTreeMap<VariableName, String>,
+    pub script: String,
+    /// A hash of how the output is taken in and checked.
+    pub acceptance: String,
 }
 
 impl Derivation {

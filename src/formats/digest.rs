@@ -1,6 +1,8 @@
 //! SHA-256 pins what registries serve; BLAKE3 names what the store holds.
 
 use std::fmt;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
@@ -53,6 +55,17 @@ hex_digest!(Blake3, "BLAKE3");
 impl Sha256 {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(sha2::Sha256::digest(bytes).into())
+    }
+
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let mut file = BufReader::with_capacity(1 << 16, fs_err::File::open(path)?);
+        let mut hasher = sha2::Sha256::new();
+        while let chunk @ [_, ..] = file.fill_buf()? {
+            hasher.update(chunk);
+            let length = chunk.len();
+            file.consume(length);
+        }
+        Ok(Self(hasher.finalize().into()))
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Header {
     /// The objects that must stay for as long as this one does.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub references: BTreeSet<ObjectName>,
+    /// Built without the sandbox, so it may depend on the machine that built it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub impure: bool,
     /// Present for environments, which are named by it rather than by their contents.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge: Option<MergeSpec>,
@@ -39,6 +42,8 @@ pub enum Kind {
     Package,
     /// The same, but `site-packages/` and `python-include/` stand for those of the closure's Python.
     PythonPackage,
+    /// What a build reads, at `source`.
+    Source,
     Bytecode,
     Environment,
     Profile,
@@ -87,7 +92,7 @@ pub struct File {
 
 impl Header {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, references: BTreeSet::new(), merge: None }
+        Self { kind, references: BTreeSet::new(), impure: false, merge: None }
     }
 
     pub fn parse(line: &str) -> Result<Self> {

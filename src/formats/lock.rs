@@ -164,6 +164,11 @@ pub struct Package<'a> {
 }
 
 impl Lock {
+    pub fn new(mut closures: Vec<Closure>) -> Self {
+        closures.sort_by(|a, b| (a.platform, &a.name).cmp(&(b.platform, &b.name)));
+        Self { closures }
+    }
+
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -229,6 +234,13 @@ impl Closure {
         packages
     }
 
+    /// The version of each PyPI project, whoever provides it.
+    pub fn projects(&self) -> BTreeMap<&PackageName, &String> {
+        let provided = self.conda.iter().flat_map(|package| &package.provides);
+        let wheels = self.wheels.iter().map(|it| (&it.name, &it.version));
+        provided.chain(wheels).chain(self.sdists.iter().map(|it| (&it.name, &it.version))).collect()
+    }
+
     /// The package that holds the project `name`, which may be a conda package of another name.
     pub fn owner<'a>(&'a self, name: &'a str) -> &'a str {
         let provides =
@@ -258,6 +270,11 @@ pub fn channel_name(channel: &str) -> String {
 }
 
 impl CondaPackage {
+    /// The match spec for this build and no other.
+    pub fn exact_spec(&self) -> String {
+        format!("{} =={} {}", self.name, self.version, self.build)
+    }
+
     pub fn dependency_names(&self) -> impl Iterator<Item = &str> {
         self.depends
             .iter()

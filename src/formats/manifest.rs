@@ -5,15 +5,18 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer};
-use uv_normalize::{ExtraName, PackageName};
+use url::Url;
+use uv_normalize::PackageName;
 
 use super::export_rules::ExportRules;
 use super::name::Name;
 use super::platform::{MajorMinor, Platform};
+use super::project::{Project, Specifiers};
 use super::spec::{Constraint, PackageSpec};
 use super::variables::Variables;
 
@@ -28,6 +31,9 @@ pub struct Manifest {
     pub platforms: Vec<Platform>,
     /// In order of priority. Empty means conda-forge.
     pub channels: Vec<String>,
+    /// Searched in order, before the configured one.
+    pub indexes: Vec<Url>,
+    pub exclude_newer: Option<Cutoff>,
     /// Patterns for libraries that the host may lack.
     pub optional_libraries: Vec<String>,
     pub export: ExportRules,
@@ -36,6 +42,8 @@ pub struct Manifest {
     pub packages: BTreeMap<Name, Package>,
     #[serde(deserialize_with = "entries")]
     pub pypi: BTreeMap<PackageName, Project>,
+    /// Limits on PyPI projects, which do not themselves bring one in.
+    pub constraints: BTreeMap<PackageName, Specifiers>,
     #[serde(deserialize_with = "entries")]
     pub tools: BTreeMap<Name, Tool>,
     pub env: Variables,
@@ -55,14 +63,7 @@ pub struct Target {
 #[serde(default, deny_unknown_fields)]
 pub struct Package {
     pub version: Constraint,
-    pub platforms: OnlyOn,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Project {
-    pub version: Specifiers,
-    pub extras: Vec<ExtraName>,
+    pub source: bool,
     pub platforms: OnlyOn,
 }
 
@@ -70,6 +71,7 @@ pub struct Project {
 #[serde(default, deny_unknown_fields)]
 pub struct Tool {
     pub version: Constraint,
+    pub source: bool,
     /// Empty means the package of the tool's own name.
     pub packages: Vec<PackageSpec>,
     /// Absent means all that those packages have.
@@ -81,14 +83,22 @@ pub struct Tool {
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct OnlyOn(Vec<Platform>);
 
-/// What follows a project's name in a PEP 508 requirement: versions, then perhaps a marker.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Specifiers(String);
+/// A moment, or a day in UTC up to its end.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Cutoff(pub Timestamp);
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self> {
         toml::from_str(text).map_err(|error| super::mistake::explain(&error, text))
+    }
+
+    /// As PEP 508 requirements.
+    pub fn constraints(&self) -> Vec<String> {
+        self.constraints
+            .iter()
+            .map(|(name, version)| format!("{name}{}", version.as_str()))
+            .collect()
     }
 
     pub fn platforms(&self) -> Result<Vec<Platform>> {
@@ -108,30 +118,41 @@ impl OnlyOn {
     }
 }
 
-impl Project {
-    /// The whole PEP 508 requirement.
-    pub fn requirement(&self, name: &PackageName) -> String {
-        let extras: Vec<_> = self.extras.iter().map(ExtraName::as_str).collect();
-        let extras =
-            if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
-        format!("{name}{extras}{}", self.version.0)
+impl Package {
+    pub fn spec(&self, name: &Name) -> PackageSpec {
+        PackageSpec { name: name.clone(), version: self.version.clone(), source: self.source }
     }
 }
 
-impl TryFrom<String> for Specifiers {
+impl Tool {
+    pub fn specs(&self, name: &Name) -> Result<Vec<PackageSpec>> {
+        if self.packages.is_empty() {
+            return Ok(vec![PackageSpec {
+                name: name.clone(),
+                version: self.version.clone(),
+                source: self.source,
+            }]);
+        }
+        ensure!(
+            self.version.is_any() && !self.source,
+            "the tool `{name}` has `packages`, so each of those says its own version and source"
+        );
+        Ok(self.packages.clone())
+    }
+}
+
+impl TryFrom<toml::Value> for Cutoff {
     type Error = String;
 
-    fn try_from(written: String) -> Result<Self, String> {
-        let text = match written.trim().trim_start_matches('*') {
-            bare if bare.starts_with(|c: char| c.is_ascii_digit()) => format!("=={bare}"),
-            other => other.into(),
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let text = match &value {
+            toml::Value::String(text) => text.trim().into(),
+            toml::Value::Datetime(moment) => moment.to_string(),
+            other => other.to_string(),
         };
-        let parses = format!("x{text}").parse::<uv_pep508::Requirement>().is_ok();
-        if parses && text.chars().take(1).all(|c| "=<>!~;".contains(c)) {
-            Ok(Self(text))
-        } else {
-            Err(format!("`{written}` is not a version such as `==1.2`, `>=1.2,<2` or `*`"))
-        }
+        let parsed =
+            ["", "Z", "T23:59:59Z"].iter().find_map(|rest| format!("{text}{rest}").parse().ok());
+        parsed.map(Self).ok_or_else(|| format!("`{text}` is not a date such as 2021-03-01"))
     }
 }
 
@@ -206,6 +227,18 @@ mod tests {
         let projects = Manifest::parse(text).unwrap().pypi;
         let written: Vec<_> = projects.iter().map(|(name, it)| it.requirement(name)).collect();
         assert_eq!(written, ["a-b==1.2", "c[x]>=1", "d"]);
+    }
+
+    #[test]
+    fn a_day_lasts_to_its_end() {
+        for (written, meant) in [
+            ("2021-03-01", "2021-03-01T23:59:59Z"),
+            ("'2021-03-01'", "2021-03-01T23:59:59Z"),
+            ("2021-03-01T08:00:00+08:00", "2021-03-01T00:00:00Z"),
+        ] {
+            let manifest = Manifest::parse(&format!("exclude-newer = {written}")).unwrap();
+            assert_eq!(manifest.exclude_newer.unwrap().0.to_string(), meant);
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use rattler_conda_types::VersionSpec;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::export_rules::ExportRules;
 use super::name::{Name, VariableName};
@@ -47,7 +47,7 @@ pub struct Variant {
 }
 
 /// Arguments and variables that some commands always get.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Wrap {
     pub commands: Vec<String>,
@@ -72,6 +72,14 @@ impl Recipe {
             [] => Ok(vec![asked.clone()]),
             packages => Words::new(platform).with("version", &asked.version).specs(packages),
         }
+    }
+
+    /// The part that a build would notice, if there is any.
+    pub fn presentation(&self) -> Option<impl Serialize> {
+        let Self { command_prefixes, wraps, files, env, .. } = self;
+        let is_empty =
+            command_prefixes.is_empty() && wraps.is_empty() && files.is_empty() && env.is_empty();
+        (!is_empty).then_some((command_prefixes, wraps, files, env))
     }
 
     /// Whether it only adds facts about one conda package, and so applies wherever that one is.

@@ -13,6 +13,8 @@ use super::serde_as_text;
 pub struct PackageSpec {
     pub name: Name,
     pub version: Constraint,
+    /// Whether a recipe builds it, which is written `source:flex@2.6.4`.
+    pub source: bool,
 }
 
 /// A version as the user wrote it, perhaps followed by a build. A bare `3.7` means any 3.7.
@@ -29,6 +31,11 @@ impl PackageSpec {
 impl Constraint {
     pub fn is_any(&self) -> bool {
         self.0 == "*"
+    }
+
+    pub fn allows(&self, version: &Version) -> bool {
+        let spec = MatchSpec::from_str(&self.match_spec("x"), ParseStrictness::Lenient);
+        spec.is_ok_and(|spec| spec.version.is_none_or(|allowed| allowed.matches(version)))
     }
 
     /// The first version that the text mentions: 3.7 for `>=3.7,<3.9`.
@@ -90,9 +97,15 @@ impl FromStr for PackageSpec {
 
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
+        let (source, text) =
+            text.strip_prefix("source:").map_or((false, text), |rest| (true, rest));
         let end = text.find(['@', '=', '<', '>', '!', '~', ' ']).unwrap_or(text.len());
         let version = text[end..].trim_start();
-        Ok(Self { name: text[..end].parse()?, version: version.trim_start_matches('@').parse()? })
+        Ok(Self {
+            name: text[..end].parse()?,
+            version: version.trim_start_matches('@').parse()?,
+            source,
+        })
     }
 }
 
@@ -104,6 +117,9 @@ impl fmt::Display for Constraint {
 
 impl fmt::Display for PackageSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.source {
+            f.write_str("source:")?;
+        }
         if self.version.is_any() {
             write!(f, "{}", self.name)
         } else {

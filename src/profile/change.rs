@@ -25,7 +25,12 @@ pub struct Change<'a> {
 }
 
 impl<'a> Change<'a> {
-    pub fn new(installer: Installer<'a>, name: &'a ProfileName, definition: Definition) -> Self {
+    pub fn new(
+        installer: Installer<'a>,
+        name: &'a ProfileName,
+        mut definition: Definition,
+    ) -> Self {
+        definition.options = installer.options;
         let (text_before, lock_before) = (definition.text.clone(), definition.lock.clone());
         Self { installer, name, definition, text_before, lock_before }
     }

@@ -12,6 +12,7 @@ use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
 use crate::formats::platform::Platform;
 use crate::formats::text;
+use crate::realise::{BuildOptions, Realiser};
 use crate::resolve::{Resolver, Update};
 use crate::store::{Store, if_present, write_atomically};
 
@@ -22,6 +23,8 @@ pub struct Definition {
     pub catalog: Catalog,
     /// The manifest's file. Without one, the definition lives only in the profile's generations.
     pub path: Option<PathBuf>,
+    /// For whatever resolving or realising it has to build.
+    pub options: BuildOptions,
 }
 
 impl Definition {
@@ -39,8 +42,21 @@ impl Definition {
         let lock = lock
             .with_context(|| format!("cannot read {}", lock_path.display()))
             .hint("restore it, or delete it to resolve everything afresh")?;
-        let catalog = Catalog::for_project(path.parent().unwrap_or(path))?;
-        Ok(Self { text, manifest, lock, catalog, path: Some(path.into()) })
+        let mut catalog = Catalog::for_project(path.parent().unwrap_or(path))?;
+        catalog.read_local(&manifest)?;
+        Ok(Self {
+            text,
+            manifest,
+            lock,
+            catalog,
+            path: Some(path.into()),
+            options: BuildOptions::default(),
+        })
+    }
+
+    /// Nothing yet, but the recipes in `pkgs/` of `folder`.
+    pub fn empty(folder: &Path) -> Result<Self> {
+        Self::from_texts(String::new(), &Lock::default().to_toml()?, Catalog::for_project(folder)?)
     }
 
     pub fn from_catalog(name: &str) -> Result<Self> {
@@ -62,6 +78,7 @@ impl Definition {
             lock: Lock::parse(lock)?,
             catalog,
             path: None,
+            options: BuildOptions::default(),
         })
     }
 
@@ -77,13 +94,18 @@ impl Definition {
     }
 
     /// Brings the lock up to date with the manifest, in memory.
-    pub fn resolve(&mut self, _store: &Store, fetcher: &Fetcher, update: &Update) -> Result<()> {
-        self.lock = Resolver { fetcher, catalog: &self.catalog }.lock(
+    pub fn resolve(&mut self, store: &Store, fetcher: &Fetcher, update: &Update) -> Result<()> {
+        self.catalog.read_local(&self.manifest)?;
+        self.lock = Resolver::new(self.realiser(store, fetcher)).lock(
             &self.manifest,
             &self.lock,
             update,
         )?;
         Ok(())
+    }
+
+    pub fn realiser<'a>(&'a self, store: &'a Store, fetcher: &'a Fetcher) -> Realiser<'a> {
+        Realiser { store, fetcher, catalog: &self.catalog, options: self.options }
     }
 
     /// Fails unless the lock is up to date.

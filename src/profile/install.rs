@@ -11,7 +11,7 @@ use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::formats::relpath::RelPath;
-use crate::realise::{self, Realiser};
+use crate::realise;
 use crate::report;
 use crate::store::Store;
 
@@ -19,6 +19,7 @@ use crate::store::Store;
 pub struct Installer<'a> {
     pub store: &'a Store,
     pub fetcher: &'a Fetcher,
+    pub options: realise::BuildOptions,
 }
 
 impl Installer<'_> {
@@ -59,6 +60,7 @@ impl Installer<'_> {
             text,
             lock,
             catalog.texts(),
+            catalog,
             path,
         );
         Ok(Blake3::of(serde_json::to_vec(&all)?))
@@ -73,7 +75,7 @@ impl Installer<'_> {
     }
 
     fn make_object(&self, definition: &Definition, inputs: Blake3) -> Result<ObjectName> {
-        let (Self { store, fetcher }, Definition { manifest, lock, catalog, .. }) =
+        let (Self { store, fetcher, .. }, Definition { manifest, lock, catalog, .. }) =
             (self, definition);
         let platform = Platform::host()?;
         let outline = definition.outline(platform)?;
@@ -84,7 +86,7 @@ impl Installer<'_> {
                  if they fail, put `glibc = \"{here}\"` under [target]"
             ));
         }
-        let tree = Realiser { store, fetcher, catalog }.tree(manifest, &outline, lock)?;
+        let tree = definition.realiser(store, fetcher).tree(manifest, &outline, lock)?;
         let mut draft = store.draft()?;
         let header = tree.write(&mut draft)?;
         if let Some(library) = tree.driver_stub {

@@ -1,26 +1,35 @@
 //! Turns a lock into objects in the store, and objects into environments.
 
 mod activation;
+mod build;
 mod bytecode;
 mod commands;
 mod environment;
+mod git;
 pub mod linkage;
 pub mod merge;
 mod packages;
 mod parallel;
+mod plan;
+mod search_path;
+mod sources;
 mod tree;
 mod unpack_conda;
 mod unpack_wheel;
 
+pub use self::build::{BuildOptions, Hook, Job, logs, pyproject};
 pub use self::environment::{environment, merge_spec};
 pub use self::packages::Member;
+pub use self::sources::{Source, add_source};
 pub use self::tree::Tree;
 use crate::catalog::Catalog;
 use crate::fetch::Fetcher;
 use crate::store::Store;
 
 /// Changes whenever the same lock would give another profile.
-pub const REVISIONS: [u32; 5] = [
+pub const REVISIONS: [u32; 7] = [
+    build::REVISION,
+    sources::REVISION,
     unpack_conda::REVISION,
     unpack_wheel::REVISION,
     bytecode::REVISION,
@@ -33,4 +42,5 @@ pub struct Realiser<'a> {
     pub store: &'a Store,
     pub fetcher: &'a Fetcher,
     pub catalog: &'a Catalog,
+    pub options: BuildOptions,
 }

@@ -28,6 +28,8 @@ pub struct Tree {
     pub optional_libraries: BTreeSet<String>,
     /// The whole path of the library that stands in for `libcuda.so.1`.
     pub driver_stub: Option<String>,
+    pub(super) members: BTreeMap<String, Vec<Member>>,
+    store_path: String,
     /// The prefixes of `environments`.
     prefixes: BTreeMap<String, String>,
     commands: Commands,
@@ -41,16 +43,42 @@ pub struct Tree {
 impl Realiser<'_> {
     /// Realises every closure of `outline`, which `lock` must be fresh for.
     pub fn tree(&self, manifest: &Manifest, outline: &Outline, lock: &Lock) -> Result<Tree> {
-        let locked = outline.closures.iter().map(|closure| Ok((closure, closure.locked_in(lock)?)));
-        let members = self.members(&locked.collect::<Result<Vec<_>>>()?)?;
-        let closures = &outline.closures;
-        let mut tree = Tree::default();
+        let mut tree = self.placed_tree(outline, lock, &self.store.objects_folder(), None)?;
+        let main = self.store.path(&tree.environments[MAIN]);
+        let of_recipes = std::mem::replace(&mut tree.variables, activation::variables(&main)?);
+        tree.variables.extend(&of_recipes, str::to_string);
+        let words = tree.words(&outline.closures[0]);
+        tree.variables.extend(&manifest.env, |text| words.expand(text));
+        tree.optional_libraries.extend(manifest.optional_libraries.iter().cloned());
+        for (closure, members) in &tree.members {
+            self.check_built(&tree.environments[closure], members, &tree.optional_libraries)?;
+        }
+        Ok(tree)
+    }
+
+    /// The tree for programs that see the store at `store_path`, and the main closure at `main_path`.
+    pub(super) fn placed_tree(
+        &self,
+        outline: &Outline,
+        lock: &Lock,
+        store_path: &str,
+        main_path: Option<&str>,
+    ) -> Result<Tree> {
+        let (closures, members) = (&outline.closures, self.members(&outline.locked_in(lock)?)?);
+        let mut tree = Tree { store_path: store_path.into(), ..Tree::default() };
         for (closure, members) in closures.iter().zip(&members) {
-            let spec = merge_spec(members, Location::Within(self.store.objects_folder()), true);
+            let location = match main_path.filter(|_| closure.role == Role::Main) {
+                Some(path) => Location::At(path.into()),
+                None => Location::Within(store_path.into()),
+            };
+            let spec = merge_spec(members, location, true);
             let object = environment(self.store, &spec)
                 .with_context(|| format!("cannot merge the closure `{}`", closure.name))?;
             tree.environments.insert(closure.name.clone(), object);
             tree.prefixes.insert(closure.name.clone(), spec.prefix());
+            let built = closure.sources.iter().flat_map(|it| &it.recipe.optional_libraries);
+            tree.optional_libraries.extend(built.cloned());
+            tree.members.insert(closure.name.clone(), members.clone());
         }
         for (closure, members) in closures.iter().zip(&members) {
             match &closure.role {
@@ -60,9 +88,6 @@ impl Realiser<'_> {
                 Role::Companion => {}
             }
         }
-        let words = tree.words(&outline.closures[0]);
-        tree.variables.extend(&manifest.env, |text| words.expand(text));
-        tree.optional_libraries.extend(manifest.optional_libraries.iter().cloned());
         Ok(tree)
     }
 
@@ -76,7 +101,6 @@ impl Realiser<'_> {
         let tops = listing.entries.keys().filter_map(|path| path.ancestors().next());
         tree.folders =
             tops.filter(|top| *top != "bin" && !top.starts_with('.')).map(String::from).collect();
-        tree.variables = activation::variables(&self.store.path(&tree.environments[MAIN]))?;
         let mut commands = commands::in_listing(&listing, &tree.prefixes[MAIN]);
         for member in members
             .iter()
@@ -149,7 +173,7 @@ impl Realiser<'_> {
                 draft.add_file(path.clone(), text.starts_with("#!"), text.as_bytes())?;
             }
             let object = draft.commit(Header::new(Kind::Package), "recipe-files")?;
-            words = words.with("files", format!("{}/{object}", self.store.objects_folder()));
+            words = words.with("files", format!("{}/{object}", tree.store_path));
             tree.recipe_files.insert(object);
         }
         commands::present(offered, recipe, &words);
@@ -185,7 +209,7 @@ impl Tree {
         Ok(Header { references, ..Header::new(Kind::Profile) })
     }
 
-    fn words(&self, closure: &ClosureOutline) -> Words {
+    pub(super) fn words(&self, closure: &ClosureOutline) -> Words {
         Words::new(closure.platform)
             .with("prefix", &self.prefixes[&closure.name])
             .with("main", &self.prefixes[MAIN])

@@ -6,9 +6,8 @@ use std::io::{Read, Seek};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::merge::{PYTHON_INCLUDE, SITE_PACKAGES};
-use super::{bytecode, linkage};
+use super::{bytecode, search_path};
 use crate::formats::archive;
-use crate::formats::elf::{self, Elf};
 use crate::formats::listing::{Header, Kind};
 use crate::formats::placeholder::{OWN_PREFIX, Placeholder};
 use crate::formats::relpath::RelPath;
@@ -19,9 +18,11 @@ use crate::store::{Draft, map_file};
 pub const REVISION: u32 = 1;
 
 /// `python` is the one version, such as `3.7`, that the wheel is for, if it is for only one.
+/// `built_at` has the paths that stood for the prefix, if mlpkg built the wheel.
 pub fn unpack(
     mut wheel: impl Read + Seek,
     python: Option<&str>,
+    built_at: &[&str],
     draft: &mut Draft,
 ) -> Result<Header> {
     wheel.rewind()?;
@@ -45,7 +46,18 @@ pub fn unpack(
     bytecode::remove_beside_sources(draft)?;
     let libraries = python.map(|version| own_libraries(draft, version)).unwrap_or_default();
     for path in draft.file_paths() {
-        if set_search_path(draft, &path, &libraries)? | set_interpreter(draft, &path)? {
+        // A program that `.data` moves to `bin` leaves behind the libraries that it was built beside.
+        let left_behind = |library: &str| {
+            libraries.get(library).filter(|_| path.below(SITE_PACKAGES).is_none()).cloned()
+        };
+        if search_path::make_relative(
+            draft,
+            &path,
+            &place_in_prefix(&path)?,
+            built_at,
+            left_behind,
+        )? | set_interpreter(draft, &path)?
+        {
             names_in_wheel.remove(&path);
         }
     }
@@ -105,37 +117,6 @@ fn own_libraries(draft: &Draft, python: &str) -> HashMap<String, String> {
     (paths.filter(|path| path.file_name().contains(".so")))
         .map(|path| (path.file_name().into(), format!("lib/python{python}/{}", path.folder())))
         .collect()
-}
-
-/// Lets an ELF file find the closure's libraries, and nothing that depends on the host or the
-/// current folder. Returns whether it changed the file.
-fn set_search_path(
-    draft: &mut Draft,
-    path: &RelPath,
-    libraries: &HashMap<String, String>,
-) -> Result<bool> {
-    let Some(elf) = Elf::read(&draft.root().join(path))? else { return Ok(false) };
-    let mut search_path =
-        if elf.runpath.is_empty() { elf.rpath.clone() } else { elf.runpath.clone() };
-    search_path.retain(|folder| linkage::below_origin(folder).is_some());
-    let already_right = elf.runpath.is_empty() && search_path == elf.rpath;
-    if elf.needed.is_empty() || already_right && elf.needed.iter().all(|it| linkage::is_glibc(it)) {
-        return Ok(false);
-    }
-    // A program that `.data` moves to `bin` leaves behind the libraries that it was built beside.
-    let moved = elf.needed.iter().filter(|_| path.below(SITE_PACKAGES).is_none());
-    for folder in
-        moved.filter_map(|library| libraries.get(library)).map(String::as_str).chain(["lib"])
-    {
-        let element = format!("$ORIGIN/{}", place_in_prefix(path)?.route_to(folder));
-        if !search_path.contains(&element) {
-            search_path.push(element);
-        }
-    }
-    draft
-        .edit(path, |file| elf::set_search_path(file, &search_path))
-        .with_context(|| format!("cannot set the library search path of {path}"))?;
-    Ok(true)
 }
 
 /// A wheel's scripts start with `#!python`. Returns whether it changed the file.

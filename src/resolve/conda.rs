@@ -1,12 +1,16 @@
 //! Solves conda packages with rattler.
 
 use anyhow::{Context, Result};
-use rattler_conda_types::{GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord};
+use rattler_conda_types::{
+    GenericVirtualPackage, MatchSpec, PackageRecord, ParseStrictness, RepoDataRecord,
+};
 use rattler_solve::{SolveError, SolverImpl, SolverTask, resolvo};
 
-use crate::catalog::ClosureOutline;
+use super::Task;
+use crate::catalog::{ClosureOutline, SourceOutline};
 use crate::fetch::Fetcher;
 use crate::formats::lock::{CondaPackage, channel_name};
+use crate::formats::source_recipe::SourceRecipe;
 
 /// The kernel of CentOS 7, the oldest that mlpkg runs on.
 const LINUX: &str = "3.10";
@@ -19,15 +23,16 @@ pub struct CondaSolver<'a> {
     pub outline: &'a ClosureOutline,
     /// Kept where possible.
     preferred: &'a [CondaPackage],
+    constraints: Vec<MatchSpec>,
     target: Vec<GenericVirtualPackage>,
 }
 
 impl<'a> CondaSolver<'a> {
-    pub fn new(
-        fetcher: &'a Fetcher,
-        outline: &'a ClosureOutline,
-        preferred: &'a [CondaPackage],
-    ) -> Result<Self> {
+    pub(super) fn new(fetcher: &'a Fetcher, task: Task<'a>) -> Result<Self> {
+        let outline = task.outline;
+        let preferred = task.previous.map_or(&[][..], |previous| &previous.conda);
+        let shared = task.consumer.into_iter().flat_map(|consumer| &consumer.conda);
+        let constraints = shared.map(|it| parse_spec(&it.exact_spec())).collect::<Result<_>>()?;
         let fact = |name: &str, version: &str, build: &str| -> Result<_> {
             Ok(GenericVirtualPackage {
                 name: name.parse()?,
@@ -44,7 +49,7 @@ impl<'a> CondaSolver<'a> {
         if let Some(cuda) = outline.request.cuda {
             target.push(fact("__cuda", &cuda.to_string(), "0")?);
         }
-        Ok(Self { fetcher, outline, preferred, target })
+        Ok(Self { fetcher, outline, preferred, constraints, target })
     }
 
     pub fn solve(&self, specs: &[String]) -> Result<Outcome> {
@@ -52,7 +57,16 @@ impl<'a> CondaSolver<'a> {
             return Ok(Ok(Vec::new()));
         }
         let specs = specs.iter().map(|spec| parse_spec(spec)).collect::<Result<Vec<_>>>()?;
-        let available = self.records(&specs)?;
+        let mut available = self.records(&specs)?;
+        // What a recipe builds is the only one of its name, for conda's packages too.
+        let is_built = |record: &RepoDataRecord| {
+            self.outline
+                .sources
+                .iter()
+                .any(|it| *it.recipe.name == *record.package_record.name.as_normalized())
+        };
+        available.iter_mut().for_each(|records| records.retain(|record| !is_built(record)));
+        available.push(self.outline.sources.iter().map(stand_in).collect::<Result<_>>()?);
         let is_preferred = |record: &&RepoDataRecord| {
             let same = |old: &CondaPackage| {
                 old.name == record.package_record.name.as_normalized()
@@ -68,10 +82,14 @@ impl<'a> CondaSolver<'a> {
             locked_packages: available.iter().flatten().filter(is_preferred).collect(),
             virtual_packages: self.target.clone(),
             specs,
+            constraints: self.constraints.clone(),
+            exclude_newer: self.outline.request.exclude_newer.map(Into::into),
             ..available.iter().collect()
         };
         match resolvo::Solver.solve(task) {
-            Ok(solution) => Ok(Ok(solution.records)),
+            Ok(solution) => {
+                Ok(Ok(solution.records.into_iter().filter(|it| !is_built(it)).collect()))
+            }
             Err(SolveError::Unsolvable(reasons)) => Ok(Err(reasons.join("\n"))),
             Err(other) => Err(other.into()),
         }
@@ -111,6 +129,23 @@ impl<'a> CondaSolver<'a> {
             provides: Default::default(),
         })
     }
+}
+
+fn stand_in(source: &SourceOutline) -> Result<RepoDataRecord> {
+    let SourceRecipe { name, version, build_string, .. } = &source.recipe;
+    let build = build_string.as_deref().unwrap_or("source");
+    let file = format!("{name}-{version}-{build}.conda");
+    let mut package_record = PackageRecord::new(name.parse()?, version.clone(), build.parse()?);
+    // Older than any `exclude-newer`.
+    package_record.timestamp = Some(jiff::Timestamp::UNIX_EPOCH.into());
+    let identifier =
+        file.parse().ok().with_context(|| format!("{file} is not a package's name"))?;
+    Ok(RepoDataRecord {
+        package_record,
+        identifier,
+        url: format!("file:///{file}").parse()?,
+        channel: None,
+    })
 }
 
 pub fn parse_spec(text: &str) -> Result<MatchSpec> {

@@ -1,91 +1,109 @@
 //! Turns a manifest into a lock, for the manifest's target rather than for this machine.
+//!
+//! Each closure is solved on its own: conda packages first, then PyPI projects on top of them. Whatever
+//! must be built gets a nested lock, solved the same way, but bound to the closure that it is for.
 
 mod conda;
 mod conflict;
+mod ownership;
+mod projects;
 pub mod pypi;
 mod python;
+mod sdist;
+mod update;
 
-use std::sync::Once;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, Once, PoisonError};
 
 use anyhow::{Context, Result};
 
 use self::conda::CondaSolver;
-use crate::catalog::{Catalog, ClosureOutline, Outline, Role};
-use crate::fetch::Fetcher;
-use crate::formats::lock::{Closure, Lock};
+pub use self::update::Update;
+use crate::catalog::{ClosureOutline, Outline, Role};
+use crate::formats::lock::{Closure, Lock, Pin, SdistMetadata};
 use crate::formats::manifest::Manifest;
-use crate::formats::name::Name;
+use crate::formats::platform::Platform;
+use crate::realise::Realiser;
 use crate::report;
 
-#[derive(Clone, Copy)]
 pub struct Resolver<'a> {
-    pub fetcher: &'a Fetcher,
-    pub catalog: &'a Catalog,
+    /// An sdist's metadata may take a build to learn.
+    realiser: Realiser<'a>,
+    /// Learnt on this machine, for the platforms whose Python cannot run here.
+    sdists: Mutex<BTreeMap<Pin, SdistMetadata>>,
 }
 
-/// Which pins may move even though they still fit the manifest.
-#[derive(Clone, Default)]
-pub enum Update {
-    #[default]
-    Nothing,
-    /// conda packages, PyPI projects, recipes or tools.
-    Named(Vec<Name>),
-    Everything,
+/// One closure to solve.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    outline: &'a ClosureOutline,
+    /// Its pins are kept where possible.
+    previous: Option<&'a Closure>,
+    /// For a build's main closure: the one that the result will run in, whose versions it must share.
+    consumer: Option<&'a Closure>,
 }
 
-impl Update {
-    /// The pins of `previous` that stay preferred, or `None` if this update does not concern it.
-    fn loosen(&self, outline: &ClosureOutline, previous: &Closure) -> Option<Closure> {
-        let mut kept = Closure::empty(previous.platform, &previous.name, previous.request.clone());
-        let names = match self {
-            Self::Nothing => return None,
-            Self::Everything => return Some(kept),
-            Self::Named(names) => names,
-        };
-        if matches!(&outline.role, Role::Tool { name, .. } if names.contains(name)) {
-            return Some(kept);
-        }
-        let wanted = outline.wanted.iter().filter(|wanted| names.contains(&wanted.spec.name));
-        let names: Vec<_> =
-            wanted.flat_map(|it| &it.packages).map(|it| &it.name).chain(names).collect();
-        kept = previous.clone();
-        kept.conda.retain(|package| !names.iter().any(|name| ***name == package.name));
-        kept.wheels.retain(|wheel| {
-            !names.iter().any(|name| name.parse().is_ok_and(|it| wheel.name == it))
-        });
-        (kept != *previous).then_some(kept)
+impl<'a> Resolver<'a> {
+    pub fn new(realiser: Realiser<'a>) -> Self {
+        Self { realiser, sdists: Mutex::default() }
     }
-}
 
-impl Resolver<'_> {
     /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
     pub fn lock(&self, manifest: &Manifest, previous: &Lock, update: &Update) -> Result<Lock> {
+        let mut platforms = manifest.platforms()?;
+        platforms.sort_by_key(|&platform| Platform::host().ok() != Some(platform));
         let mut closures = Vec::new();
-        for platform in manifest.platforms()? {
+        for platform in platforms {
             let announce = Once::new();
-            for outline in &Outline::new(manifest, self.catalog, platform)?.closures {
+            for outline in &Outline::new(manifest, self.realiser.catalog, platform)?.closures {
                 let old = previous.closure(platform, &outline.name);
                 let loosened = old.and_then(|old| update.loosen(outline, old));
-                if let (Some(fresh), None) = (outline.fresh_in(previous), &loosened) {
-                    closures.push(fresh.clone());
-                    continue;
-                }
-                announce.call_once(|| report::say(format_args!("Resolving for {platform}")));
-                let solved = self.solve(outline, loosened.as_ref().or(old));
-                closures.push(
-                    solved.with_context(|| {
-                        format!("cannot resolve the closure `{}`", outline.name)
-                    })?,
-                );
+                let closure = match outline.fresh_in(previous).filter(|_| loosened.is_none()) {
+                    Some(fresh) => fresh.clone(),
+                    None => {
+                        announce
+                            .call_once(|| report::say(format_args!("Resolving for {platform}")));
+                        self.solve(Task {
+                            outline,
+                            previous: loosened.as_ref().or(old),
+                            consumer: None,
+                        })?
+                    }
+                };
+                self.remember_sdists(&closure);
+                closures.push(closure);
             }
         }
-        closures.sort_by(|a, b| (a.platform, &a.name).cmp(&(b.platform, &b.name)));
-        Ok(Lock { closures })
+        Ok(Lock::new(closures))
     }
 
-    fn solve(&self, outline: &ClosureOutline, previous: Option<&Closure>) -> Result<Closure> {
+    /// The lock of a build whose result joins `consumer`.
+    fn lock_build(&self, build: &Outline, previous: &Lock, consumer: &Closure) -> Result<Lock> {
+        let closures = build.closures.iter().map(|outline| {
+            let consumer = (outline.role == Role::Main).then_some(consumer);
+            let agrees =
+                |fresh: &&Closure| consumer.is_none_or(|consumer| agree(outline, fresh, consumer));
+            match outline.fresh_in(previous).filter(agrees) {
+                Some(fresh) => Ok(fresh.clone()),
+                None => self.solve(Task {
+                    outline,
+                    previous: previous.closure(outline.platform, &outline.name),
+                    consumer,
+                }),
+            }
+        });
+        Ok(Lock::new(closures.collect::<Result<_>>()?))
+    }
+
+    fn solve(&self, task: Task) -> Result<Closure> {
+        let name = &task.outline.name;
+        self.try_solve(task).with_context(|| format!("cannot resolve the closure `{name}`"))
+    }
+
+    fn try_solve(&self, task: Task) -> Result<Closure> {
+        let outline = task.outline;
         let mut closure = Closure::empty(outline.platform, &outline.name, outline.request.clone());
-        let solver = CondaSolver::new(self.fetcher, outline, previous.map_or(&[], |it| &it.conda))?;
+        let solver = CondaSolver::new(self.realiser.fetcher, task)?;
         match solver.solve(&outline.request.conda)? {
             Ok(records) => closure.conda = solver.pin(&records)?,
             // Nobody asked for it, and a machine with a GPU does not need it.
@@ -97,9 +115,46 @@ impl Resolver<'_> {
             }
             Err(reasons) => return Err(conflict::explain(&solver, &reasons)?),
         }
+        for source in &outline.sources {
+            let mut pinned = source.pin(Lock::default());
+            // The consumer's own copy comes first, so that the package is built only once.
+            let mut earlier =
+                task.consumer.into_iter().chain(task.previous).flat_map(|it| &it.sources);
+            let earlier =
+                earlier.find(|it| it.name == pinned.name).map_or(&pinned.build, |it| &it.build);
+            pinned.build =
+                self.lock_build(&source.build, earlier, &closure).with_context(|| {
+                    format!("cannot resolve the build of {}", source.recipe.label())
+                })?;
+            closure.sources.push(pinned);
+        }
         if !outline.request.pypi.is_empty() {
-            python::add_projects(self.fetcher, outline, previous, &mut closure)?;
+            self.add_projects(task, &solver, &mut closure)?;
         }
         Ok(closure)
     }
+
+    fn remember_sdists(&self, closure: &Closure) {
+        for sdist in &closure.sdists {
+            let mut known = self.sdists.lock().unwrap_or_else(PoisonError::into_inner);
+            known.entry(sdist.pin.clone()).or_insert_with(|| sdist.metadata.clone());
+        }
+    }
+}
+
+/// Whether a build's closure has `consumer`'s own version of all that it must share with it.
+fn agree(outline: &ClosureOutline, build: &Closure, consumer: &Closure) -> bool {
+    let same_conda = build.conda.iter().all(|ours| {
+        consumer.conda.iter().all(|theirs| theirs.name != ours.name || theirs.sha256 == ours.sha256)
+    });
+    let same_sources = build
+        .sources
+        .iter()
+        .all(|ours| consumer.sources.iter().all(|it| it.name != ours.name || it == ours));
+    let (ours, theirs) = (build.projects(), consumer.projects());
+    let same_projects = outline
+        .shared_projects
+        .iter()
+        .all(|name| theirs.get(name).is_none_or(|it| ours.get(name) == Some(it)));
+    same_conda && same_sources && same_projects
 }

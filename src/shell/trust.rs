@@ -83,5 +83,5 @@ fn records_folder(store: &Store) -> PathBuf {
 }
 
 fn fingerprint(Definition { text, lock, catalog, .. }: &Definition) -> Result<Blake3> {
-    Ok(Blake3::of(serde_json::to_vec(&(text, lock.to_toml()?, catalog))?))
+    Ok(Blake3::of(serde_json::to_vec(&(text, lock.to_toml()?, catalog.own_recipes()))?))
 }

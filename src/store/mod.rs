@@ -10,6 +10,7 @@ mod generations;
 mod index;
 mod lease;
 mod lock;
+mod scratch;
 mod verify;
 
 use std::io::{BufRead, BufReader};
@@ -25,6 +26,7 @@ pub use self::gc::Garbage;
 pub use self::generations::Generation;
 pub use self::lease::Lease;
 pub use self::lock::FileLock;
+pub use self::scratch::Scratch;
 pub use self::verify::{Damage, Fault};
 use crate::error::Hint;
 use crate::formats::derivation::Derivation;
@@ -52,12 +54,22 @@ pub struct Realisation {
 impl Store {
     /// Opens the store at `MLPKG_HOME`, or at its default.
     pub fn open_default() -> Result<Self> {
+        Self::open(&Self::default_home()?)
+    }
+
+    /// The same, but it makes nothing.
+    pub fn open_existing() -> Result<Option<Self>> {
+        let home = Self::default_home()?;
+        home.join("format").exists().then(|| Self::open(&home)).transpose()
+    }
+
+    fn default_home() -> Result<PathBuf> {
         let set =
             |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let data =
             || set("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")));
         let home = set("MLPKG_HOME").or_else(|| Some(data()?.join("mlpkg")));
-        Self::open(&home.context("there is no home folder").hint("set MLPKG_HOME")?)
+        home.context("there is no home folder").hint("set MLPKG_HOME")
     }
 
     /// Opens the store at `home`, making it if need be.
@@ -148,6 +160,19 @@ impl Store {
         derivation: &Derivation,
         make: impl FnOnce(&mut Draft) -> Result<Header>,
     ) -> Result<ObjectName> {
+        self.realise_object(derivation, || {
+            let mut draft = self.draft()?;
+            let header = make(&mut draft)?;
+            draft.commit(header, &derivation.label)
+        })
+    }
+
+    /// The same, where `make` commits the object itself, and may still refuse it afterwards.
+    pub fn realise_object(
+        &self,
+        derivation: &Derivation,
+        make: impl FnOnce() -> Result<ObjectName>,
+    ) -> Result<ObjectName> {
         if let Some(object) = self.lookup(derivation)? {
             return Ok(object);
         }
@@ -155,13 +180,20 @@ impl Store {
         if let Some(object) = self.lookup(derivation)? {
             return Ok(object);
         }
-        let mut draft = self.draft()?;
-        let header = make(&mut draft)?;
-        let object = draft.commit(header, &derivation.label)?;
-        let record = Realisation { derivation: derivation.clone(), object };
+        let record = Realisation { derivation: derivation.clone(), object: make()? };
         // Not synced: a record that is lost or cut short only costs doing the work again.
         fs_err::write(self.realisation_path(derivation), serde_json::to_vec(&record)?)?;
         Ok(record.object)
+    }
+
+    /// Keeps `object`, which this process holds, until the root `name` is replaced or removed.
+    pub fn add_root(&self, name: &str, object: &ObjectName) -> Result<()> {
+        disk::sync_file_system(self.home())?;
+        let _lock = self.gc_lock(lock::Access::Shared)?;
+        disk::replace_symlink(
+            &self.home().join("roots").join(name),
+            &Path::new("../store").join(object),
+        )
     }
 
     /// Every readable record, with the file that holds it.

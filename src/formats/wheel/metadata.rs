@@ -58,6 +58,14 @@ impl Metadata {
     }
 }
 
+/// The lines of core metadata that [`Metadata::parse`] reads.
+pub fn resolving_fields(bytes: &[u8]) -> Vec<String> {
+    let wanted = ["name", "version", "requires-python", "requires-dist", "provides-extra"];
+    let fields = fields(&String::from_utf8_lossy(bytes)).into_iter();
+    let fields = fields.filter(|(key, _)| wanted.iter().any(|it| key.eq_ignore_ascii_case(it)));
+    fields.map(|(key, value)| format!("{key}: {value}")).collect()
+}
+
 /// The mail-style headers before the description, unfolded.
 fn fields(text: &str) -> Vec<(String, String)> {
     let mut fields: Vec<(String, String)> = Vec::new();

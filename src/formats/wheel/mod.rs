@@ -6,6 +6,6 @@ mod name;
 mod tags;
 
 pub use entry_points::{EntryPoint, entry_points};
-pub use metadata::{Metadata, parse_requirement, parse_specifiers};
+pub use metadata::{Metadata, parse_requirement, parse_specifiers, resolving_fields};
 pub use name::{BuildTag, WheelName, only_python, sdist_version};
 pub use tags::{CompatibleTags, Tag, usual_abi};

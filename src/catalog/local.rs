@@ -1,0 +1,100 @@
+//! Reads what a project keeps beside its manifest: recipes, patches, and local PyPI projects.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Catalog;
+use crate::formats::digest::Sha256;
+use crate::formats::folder;
+use crate::formats::lock::Pin;
+use crate::formats::manifest::Manifest;
+use crate::formats::project::Location;
+use crate::formats::relpath::RelPath;
+use crate::formats::source_recipe::SourceRecipe;
+use crate::formats::text;
+
+impl Catalog {
+    /// With the recipes in `pkgs/` or `pkgs/recipes/` of `project`.
+    pub fn for_project(project: &Path) -> Result<Self> {
+        let mut catalog = Self { project: project.into(), ..Self::default() };
+        for folder in
+            ["pkgs", "pkgs/recipes"].map(|it| project.join(it)).into_iter().filter(|it| it.is_dir())
+        {
+            for entry in fs_err::read_dir(folder)? {
+                let path = entry?.path();
+                if path.extension().is_some_and(|extension| extension == "toml") {
+                    catalog.add_recipe(&path)?;
+                }
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// Takes in the recipe at `path`, and returns it if it is a source recipe that parses.
+    pub fn add_recipe(&mut self, path: &Path) -> Result<Option<SourceRecipe>> {
+        let text = text::read(path)?;
+        // A broken recipe is an error only for those who use it.
+        let source = SourceRecipe::parse(&text).ok();
+        for patch in source.iter().flat_map(|recipe| &recipe.build.patches) {
+            self.patches
+                .insert(patch.clone(), fs_err::read_to_string(path.with_file_name(&**patch))?);
+        }
+        self.own.insert(
+            path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase(),
+            text,
+        );
+        Ok(source)
+    }
+
+    /// Reads the patches that `manifest` names, and hashes its local projects. What has gone since a
+    /// generation was made is remembered, because the store may still have what was made from it.
+    pub fn read_local(&mut self, manifest: &Manifest) -> Result<()> {
+        for (name, project) in &manifest.pypi {
+            for patch in &project.settings.build.patches {
+                let place = self.project.join(patch);
+                if place.exists() || !self.patches.contains_key(patch) {
+                    self.patches.insert(patch.clone(), fs_err::read_to_string(place)?);
+                }
+            }
+            if let Some(Location::Path(path)) = &project.settings.location
+                && (self.place_of(path).exists() || !self.local.contains_key(path))
+            {
+                let pin = pin(&self.place_of(path))
+                    .with_context(|| format!("cannot read the project `{name}`"))?;
+                self.local.insert(path.clone(), pin);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a manifest's `path` leads.
+    pub fn place_of(&self, path: &str) -> PathBuf {
+        self.project.join(path)
+    }
+
+    pub fn local(&self, path: &str) -> Result<&Pin> {
+        self.local.get(path).with_context(|| format!("{path} has not been read"))
+    }
+
+    pub fn patch(&self, path: &RelPath) -> Result<&str> {
+        let shipped = || {
+            ["recipes", "profiles"].iter().find_map(|it| super::shipped(&format!("{it}/{path}")))
+        };
+        self.patches
+            .get(path)
+            .map(String::as_str)
+            .or_else(shipped)
+            .with_context(|| format!("there is no patch {path}"))
+    }
+}
+
+fn pin(place: &Path) -> Result<Pin> {
+    if place.is_dir() {
+        return Ok(Pin::Folder { blake3: folder::hash_sources(place)? });
+    }
+    Ok(Pin::File {
+        file: place.file_name().unwrap_or_default().to_string_lossy().into(),
+        sha256: Sha256::of_file(place)?,
+    })
+}

@@ -1,0 +1,44 @@
+use anyhow::{Result, bail};
+
+use super::{NetworkArgs, output};
+use crate::profile::RecipeBuild;
+use crate::realise::BuildOptions;
+use crate::report;
+use crate::store::Store;
+
+/// Build a recipe from source, and print its object's path
+#[derive(clap::Args)]
+pub struct Args {
+    /// Such as `source:flex@2.6.4`, or a recipe's file
+    #[arg(value_name = "RECIPE")]
+    recipe: String,
+    /// Build it again, and name the files that come out differently
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    options: BuildOptions,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let fetcher = self.network.fetcher(&store)?;
+        let build = RecipeBuild::new(&self.recipe, &store, &fetcher, self.options)?;
+        let object = build.object()?;
+        if self.check {
+            let (again, differing) = build.again(&object)?;
+            if !differing.is_empty() {
+                let (count, again) = (report::count(differing.len(), "file"), store.path(&again));
+                bail!(
+                    "a second build differs in {count}; it is at {} until `gc`\n{}",
+                    again.display(),
+                    differing.join("\n")
+                );
+            }
+            report::say("A second build gave the same files");
+        }
+        output::line(store.path(&object).display())
+    }
+}

@@ -1,0 +1,58 @@
+//! Ctrl-C, `kill` and a lost terminal stop mlpkg at once and leave nothing behind.
+//!
+//! The handler replaces the process with a new mlpkg. That ends every thread wherever it is, frees
+//! the locks and cuts the sandbox's lifeline, yet keeps the process id, which owns the scratch
+//! folders. The new program removes them, and then dies of the same signal.
+
+use std::ffi::CStr;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use nix::libc;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
+
+use crate::store::Store;
+
+/// The hidden subcommand that calls [`clean_up`].
+pub const COMMAND: &CStr = c"internal-interrupted";
+
+pub fn install_handlers() {
+    // Not blocked while handled, because the new program would inherit the block.
+    let action = SigAction::new(SigHandler::Handler(handle), SaFlags::SA_NODEFER, SigSet::empty());
+    for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM] {
+        // SAFETY: `handle` calls only async-signal-safe functions, and `old` was in place before.
+        unsafe {
+            // `nohup` and a script's `&` ask for a signal to be ignored.
+            if let Ok(old) = sigaction(signal, &action)
+                && matches!(old.handler(), SigHandler::SigIgn)
+            {
+                let _ = sigaction(signal, &old);
+            }
+        }
+    }
+}
+
+extern "C" fn handle(signal: libc::c_int) {
+    let number = [b'0' + (signal / 10) as u8, b'0' + (signal % 10) as u8, 0];
+    let arguments = [c"mlpkg".as_ptr(), COMMAND.as_ptr(), number.as_ptr().cast(), std::ptr::null()];
+    // SAFETY: the strings end in NUL, the list ends in null, and both calls are async-signal-safe.
+    unsafe {
+        libc::execv(c"/proc/self/exe".as_ptr(), arguments.as_ptr());
+        libc::_exit(128 + signal);
+    }
+}
+
+pub fn clean_up(signal: &str) -> ExitCode {
+    // A dying build may still be writing. What stays after this, the next command removes.
+    for _ in 0..5 {
+        match Store::open_existing().map(|store| store.map(Store::abandon_work)) {
+            Ok(Some(Err(_))) => std::thread::sleep(Duration::from_millis(50)),
+            _ => break,
+        }
+    }
+    if let Some(signal) = signal.parse().ok().and_then(|number: i32| Signal::try_from(number).ok())
+    {
+        let _ = raise(signal);
+    }
+    ExitCode::FAILURE
+}

@@ -1,0 +1,114 @@
+//! Makes what a build installed relocatable, and free of the build's time and user.
+
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use memchr::memmem;
+
+use super::job::{Job, Product};
+use super::site::{Paths, Site};
+use crate::formats::archive::Entry;
+use crate::formats::folder::{self, Select};
+use crate::formats::listing::{Header, Kind};
+use crate::formats::placeholder::{Mode, Placeholder};
+use crate::formats::relpath::RelPath;
+use crate::formats::wheel;
+use crate::realise::{bytecode, search_path, unpack_wheel};
+use crate::store::{Draft, map_file};
+
+pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
+    let (output, paths) = (site.output(), &site.paths);
+    let built_at = [paths.prefix.as_str(), &paths.deps];
+    let header = match job.product {
+        Product::Answer(_) => {
+            draft.add_file(
+                RelPath::new("answer")?,
+                false,
+                fs_err::File::open(output.join("answer"))?,
+            )?;
+            return Ok(Header::new(Kind::Source));
+        }
+        Product::Wheel => {
+            let mut files = fs_err::read_dir(&output)?.flatten().map(|entry| entry.path());
+            let wheel = files
+                .find(|path| path.extension().is_some_and(|it| it == "whl"))
+                .context("it made no wheel")?;
+            let python =
+                wheel::only_python(&wheel.file_name().unwrap_or_default().to_string_lossy());
+            unpack_wheel::unpack(fs_err::File::open(wheel)?, python.as_deref(), &built_at, draft)?
+        }
+        Product::Prefix(_) => {
+            take_prefix(&output, &built_at, draft)?;
+            Header::new(Kind::Package)
+        }
+    };
+    for path in draft.file_paths() {
+        if path.ends_with(".a") {
+            draft.edit(&path, clear_archive_stamps)?;
+        }
+        record_placeholder(draft, &path, paths)?;
+    }
+    Ok(header)
+}
+
+fn take_prefix(output: &Path, built_at: &[&str], draft: &mut Draft) -> Result<()> {
+    folder::read(output, Select::Everything, &mut |path, entry| match entry {
+        _ if bytecode::is_cached(&path) => Ok(()),
+        Entry::Symlink { target } => {
+            let inside = built_at.iter().find_map(|prefix| target.strip_prefix(prefix));
+            let target = inside.map_or(target.clone(), |inside| path.route_to(inside));
+            draft.add_symlink(path, target)
+        }
+        other => draft.add(path, other),
+    })?;
+    ensure!(!draft.entries().is_empty(), "it installed nothing into $PREFIX");
+    bytecode::remove_beside_sources(draft)?;
+    for path in draft.file_paths() {
+        search_path::make_relative(draft, &path, &path, built_at, |_| None)?;
+    }
+    Ok(())
+}
+
+/// At run time the output and its dependencies share a prefix, so one placeholder stands for both.
+fn record_placeholder(draft: &mut Draft, path: &RelPath, paths: &Paths) -> Result<()> {
+    let contents = map_file(&draft.root().join(path))?;
+    let in_deps: Vec<_> = memmem::find_iter(&contents, &paths.deps).collect();
+    if in_deps.is_empty() && memmem::find(&contents, paths.prefix.as_bytes()).is_none() {
+        return Ok(());
+    }
+    let mode = if memchr::memchr(0, &contents).is_some() { Mode::Binary } else { Mode::Text };
+    drop(contents);
+    draft.edit(path, |place| {
+        let mut file = fs_err::OpenOptions::new().write(true).open(place)?;
+        for offset in in_deps {
+            file.seek(SeekFrom::Start(offset as u64))?;
+            file.write_all(paths.prefix.as_bytes())?;
+        }
+        Ok(())
+    })?;
+    draft.mark(path, Placeholder { prefix: paths.prefix.clone(), mode });
+    Ok(())
+}
+
+/// Old `ar` stamps each member with the time and the user.
+fn clear_archive_stamps(place: &Path) -> Result<()> {
+    let mut file = fs_err::OpenOptions::new().read(true).write(true).open(place)?;
+    let (mut magic, mut header) = ([0; 8], [0; 60]);
+    if file.read_exact(&mut magic).is_err() || magic != *b"!<arch>\n" {
+        return Ok(());
+    }
+    // The header is a name of 16 bytes, a time of 12, a user and a group of 6, a mode of 8, a size of 10.
+    while file.read_exact(&mut header).is_ok() {
+        let Ok(size) = String::from_utf8_lossy(&header[48..58]).trim().parse::<i64>() else {
+            break;
+        };
+        if header[16] != b' ' {
+            header[16..40].copy_from_slice(b"0           0     0     ");
+        }
+        file.seek_relative(-60)?;
+        file.write_all(&header)?;
+        file.seek_relative(size.max(0) + size.rem_euclid(2))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! The shell, basic commands and glibc that every build gets in place of the host's.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::catalog::{Catalog, ClosureOutline, Outline, SEED};
+use crate::error::Hint;
+use crate::formats::lock::{Closure, Lock};
+use crate::formats::manifest::Manifest;
+use crate::formats::platform::Platform;
+use crate::formats::text;
+
+pub struct Seed {
+    outline: Outline,
+    lock: Lock,
+}
+
+impl Seed {
+    /// The one of `bootstrap/`, unless `MLPKG_SEED` names another manifest with a lock beside it.
+    pub fn load(platform: Platform) -> Result<Self> {
+        let (manifest, lock) =
+            match std::env::var_os("MLPKG_SEED").filter(|it| !it.is_empty()).map(PathBuf::from) {
+                Some(path) => (text::read(&path)?, text::read(&path.with_extension("lock"))?),
+                None => (SEED.manifest.into(), SEED.lock.into()),
+            };
+        let outline = Outline::new(&Manifest::parse(&manifest)?, &Catalog::default(), platform)?;
+        Ok(Self { outline, lock: Lock::parse(&lock)? })
+    }
+
+    pub fn closure(&self) -> Result<(&ClosureOutline, &Closure)> {
+        let main = &self.outline.closures[0];
+        let locked = main
+            .fresh_in(&self.lock)
+            .with_context(|| format!("the sandbox's seed is not locked for {}", main.platform))
+            .hint("lock a copy of bootstrap/seed.toml for it, and set MLPKG_SEED to that copy")?;
+        Ok((main, locked))
+    }
+}

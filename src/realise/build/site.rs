@@ -1,0 +1,293 @@
+//! The place where one build runs: its paths, its inputs and its variables.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use fs_err::os::unix::fs::symlink;
+
+use super::job::{Job, Product};
+use super::logs::Log;
+use super::pyproject::BuildSystem;
+use super::script;
+use super::seed::Seed;
+use crate::catalog::MAIN;
+use crate::formats::listing::Location;
+use crate::formats::object_name::ObjectName;
+use crate::formats::shell::quote;
+use crate::formats::variables::Variables;
+use crate::realise::{Realiser, Tree, commands, environment, merge_spec};
+use crate::sandbox::resources::{self, Machine};
+use crate::sandbox::{self, Root, Spec};
+use crate::store::{MODIFIED, Scratch, Store};
+
+/// Binaries keep this much room for their real prefix. It leaves a shebang under the kernel's 255.
+const PREFIX_LENGTH: usize = 224;
+const DEFAULT_GIGABYTES_PER_JOB: f32 = 1.0;
+
+/// As the build sees them.
+pub struct Paths {
+    pub store: String,
+    /// Empty at first, and what the build installs into.
+    pub prefix: String,
+    /// The main closure. As long as `prefix`, so that one can replace the other in a binary.
+    pub deps: String,
+    work: String,
+}
+
+pub struct Site<'a> {
+    pub paths: Paths,
+    pub tree: Tree,
+    pub jobs: usize,
+    pub log: Log,
+    realiser: Realiser<'a>,
+    scratch: Scratch,
+    seed: ObjectName,
+    /// The tree's own object, with the tools' commands.
+    commands: ObjectName,
+    /// The tools and the sources.
+    inputs: Vec<ObjectName>,
+}
+
+impl<'a> Site<'a> {
+    pub fn prepare(realiser: Realiser<'a>, job: &Job) -> Result<Self> {
+        let Realiser { store, options, .. } = realiser;
+        let scratch = store.scratch()?;
+        let paths = Paths::new(store, options.no_sandbox.then(|| scratch.path()));
+        let members = realiser.members(&[Seed::load(job.platform())?.closure()?])?.concat();
+        let seed = environment(
+            store,
+            &merge_spec(&members, Location::Within(paths.store.clone()), false),
+        )?;
+        let tree = realiser.placed_tree(&job.outline, job.lock, &paths.store, Some(&paths.deps))?;
+        let mut draft = store.draft()?;
+        let header = tree.write(&mut draft)?;
+        let mut inputs: Vec<_> = header.references.iter().cloned().collect();
+        inputs.retain(|object| *object != tree.environments[MAIN]);
+        let commands = draft.commit(header, "build-tools")?;
+
+        let per_job = job.build.gigabytes_per_job.unwrap_or(DEFAULT_GIGABYTES_PER_JOB) * 1e9;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = options.jobs.map_or_else(
+            || resources::jobs(cores, Machine::this().free_memory(), per_job as u64),
+            usize::from,
+        );
+        let log = Log::create(store, &job.label)?;
+        Ok(Self { paths, tree, jobs, log, realiser, scratch, seed, commands, inputs })
+    }
+
+    /// On the host: what the build has installed.
+    pub fn output(&self) -> PathBuf {
+        let name =
+            if self.is_sandboxed() { "prefix".as_ref() } else { Path::new(&self.paths.prefix) };
+        self.scratch.path().join(name)
+    }
+
+    pub fn run_build(&mut self, job: &Job) -> Result<()> {
+        let work = self.scratch.path().join("work");
+        for folder in [work.join("source"), work.join("patches"), work.join("tmp"), self.output()] {
+            fs_err::create_dir_all(folder)?;
+        }
+        for (number, patch) in job.build.patches.iter().enumerate() {
+            fs_err::write(
+                work.join(format!("patches/{number}")),
+                self.realiser.catalog.patch(patch)?,
+            )?;
+        }
+        let mut script = String::new();
+        for (source, path) in &job.sources {
+            let (object, top) = self.realiser.source(*source)?;
+            let on_host = self.realiser.store.path(&object).join(&top);
+            let from = quote(&format!("{}/{object}/{}", self.paths.store, top.display()));
+            let to = match path {
+                Some(path) => quote(&format!("./{path}")),
+                None if on_host.is_dir() => ".".into(),
+                None => anyhow::bail!(
+                    "its source is not an archive; give it a `path` to use it as a file"
+                ),
+            };
+            // Equal times, so that `make` regenerates nothing that the release shipped.
+            writeln!(
+                script,
+                "mkdir -p \"$(dirname {to})\"; cp -RT --preserve=timestamps {from} {to}; chmod -R u+w ."
+            )?;
+            if !matches!(job.product, Product::Prefix(_)) {
+                let system = BuildSystem::of(
+                    &on_host.join(job.subdirectory.as_deref().unwrap_or_default()),
+                )?;
+                fs_err::write(work.join("backend.json"), serde_json::to_vec(&system)?)?;
+                fs_err::write(work.join("backend.py"), include_str!("backend.py"))?;
+            }
+            self.inputs.push(object);
+        }
+        let words = self.tree.words(&job.outline.closures[0]);
+        for (name, value) in &job.build.env {
+            writeln!(script, "export {name}={}", quote(&words.expand(value)))?;
+        }
+        script += &script::commands(job);
+        self.run(&script, &self.tree.environments[MAIN], &self.tree.variables, "source")
+    }
+
+    /// Runs a recipe's check in an empty folder, with `closure` where the build's closure was.
+    pub fn run_check(
+        &self,
+        name: &str,
+        script: &str,
+        closure: &ObjectName,
+        variables: &Variables,
+    ) -> Result<()> {
+        writeln!(self.log.file(), "--- check: {name}")?;
+        // A check must not pass thanks to what the build left behind.
+        let (work, built) = (self.scratch.path().join("work"), self.scratch.path().join("built"));
+        if built.exists() {
+            crate::store::remove_tree(&work)?;
+        } else {
+            fs_err::rename(&work, &built)?;
+            fs_err::rename(self.output(), built.join("prefix"))?;
+        }
+        for folder in ["work/check", "work/tmp"] {
+            fs_err::create_dir_all(self.scratch.path().join(folder))?;
+        }
+        self.run(script, closure, variables, "check")
+            .with_context(|| format!("its check `{name}` failed"))
+    }
+
+    /// Moves the scratch folder out of harm's way.
+    pub fn keep(self) -> Result<PathBuf> {
+        let kept = self.log.path().with_extension("failed");
+        crate::store::remove_tree(&kept)?;
+        fs_err::rename(self.scratch.path(), &kept)?;
+        Ok(kept)
+    }
+
+    fn is_sandboxed(&self) -> bool {
+        !self.realiser.options.no_sandbox
+    }
+
+    fn run(
+        &self,
+        script: &str,
+        closure: &ObjectName,
+        variables: &Variables,
+        folder: &str,
+    ) -> Result<()> {
+        let Paths { store, work, deps, .. } = &self.paths;
+        fs_err::write(
+            self.scratch.path().join("work/script"),
+            format!("{}{script}", script::ACTIVATE),
+        )?;
+        let root = if self.is_sandboxed() {
+            Some(self.root(closure)?)
+        } else {
+            crate::store::remove_tree(deps.as_ref())?;
+            symlink(self.realiser.store.path(closure), deps)?;
+            None
+        };
+        let spec = Spec {
+            command: vec![format!("{store}/{}/bin/bash", self.seed), format!("{work}/script")],
+            variables: self.variables(variables),
+            folder: format!("{work}/{folder}"),
+            root,
+        };
+        let (start, kills) = (self.log.length()?, Machine::this().oom_kills());
+        match sandbox::run(&spec, self.log.file())? {
+            0 => Ok(()),
+            status => {
+                Err(self.log.explain(start, status, Machine::this().oom_kills() > kills, self.jobs))
+            }
+        }
+    }
+
+    fn variables(&self, of_recipes: &Variables) -> BTreeMap<String, String> {
+        let Paths { store, prefix, deps, work } = &self.paths;
+        // What a build writes into its scripts should also be there on a host: `/bin/sed`.
+        let basic = if self.is_sandboxed() {
+            "/bin:/usr/bin".into()
+        } else {
+            format!("{store}/{}/bin", self.seed)
+        };
+        let jobs = self.jobs.to_string();
+        let fixed = [
+            ("PATH", format!("{store}/{}/bin:{deps}/bin:{basic}", self.commands)),
+            ("PREFIX", prefix.clone()),
+            ("DEPS", deps.clone()),
+            ("HOME", format!("{work}/tmp")),
+            ("TMPDIR", format!("{work}/tmp")),
+            ("LC_ALL", "C".into()),
+            ("TZ", "UTC".into()),
+            ("SOURCE_DATE_EPOCH", MODIFIED.to_string()),
+            ("PYTHONHASHSEED", "0".into()),
+            ("PYTHONDONTWRITEBYTECODE", "1".into()),
+            ("CFLAGS", "-O2".into()),
+            ("CXXFLAGS", "-O2".into()),
+            ("CPPFLAGS", format!("-I{deps}/include")),
+            ("LDFLAGS", format!("-L{deps}/lib -Wl,-rpath,{prefix}/lib")),
+            ("MAKEFLAGS", format!("-j{jobs}")),
+            ("CMAKE_BUILD_PARALLEL_LEVEL", jobs.clone()),
+            ("MAX_JOBS", jobs.clone()),
+            ("JOBS", jobs),
+        ];
+        let mut all: BTreeMap<_, _> =
+            fixed.into_iter().map(|(name, value)| (name.to_string(), value)).collect();
+        let resolved = of_recipes.resolve(|name| all.get(name).map(Into::into));
+        all.extend(
+            resolved.into_iter().map(|(name, value)| (name, value.to_string_lossy().into())),
+        );
+        all
+    }
+
+    fn root(&self, closure: &ObjectName) -> Result<Root> {
+        let (store, paths, scratch) = (self.realiser.store, &self.paths, self.scratch.path());
+        let objects = self.inputs.iter().chain([&self.seed, &self.commands]);
+        let mut read_only: BTreeMap<_, _> =
+            objects.map(|it| (format!("{}/{it}", paths.store), store.path(it))).collect();
+        read_only.insert(paths.deps.clone(), store.path(closure));
+
+        let (listing, seed) =
+            (store.listing(&self.seed)?, format!("{}/{}", paths.store, self.seed));
+        let libc = listing.entries.keys().find(|path| path.file_name() == "libc.so.6");
+        read_only.insert(
+            "/lib64".into(),
+            store.path(&self.seed).join(libc.context("the seed has no glibc")?.folder()),
+        );
+        let mut symlinks =
+            BTreeMap::from([("/lib".into(), "lib64".into()), ("/usr/bin".into(), "../bin".into())]);
+        let basic = commands::in_listing(&listing, &seed).into_iter();
+        symlinks.extend(basic.map(|(name, command)| (format!("/bin/{name}"), command.program)));
+        symlinks.entry("/bin/sh".into()).or_insert("bash".into());
+
+        let mut writable = BTreeMap::from([
+            (paths.work.clone(), scratch.join("work")),
+            ("/tmp".into(), scratch.join("work/tmp")),
+        ]);
+        if self.output().exists() {
+            writable.insert(paths.prefix.clone(), self.output());
+        }
+        fs_err::create_dir_all(scratch.join("root"))?;
+        Ok(Root { mount_point: scratch.join("root"), read_only, writable, symlinks })
+    }
+}
+
+impl Paths {
+    /// Fixed in the sandbox. Without it, they are real paths in `scratch`.
+    fn new(store: &Store, scratch: Option<&Path>) -> Self {
+        let (base, store) = match scratch {
+            Some(scratch) => (scratch.display().to_string(), store.objects_folder()),
+            None => ("/mlpkg".into(), "/mlpkg/store".into()),
+        };
+        let padded = |name: &str| {
+            let start = format!("{base}/{name}");
+            let padding =
+                "_placeholder".chars().cycle().take(PREFIX_LENGTH.saturating_sub(start.len()));
+            start.chars().chain(padding).collect()
+        };
+        Self {
+            store,
+            prefix: padded("prefix"),
+            deps: padded("inputs"),
+            work: format!("{base}/work"),
+        }
+    }
+}

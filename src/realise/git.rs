@@ -1,0 +1,49 @@
+//! Gets commits with the user's own `git`, so that their keys, proxies and rewrites apply.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::error::Hint;
+use crate::formats::name::Commit;
+
+/// Checks `rev` of `url` out into the empty `folder`, with its submodules, and returns its commit.
+pub fn checkout(url: &str, rev: &str, folder: &Path) -> Result<Commit> {
+    let shown =
+        url::Url::parse(url).map_or(url.into(), |url| crate::fetch::redacted(&url).to_string());
+    let attempt = || {
+        ensure!(!rev.starts_with('-'), "that is not a revision");
+        git(folder, &["init", "--quiet"])?;
+        git(folder, &["remote", "add", "--", "origin", url])?;
+        // Not every server gives out one commit by its id, and none by a shortened id.
+        let wanted = match git(folder, &["fetch", "--quiet", "--depth=1", "origin", rev]) {
+            Ok(_) => "FETCH_HEAD",
+            Err(_) => git(folder, &["fetch", "--quiet", "--tags", "origin"]).map(|_| rev)?,
+        };
+        let commit = git(folder, &["rev-parse", "--verify", &format!("{wanted}^{{commit}}")])?;
+        git(folder, &["checkout", "--quiet", commit.trim()])?;
+        git(folder, &["submodule", "--quiet", "update", "--init", "--recursive"])?;
+        commit.trim().parse()
+    };
+    attempt().with_context(|| format!("cannot get `{rev}` from {shown}"))
+}
+
+fn git(folder: &Path, args: &[&str]) -> Result<String> {
+    let output = Command::new("git")
+        // The files must not depend on the user's settings, and nothing of theirs need run.
+        .args(["-c", "core.autocrlf=false", "-c", "core.eol=lf", "-c", "core.hooksPath=/dev/null"])
+        .args(args)
+        .current_dir(folder)
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_INDEX_FILE")
+        .env_remove("GIT_WORK_TREE")
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot start git")
+        .hint("put one on PATH, for example with `mlpkg install tool:git`")?;
+    if !output.status.success() {
+        bail!("{}", String::from_utf8_lossy(&output.stderr).trim());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}

@@ -1,0 +1,116 @@
+//! Where both conda and PyPI offer a project, one of them owns it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow};
+use uv_normalize::PackageName;
+
+use super::conda::parse_spec;
+use super::pypi::{Installed, Resolved};
+use crate::catalog::ClosureOutline;
+use crate::error::Hint;
+use crate::fetch::Fetcher;
+use crate::formats::lock::CondaPackage;
+use crate::report;
+
+/// Looks into the package, since names differ (`pytorch` holds `torch`) and a table would go stale.
+pub fn learn_projects(
+    fetcher: &Fetcher,
+    outline: &ClosureOutline,
+    package: &mut CondaPackage,
+) -> Result<()> {
+    if package.dependency_names().any(|name| name == "python") {
+        let url = fetcher.conda_url(outline.channel_of(package), &package.subdir, &package.file)?;
+        let paths = fetcher.conda_paths(&url, package.sha256)?;
+        package.provides =
+            paths.iter().filter_map(|path| project_in(path, &package.version)).collect();
+    }
+    Ok(())
+}
+
+/// The project and version, if `path` is its metadata at the top of `site-packages`.
+fn project_in(path: &str, package_version: &str) -> Option<(PackageName, String)> {
+    let (before, rest) = path.split_once("site-packages/")?;
+    let top =
+        rest.split('/').next().filter(|_| before.is_empty() || before.starts_with("lib/python"))?;
+    let stem =
+        [".dist-info", ".egg-info", ".egg"].iter().find_map(|suffix| top.strip_suffix(suffix))?;
+    let mut parts = stem.split('-');
+    let name = parts.next()?.parse().ok()?;
+    // Packages that were built without their git history call themselves 0.0.0.
+    let version = parts.next().filter(|version| *version != "0.0.0").unwrap_or(package_version);
+    Some((name, version.into()))
+}
+
+pub fn installed(packages: &[CondaPackage]) -> BTreeMap<PackageName, Installed> {
+    let provided =
+        packages.iter().flat_map(|it| it.provides.iter().map(move |project| (it, project)));
+    provided
+        .filter_map(|(package, (name, version))| {
+            let version = version.parse().or_else(|_| package.version.parse()).ok()?;
+            Some((name.clone(), Installed { version, conda_package: package.name.clone() }))
+        })
+        .collect()
+}
+
+/// Removes the conda package that has `project` in another version, where nothing forbids that.
+pub fn take_over(
+    outline: &ClosureOutline,
+    project: &Resolved,
+    conda: &mut Vec<CondaPackage>,
+) -> Result<()> {
+    let Resolved { name, version, .. } = project;
+    let Some(index) = conda.iter().position(|package| package.provides.contains_key(name)) else {
+        return Ok(());
+    };
+    let owner = conda.remove(index);
+    let refusal = |why: String| {
+        anyhow!(
+            "{name} {version} from PyPI cannot replace {} {} from conda\n{why}",
+            owner.name,
+            owner.version
+        )
+    };
+    if outline.names(&owner.name) {
+        return Err(refusal("the manifest asks for both".into())
+            .hint("keep it under [packages] or under [pypi]"));
+    }
+    let as_conda = version.to_string().parse()?;
+    for dependent in conda.iter() {
+        for (text, _) in dependent
+            .depends
+            .iter()
+            .zip(dependent.dependency_names())
+            .filter(|it| it.1 == owner.name)
+        {
+            if parse_spec(text)?.version.is_some_and(|allowed| !allowed.matches(&as_conda)) {
+                let hint = format!("put `{} = \"{version}\"` under [packages] instead", owner.name);
+                return Err(refusal(format!("{} needs {text}", dependent.name)).hint(hint));
+            }
+        }
+    }
+    report::say(format_args!(
+        "{name} {version} from PyPI replaces {} {} from conda",
+        owner.name, owner.version
+    ));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::project_in;
+
+    #[test]
+    fn projects_are_known_by_their_metadata() {
+        for (path, expected) in [
+            ("lib/python3.7/site-packages/torch-1.11.0.dist-info/METADATA", Some("torch 1.11.0")),
+            ("site-packages/Foo_Bar-2-py2.7.egg-info", Some("foo-bar 2")),
+            ("site-packages/lost-0.0.0.dist-info/RECORD", Some("lost 9")),
+            ("site-packages/a/_vendor/six-1.dist-info/METADATA", None),
+            ("share/x/site-packages/six-1.dist-info/METADATA", None),
+        ] {
+            let found = project_in(path, "9").map(|(name, version)| format!("{name} {version}"));
+            assert_eq!(found.as_deref(), expected, "{path}");
+        }
+    }
+}

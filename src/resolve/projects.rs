@@ -1,0 +1,197 @@
+//! Where the PyPI resolver's projects come from: the manifest's paths and addresses, else an index.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use url::Url;
+use uv_normalize::PackageName;
+
+use super::pypi::{Index, Resolved};
+use super::{Resolver, Task};
+use crate::error::Hint;
+use crate::fetch::ProjectFile;
+use crate::formats::lock::{Closure, Pin, Sdist, Wheel};
+use crate::formats::project::{Location, Settings};
+use crate::formats::wheel::WheelName;
+
+pub struct Projects<'a> {
+    resolver: &'a Resolver<'a>,
+    task: Task<'a>,
+    /// Its conda and source packages are settled.
+    closure: &'a Closure,
+    settings: BTreeMap<PackageName, Settings>,
+    /// What was examined, by the name of the file that the resolver knows it as.
+    sdists: Mutex<BTreeMap<String, Sdist>>,
+}
+
+impl<'a> Projects<'a> {
+    pub fn new(resolver: &'a Resolver<'a>, task: Task<'a>, closure: &'a Closure) -> Self {
+        Self {
+            resolver,
+            task,
+            closure,
+            settings: task.outline.all_settings(),
+            sdists: Mutex::default(),
+        }
+    }
+
+    /// Adds the resolver's choice to `into`. An sdist's build is not yet bound to its final closure.
+    pub fn pin(&self, project: Resolved, into: &mut Closure) -> Result<()> {
+        let Resolved { name, version, file, depends } = project;
+        let version = version.to_string();
+        if is_wheel(&file.name) {
+            let (sha256, location) =
+                (self.sha256(&file)?, self.location(&name).map(Location::hash));
+            into.wheels.push(Wheel { name, version, file: file.name, sha256, location, depends });
+        } else {
+            into.sdists.push(Sdist { version, depends, ..self.sdist(&name, &file)? });
+        }
+        Ok(())
+    }
+
+    fn location(&self, project: &PackageName) -> Option<&Location> {
+        self.settings.get(project)?.location.as_ref()
+    }
+
+    fn sha256(&self, file: &ProjectFile) -> Result<crate::formats::digest::Sha256> {
+        file.sha256.map_or_else(|| self.resolver.realiser.fetcher.sha256_of(&file.url), Ok)
+    }
+
+    fn sdist(&self, project: &PackageName, file: &ProjectFile) -> Result<Sdist> {
+        let known =
+            self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&file.name).cloned();
+        match known {
+            Some(sdist) => Ok(sdist),
+            None => self.examine(
+                project,
+                Pin::File { file: file.name.clone(), sha256: self.sha256(file)? },
+                Some(&file.name),
+            ),
+        }
+    }
+
+    /// Remembers the result as `file_name`, or else under the name that an sdist of it would have.
+    fn examine(&self, project: &PackageName, pin: Pin, file_name: Option<&str>) -> Result<Sdist> {
+        let mut sdist = self.resolver.examine_sdist(self.task, self.closure, project, pin)?;
+        sdist.location = self.location(project).map(Location::hash);
+        let name = file_name.map_or_else(|| sdist_file_name(&sdist), String::from);
+        self.sdists.lock().unwrap_or_else(PoisonError::into_inner).insert(name, sdist.clone());
+        Ok(sdist)
+    }
+
+    /// The one file of a project that the manifest gives a path or an address for.
+    fn direct(&self, project: &PackageName, location: &Location) -> Result<ProjectFile> {
+        let realiser = self.resolver.realiser;
+        let pin = match (location, self.earlier_pin(project, location)) {
+            (Location::Path(path), _) => realiser.catalog.local(path)?.clone(),
+            (_, Some(pin)) => pin,
+            (Location::Git { url, rev }, None) => {
+                Pin::Commit { commit: realiser.find_commit(url, rev.as_deref().unwrap_or("HEAD"))? }
+            }
+            (Location::Url(url), None) => {
+                let last = url.path_segments().and_then(Iterator::last).unwrap_or_default();
+                let file = percent_encoding::percent_decode_str(last).decode_utf8_lossy().into();
+                let sha256 = realiser.fetcher.sha256_of(url)?;
+                let stated = url.fragment().and_then(|fragment| {
+                    fragment.split('&').find_map(|it| it.strip_prefix("sha256="))
+                });
+                ensure!(
+                    stated.is_none_or(|it| it == sha256.to_string()),
+                    "its SHA-256 is {sha256}, not the one in its address"
+                );
+                Pin::File { file, sha256 }
+            }
+        };
+        let sha256 = if let Pin::File { sha256, .. } = pin { Some(sha256) } else { None };
+        let (name, url) = match &pin {
+            Pin::File { file, .. } if is_wheel(file) => {
+                let holds = WheelName::parse(file)?.project;
+                ensure!(holds == *project, "{file} is a wheel of `{holds}`");
+                (file.clone(), realiser.project_url(self.task.outline, project, file)?)
+            }
+            _ => (sdist_file_name(&self.examine(project, pin, None)?), Url::parse("file:///")?),
+        };
+        let (size, requires_python, yanked, uploaded, metadata_sha256) = Default::default();
+        Ok(ProjectFile {
+            name,
+            url,
+            sha256,
+            size,
+            requires_python,
+            yanked,
+            uploaded,
+            has_metadata_file: false,
+            metadata_sha256,
+        })
+    }
+
+    /// A branch or an address keeps what it gave before, until the user updates it.
+    fn earlier_pin(&self, project: &PackageName, location: &Location) -> Option<Pin> {
+        let location = Some(location.hash());
+        self.task.consumer.into_iter().chain(self.task.previous).find_map(|closure| {
+            let sdist =
+                closure.sdists.iter().find(|it| it.name == *project && it.location == location);
+            let wheel =
+                closure.wheels.iter().find(|it| it.name == *project && it.location == location);
+            let of_wheel = wheel.map(|it| Pin::File { file: it.file.clone(), sha256: it.sha256 });
+            sdist.map(|it| it.pin.clone()).or(of_wheel)
+        })
+    }
+}
+
+impl Index for Projects<'_> {
+    fn files(&self, project: &PackageName) -> Result<Option<Vec<ProjectFile>>> {
+        let mut files = match self.location(project) {
+            Some(location) => vec![
+                self.direct(project, location)
+                    .with_context(|| format!("cannot use the project `{project}`"))?,
+            ],
+            None => match self.resolver.realiser.project_page(self.task.outline, project)? {
+                Some((_, files)) => files,
+                None => return Ok(None),
+            },
+        };
+        if let Some(allowed) =
+            self.settings.get(project).map(|it| &it.sha256).filter(|it| !it.is_empty())
+        {
+            files.retain(|file| file.sha256.is_none_or(|sha256| allowed.contains(&sha256)));
+            if files.is_empty() {
+                let error = anyhow!(
+                    "no file of `{project}` has one of the hashes that the manifest allows"
+                );
+                return Err(error.hint("check its `sha256`, and the index that it comes from"));
+            }
+        }
+        Ok(Some(files))
+    }
+
+    fn metadata(&self, project: &PackageName, file: &ProjectFile) -> Result<Vec<u8>> {
+        // An index that lists no hashes could not be filtered by them.
+        if let Some(allowed) =
+            self.settings.get(project).map(|it| &it.sha256).filter(|it| !it.is_empty())
+        {
+            ensure!(
+                allowed.contains(&self.sha256(file)?),
+                "{} has none of the hashes that the manifest allows",
+                file.name
+            );
+        }
+        if is_wheel(&file.name) {
+            return self.resolver.realiser.fetcher.wheel_metadata(file);
+        }
+        Ok(self.sdist(project, file)?.metadata.core.join("\n").into_bytes())
+    }
+
+    fn builds_sdists(&self) -> bool {
+        true
+    }
+}
+
+fn is_wheel(file_name: &str) -> bool {
+    file_name.ends_with(".whl")
+}
+
+fn sdist_file_name(sdist: &Sdist) -> String {
+    format!("{}-{}.tar.gz", sdist.name, sdist.version)
+}

@@ -1,0 +1,143 @@
+//! Learns what a project that must be built needs, by asking its build backend in the sandbox.
+
+use std::path::Path;
+use std::sync::PoisonError;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use uv_normalize::PackageName;
+
+use super::{Resolver, Task};
+use crate::error::Hint;
+use crate::formats::lock::{Closure, Lock, Pin, Sdist, SdistMetadata};
+use crate::formats::platform::Platform;
+use crate::formats::wheel::{self, Metadata};
+use crate::realise::pyproject::BuildSystem;
+use crate::realise::{Hook, Job, Source};
+use crate::report;
+
+const COMPILED: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx"];
+
+impl Resolver<'_> {
+    /// The lock's entry for `pin`, but for its place among the other projects of `closure`.
+    pub(super) fn examine_sdist(
+        &self,
+        task: Task,
+        closure: &Closure,
+        name: &PackageName,
+        pin: Pin,
+    ) -> Result<Sdist> {
+        let earlier = task.consumer.into_iter().chain(task.previous);
+        let earlier = earlier
+            .filter_map(|it| Some((it, it.sdists.iter().find(|sdist| sdist.name == *name)?)))
+            .next();
+        let mut sdist = Sdist {
+            name: name.clone(),
+            version: String::new(),
+            pin,
+            location: None,
+            depends: Vec::new(),
+            metadata: SdistMetadata::default(),
+            build: earlier.map_or_else(Lock::default, |(_, it)| it.build.clone()),
+        };
+        // A setup.py answers according to its Python, its variables and its patches.
+        let still_holds = earlier.filter(|(old, it)| {
+            it.pin == sdist.pin
+                && old.request.pypi_settings == closure.request.pypi_settings
+                && super::python::version(old) == super::python::version(closure)
+        });
+        let learn = |sdist: &mut Sdist| {
+            match still_holds {
+                Some((_, it)) => sdist.metadata = it.metadata.clone(),
+                None => self.learn(task, closure, sdist)?,
+            }
+            let metadata = Metadata::parse(sdist.metadata.core.join("\n").as_bytes())?;
+            ensure!(metadata.name == *name, "it holds the project `{}`", metadata.name);
+            sdist.version =
+                metadata.version.context("its version is not one of PEP 440")?.to_string();
+            anyhow::Ok(())
+        };
+        learn(&mut sdist)
+            .with_context(|| format!("cannot tell what {} needs", describe(&sdist)))?;
+        Ok(sdist)
+    }
+
+    /// Solves the closures of its build, for a result that joins `closure`.
+    pub(super) fn lock_sdist_build(
+        &self,
+        task: Task,
+        closure: &Closure,
+        sdist: &mut Sdist,
+    ) -> Result<()> {
+        let outline = task.outline.sdist_build(&sdist.name, &sdist.metadata)?;
+        sdist.build = self
+            .lock_build(&outline, &sdist.build, closure)
+            .with_context(|| format!("cannot resolve the build of {}", describe(sdist)))?;
+        Ok(())
+    }
+
+    fn learn(&self, task: Task, closure: &Closure, sdist: &mut Sdist) -> Result<()> {
+        let (realiser, is_native) = (self.realiser, closure.platform == Platform::host()?);
+        let known =
+            self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&sdist.pin).cloned();
+        if let Some(known) = known.filter(|_| !is_native) {
+            sdist.metadata = known;
+            return Ok(());
+        }
+        report::say(format_args!("Examining {}", describe(sdist)));
+        let (object, top) = realiser.source(Source::Project {
+            closure: task.outline,
+            name: &sdist.name,
+            pin: &sdist.pin,
+        })?;
+        let subdirectory = task.outline.settings(&sdist.name).subdirectory;
+        let folder = realiser
+            .store
+            .path(&object)
+            .join(top)
+            .join(subdirectory.as_deref().unwrap_or_default());
+        let paths = realiser.store.listing(&object)?.entries.into_keys();
+        sdist.metadata.compiled =
+            paths.into_iter().any(|path| COMPILED.iter().any(|it| path.ends_with(it)));
+        sdist.metadata.build_requires = BuildSystem::of(&folder)?.requires;
+        if !is_native {
+            sdist.metadata.core = static_metadata(&folder).ok_or_else(|| {
+                anyhow!(
+                    "only running it would tell, and code for {} cannot run here",
+                    closure.platform
+                )
+                .hint("lock on such a machine, or add this machine's platform to `platforms`")
+            })?;
+            return Ok(());
+        }
+        let ask = |sdist: &mut Sdist, hook| {
+            self.lock_sdist_build(task, closure, sdist)?;
+            let answer = realiser.build(&Job::of_sdist(task.outline, sdist, Some(hook))?)?;
+            anyhow::Ok(fs_err::read(realiser.store.path(&answer).join("answer"))?)
+        };
+        let more = ask(sdist, Hook::Requires)?;
+        let requires = &mut sdist.metadata.build_requires;
+        requires.extend(String::from_utf8_lossy(&more).lines().map(String::from));
+        requires.sort();
+        requires.dedup();
+        sdist.metadata.core = wheel::resolving_fields(&ask(sdist, Hook::Metadata)?);
+        Ok(())
+    }
+}
+
+/// From version 2.2 on, PKG-INFO promises that what it does not call dynamic holds for every build.
+fn static_metadata(project: &Path) -> Option<Vec<String>> {
+    let bytes = fs_err::read(project.join("PKG-INFO")).ok()?;
+    let text = String::from_utf8_lossy(&bytes).to_ascii_lowercase();
+    let mut header = text.lines().take_while(|line| !line.is_empty());
+    let promises = header.next()?.strip_prefix("metadata-version:")?.trim() >= "2.2";
+    (promises && !header.any(|line| line.starts_with("dynamic: requires-")))
+        .then(|| wheel::resolving_fields(&bytes))
+}
+
+fn describe(sdist: &Sdist) -> String {
+    match &sdist.pin {
+        Pin::File { file, .. } => file.clone(),
+        Pin::Commit { commit } => format!("{} at {}", sdist.name, &commit[..12]),
+        Pin::Folder { .. } => format!("the folder of {}", sdist.name),
+    }
+}

@@ -1,0 +1,79 @@
+//! Runs one command in new user, mount, PID, network, IPC and UTS namespaces, without root.
+//!
+//! A process with threads cannot enter a user namespace, so mlpkg starts itself again as a helper,
+//! and sends it the [`Spec`] on its standard input. That pipe then stays open as a lifeline: when
+//! mlpkg ends, however it ends, the helper sees the pipe close and takes the build down with it.
+
+mod helper;
+pub mod resources;
+mod root;
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+
+pub use self::helper::run_helper;
+use crate::error::Hint;
+
+/// The hidden subcommand that calls [`run_helper`].
+pub const HELPER_COMMAND: &str = "internal-sandbox";
+
+#[derive(Serialize, Deserialize)]
+pub struct Spec {
+    /// The program's whole path, then its arguments.
+    pub command: Vec<String>,
+    /// All of its environment.
+    pub variables: BTreeMap<String, String>,
+    pub folder: String,
+    /// Without this, the command sees the host's files and network.
+    pub root: Option<Root>,
+}
+
+/// All the files that the command sees, beside a minimal `/dev`, `/etc` and `/proc`.
+#[derive(Serialize, Deserialize)]
+pub struct Root {
+    /// An empty folder of the host, to build the root on.
+    pub mount_point: PathBuf,
+    /// The host's folders, by their paths inside.
+    pub read_only: BTreeMap<String, PathBuf>,
+    pub writable: BTreeMap<String, PathBuf>,
+    pub symlinks: BTreeMap<String, String>,
+}
+
+/// Returns the command's status as a shell gives it: 128 and more for a signal. Its output goes to `log`.
+pub fn run(spec: &Spec, log: &fs_err::File) -> Result<i32> {
+    let mut helper = Command::new("/proc/self/exe")
+        .arg0("mlpkg")
+        .arg(HELPER_COMMAND)
+        .env_clear()
+        // Ctrl-C reaches mlpkg alone, so that the lifeline is the one way to end.
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(log.file().try_clone()?)
+        .stderr(Stdio::piped())
+        .spawn()
+        .context("cannot start the sandbox")?;
+    let (mut lifeline, mut errors) =
+        helper.stdin.take().zip(helper.stderr.take()).context("no pipes")?;
+    writeln!(lifeline, "{}", serde_json::to_string(spec)?).context("cannot start the sandbox")?;
+    let mut complaint = String::new();
+    errors.read_to_string(&mut complaint)?;
+    let status = helper.wait()?;
+    if !complaint.is_empty() && spec.root.is_some() {
+        return Err(anyhow!("cannot make the sandbox: {}", complaint.trim())
+            .hint(
+                "builds need unprivileged user namespaces: ask the administrators to allow them, \
+                 or build on another machine",
+            )
+            .hint(
+                "or pass `--no-sandbox`: the build then sees this machine, and is marked impure",
+            ));
+    }
+    anyhow::ensure!(complaint.is_empty(), "{}", complaint.trim());
+    Ok(helper::shell_status(status))
+}

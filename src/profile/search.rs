@@ -12,6 +12,7 @@ use crate::error::{Hint, closest};
 use crate::fetch::Fetcher;
 use crate::formats::manifest::Manifest;
 use crate::formats::platform::Platform;
+use crate::formats::source_recipe::SourceRecipe;
 use crate::formats::spec::PackageSpec;
 use crate::formats::wheel::{WheelName, sdist_version};
 use crate::report;
@@ -92,8 +93,13 @@ impl Search<'_> {
 
     fn add_from_catalog(&self, word: &str, found: &mut BTreeMap<String, Found>) -> Result<()> {
         let mut described = Vec::new();
-        for name in self.catalog.texts().keys().filter_map(|file| file.strip_suffix(".toml")) {
-            described.extend(self.catalog.recipe(name)?.map(|it| (name.into(), it.description)));
+        for (file, text) in self.catalog.texts() {
+            if let Ok(SourceRecipe { name, version, description, .. }) = SourceRecipe::parse(text) {
+                described.push((format!("source:{name}@{version}"), description));
+            } else if let Some(name) = file.strip_suffix(".toml") {
+                described
+                    .extend(self.catalog.recipe(name)?.map(|it| (name.into(), it.description)));
+            }
         }
         for name in catalog::profile_names() {
             let manifest = Manifest::parse(catalog::profile(name)?.manifest)?;

@@ -13,7 +13,7 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Error {
     };
     let (number, start) =
         (before.matches('\n').count() + 1, before.rfind('\n').map_or(0, |at| at + 1));
-    let line = text[start..].lines().next().unwrap_or_default().replace('\t', " ");
+    let line = text[start..].split(['\r', '\n']).next().unwrap_or_default().replace('\t', " ");
     let marked = text.get(span).and_then(|it| it.lines().next()).unwrap_or_default();
     let pointer =
         " ".repeat(before[start..].chars().count()) + &"^".repeat(marked.chars().count().max(1));
@@ -23,6 +23,9 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Error {
         Some((unknown, known)) if unknown.starts_with("unknown field") => {
             let typed = unknown.split('`').nth(1).unwrap_or_default();
             (unknown, Some(advise_on_key(typed, known, &line)))
+        }
+        _ if text.contains('\r') && !text.contains('\n') => {
+            (message, Some("save it with Unix or Windows line ends".into()))
         }
         _ => (message, advise_on_value(&line)),
     };
@@ -44,6 +47,9 @@ fn advise_on_key(typed: &str, known: &str, line: &str) -> String {
 }
 
 fn advise_on_value(line: &str) -> Option<String> {
+    if line.starts_with("```") {
+        return Some("remove the ``` lines, which are Markdown".into());
+    }
     if line.contains(['“', '”', '‘', '’']) {
         return Some("use straight quotes".into());
     }

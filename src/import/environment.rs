@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use serde::Deserialize;
 use serde_yaml::{Mapping, Value};
 
 use super::{DEFAULT_CHANNEL, Import, left_out};
-use crate::error::closest;
+use crate::error::{Hint, closest};
 use crate::formats::spec::PackageSpec;
 
 const KEYS: [&str; 6] = ["name", "channels", "dependencies", "variables", "platforms", "prefix"];
@@ -33,7 +33,9 @@ pub fn is_one(text: &str) -> bool {
 
 impl Import<'_> {
     pub(super) fn read_environment(&mut self, path: &Path, text: &str) -> Result<()> {
-        let (environment, file) = (serde_yaml::from_str::<Environment>(text)?, path.display());
+        let file = path.display();
+        let environment: Environment =
+            serde_yaml::from_str(text).map_err(|error| advise(error.into(), text))?;
         for key in serde_yaml::from_str::<Mapping>(text)?.keys().map(show) {
             match closest(&key.to_lowercase(), KEYS)
                 .or(KEYS.into_iter().find(|it| key.eq_ignore_ascii_case(it)))
@@ -137,6 +139,17 @@ impl Import<'_> {
             left_out(&path.display(), "the build strings", why);
         }
         Ok(())
+    }
+}
+
+/// YAML's own message for these does not say which character it means.
+fn advise(error: Error, text: &str) -> Error {
+    if text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        error.hint("indent with spaces, since YAML forbids tabs")
+    } else if text.lines().any(|line| line.starts_with("```")) {
+        error.hint("remove the ``` lines, which are Markdown")
+    } else {
+        error
     }
 }
 

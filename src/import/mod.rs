@@ -37,9 +37,7 @@ pub struct Import<'a> {
 impl<'a> Import<'a> {
     /// The kind of file is told by its contents, since people name these files freely.
     pub fn read(path: &Path, settings: &'a Settings) -> Result<Self> {
-        let text = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
-        // Web pages and word processors leave these in what is copied from them.
-        let text = text.replace('\u{a0}', " ").replace(['\u{200b}', '\u{feff}'], "");
+        let text = read_text(path)?;
         let mut import = Self {
             settings,
             name: None,
@@ -130,6 +128,12 @@ impl<'a> Import<'a> {
             self.channels.push(channel);
         }
     }
+}
+
+/// With plain line ends, and without the invisible characters that web pages leave in copied text.
+fn read_text(path: &Path) -> Result<String> {
+    let text = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
+    Ok(text.replace('\u{a0}', " ").replace(['\u{200b}', '\u{feff}'], ""))
 }
 
 /// A manifest is meant to be shared.

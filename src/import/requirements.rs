@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Import, left_out, without_comment, without_login};
+use super::{Import, left_out, read_text, without_comment, without_login};
 use crate::error::{Hint, closest};
 use crate::formats::digest::Sha256;
-use crate::formats::text;
 use crate::profile::{Origin, Requirement};
 use crate::report;
 
@@ -117,7 +116,7 @@ impl Import<'_> {
         }
         let path = from.path.with_file_name(file.strip_prefix("file:").unwrap_or(file));
         let included_by = [from.included_by, &[fs_err::canonicalize(from.path)?]].concat();
-        let lines = logical_lines(&text::read(&path)?);
+        let lines = logical_lines(&read_text(&path)?);
         ensure!(!included_by.contains(&fs_err::canonicalize(&path)?), "{file} includes itself");
         self.read_source(&Source { path: &path, constrains, included_by: &included_by }, lines)
             .with_context(|| format!("in {}", path.display()))
@@ -152,16 +151,16 @@ fn instead_of(option: &str) -> &'static str {
 fn logical_lines(text: &str) -> Vec<(usize, String)> {
     let mut lines: Vec<(usize, String)> = Vec::new();
     let mut continued = false;
-    for (line, number) in text.lines().map(without_comment).zip(1..) {
-        let piece = line.strip_suffix('\\').unwrap_or(line);
+    for (line, number) in text.lines().zip(1..) {
+        let piece = line.trim_end().strip_suffix('\\').filter(|_| !line.trim().starts_with('#'));
         match lines.last_mut().filter(|_| continued) {
-            Some((_, joined)) => joined.extend([" ", piece]),
-            None => lines.push((number, piece.into())),
+            Some((_, joined)) => joined.push_str(piece.unwrap_or(line)),
+            None => lines.push((number, piece.unwrap_or(line).into())),
         }
-        continued = piece != line;
+        continued = piece.is_some();
     }
-    lines.retain(|(_, line)| !line.trim().is_empty());
-    lines
+    let lines = lines.iter().map(|(number, line)| (*number, without_comment(line).to_owned()));
+    lines.filter(|(_, line)| !line.is_empty()).collect()
 }
 
 /// The requirement, if there is one, and then each option by its long name.

@@ -47,7 +47,10 @@ impl Args {
         let folder = path.parent().unwrap_or(&path);
         let name = folder.file_name().unwrap_or("project".as_ref()).to_string_lossy();
         self.definition(&store, &name, Some(folder))?.create(&path)?;
-        report::say(format_args!("Wrote {}", path.display()));
+        report::say(format_args!(
+            "Wrote {}; `mlpkg install [SPEC...]` installs it",
+            path.display()
+        ));
         Ok(())
     }
 

@@ -37,7 +37,7 @@ impl Args {
         change.resolve(&change.update_of(&self.names)?)?;
         if self.dry_run {
             report::say("This is a dry run, so nothing changes");
-            return change.difference().lines().iter().try_for_each(output::line);
+            return change.moved_pins().lines().iter().try_for_each(output::line);
         }
         change.apply()
     }

@@ -122,6 +122,11 @@ impl<'a> Change<'a> {
         Difference::between(&installed.map(|it| it.lock).unwrap_or_default(), &self.definition.lock)
     }
 
+    /// From the lock as it was.
+    pub fn moved_pins(&self) -> Difference {
+        Difference::between(&self.lock_before, &self.definition.lock)
+    }
+
     /// Makes the change, and says what it did.
     pub fn install(self) -> Result<()> {
         let name = self.name;
@@ -131,8 +136,12 @@ impl<'a> Change<'a> {
             return Ok(());
         };
         let difference = self.difference();
+        let is_first = self.installer.store.current_generation(name)?.is_none();
         let number = self.save_and(|| self.installer.switch(name, &object))?;
-        difference.lines().iter().for_each(report::say);
+        // Installing a stack as it stands adds all of it, which is no news.
+        if !is_first || self.is_edited() {
+            difference.lines().iter().for_each(report::say);
+        }
         report::say(format_args!("Installed `{name}`, generation {number}"));
         Ok(())
     }
@@ -144,16 +153,19 @@ impl<'a> Change<'a> {
             return self.install();
         };
         self.save_and(|| Ok(()))?;
-        let difference = Difference::between(&self.lock_before, &self.definition.lock);
-        difference.lines().iter().for_each(report::say);
+        self.moved_pins().lines().iter().for_each(report::say);
         report::say(format_args!("Locked {}, which is not installed", path.display()));
         Ok(())
+    }
+
+    fn is_edited(&self) -> bool {
+        self.definition.text != self.text_before
     }
 
     /// Writes a project's files, and puts them back unless `last_step` succeeds too.
     fn save_and<T>(&self, last_step: impl FnOnce() -> Result<T>) -> Result<T> {
         let Some(manifest) = &self.definition.path else { return last_step() };
-        let edited = self.definition.text != self.text_before;
+        let edited = self.is_edited();
         ensure!(
             !edited || text::read(manifest)? == self.text_before,
             "{} was edited meanwhile, so nothing was changed; run the command again",

@@ -9,6 +9,7 @@ use uv_normalize::PackageName;
 
 use super::Requirement;
 use crate::error::{Hint, closest};
+use crate::formats::shell::quote;
 use crate::formats::spec::PackageSpec;
 
 const PREFIXES: [&str; 4] = ["profile", "pypi", "source", "tool"];
@@ -62,6 +63,13 @@ impl Entry {
         if let Some(text) = spec.strip_prefix("pypi:") {
             return Requirement::parse(text, &std::env::current_dir()?)?.into_entry(project);
         }
+        // A conda package's name may end in these too, as `ruamel.yaml` does.
+        if [".txt", ".yml", ".yaml"].iter().any(|it| spec.ends_with(it))
+            && Path::new(spec).is_file()
+        {
+            return Err(anyhow!("`{spec}` is a file, not a package")
+                .hint(format!("import it: `mlpkg init --from {}`", quote(spec))));
+        }
         let (section, rest) = match spec.strip_prefix("tool:") {
             Some(rest) => (Section::Tools, rest),
             None => (Section::Packages, spec),
@@ -87,15 +95,11 @@ impl Entry {
 
 /// Guesses what was meant by a spec that names no conda package.
 fn advise(error: anyhow::Error, spec: &str) -> anyhow::Error {
-    let quoted = |text: String| crate::formats::shell::quote(&text);
     if let Some((channel, _)) = spec.split_once("::") {
         return error.hint(format!("put \"{channel}\" in the manifest's `channels` instead"));
     }
-    if [".txt", ".yml", ".yaml"].iter().any(|extension| spec.ends_with(extension)) {
-        return error.hint(format!("import it: `mlpkg init --from {}`", quoted(spec.into())));
-    }
     if spec.contains(['/', '[']) || spec.starts_with('.') {
-        let spec = quoted(format!("pypi:{spec}"));
+        let spec = quote(&format!("pypi:{spec}"));
         return error.hint(format!("if it is a Python project, ask for `{spec}`"));
     }
     let Some((prefix, rest)) = spec.split_once(':') else { return error };

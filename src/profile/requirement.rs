@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use toml_edit::{Array, InlineTable};
 use url::Url;
 use uv_normalize::{ExtraName, PackageName};
@@ -31,7 +31,10 @@ pub enum Origin {
     Index(Vec<String>),
     /// Absolute.
     Path(PathBuf),
-    Url(Url),
+    Url {
+        url: Url,
+        subdirectory: Option<String>,
+    },
     Git {
         url: Url,
         rev: Option<String>,
@@ -99,7 +102,10 @@ impl Requirement {
                 let not_text = || format!("the path {} is not UTF-8", path.display());
                 set("path", Some(path.to_str().with_context(not_text)?.into()))
             }
-            Origin::Url(url) => set("url", Some(url.into())),
+            Origin::Url { url, subdirectory } => {
+                set("url", Some(url.into()));
+                set("subdirectory", subdirectory)
+            }
             Origin::Git { url, rev, subdirectory } => {
                 set("git", Some(url.into()));
                 set("rev", rev);
@@ -162,10 +168,7 @@ impl Place {
                 let path = url.to_file_path().map_err(|()| anyhow!("{url} is not a local file"))?;
                 Origin::Path(path.join(subdirectory.unwrap_or_default()).components().collect())
             }
-            "http" | "https" => {
-                ensure!(subdirectory.is_none(), "`#subdirectory` works for git URLs only");
-                Origin::Url(url)
-            }
+            "http" | "https" => Origin::Url { url, subdirectory },
             other => bail!("mlpkg cannot fetch `{other}:` URLs; use a checkout's path"),
         };
         Ok(Self { origin, egg, hashes })
@@ -181,7 +184,7 @@ impl Place {
             }
             Origin::Path(folder) if folder.is_dir() => declared_name(folder),
             Origin::Path(file) => file.file_name().and_then(|it| name_of_archive(it.to_str()?)),
-            Origin::Url(url) => last(url).and_then(|file| name_of_archive(&file)),
+            Origin::Url { url, .. } => last(url).and_then(|file| name_of_archive(&file)),
             // A guess, which resolving checks against the project's metadata.
             Origin::Git { url, .. } => last(url).map(|it| it.trim_end_matches(".git").into()),
             Origin::Index(_) => None,

@@ -141,7 +141,7 @@ fn demands(wanted: &[&Wanted], solution: &[RepoDataRecord]) -> Vec<(String, Stri
     demands
 }
 
-/// Two demands on one package that no build of it meets.
+/// Two demands on one package, each of which some build meets, but no build both.
 fn clash(
     solver: &CondaSolver,
     ours: &[(String, String)],
@@ -152,9 +152,10 @@ fn clash(
         for (they, their_text) in theirs.iter().filter(|(_, spec)| name(spec) == name(our_text)) {
             let (a, b) = (parse_spec(our_text)?, parse_spec(their_text)?);
             let builds = builds(solver, &name(our_text))?;
-            if !builds.is_empty()
-                && !builds.iter().any(|record| a.matches(record) && b.matches(record))
-            {
+            let met = |specs: &[&MatchSpec]| {
+                builds.iter().any(|record| specs.iter().all(|spec| spec.matches(record)))
+            };
+            if met(&[&a]) && met(&[&b]) && !met(&[&a, &b]) {
                 return Ok(Some(format!("{we} {our_text}, {they} {their_text}")));
             }
         }

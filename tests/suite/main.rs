@@ -1,9 +1,13 @@
 //! The hermetic suite: every package that it installs, it builds itself.
 
 mod commands;
+mod editing;
+mod errors;
 mod fetch;
+mod import;
 mod install;
 mod resolve;
+mod seeing;
 mod shell;
 mod store;
 #[allow(dead_code, reason = "the builders are a small library")]

@@ -108,11 +108,15 @@ impl<'a> Site<'a> {
                     "its source is not an archive; give it a `path` to use it as a file"
                 ),
             };
-            // Equal times, so that `make` regenerates nothing that the release shipped.
-            writeln!(
-                script,
-                "mkdir -p \"$(dirname {to})\"; cp -RT --preserve=timestamps {from} {to}; chmod -R u+w ."
-            )?;
+            // Every file keeps the one time that it has, so `make` regenerates nothing that was shipped.
+            if on_host.is_dir() {
+                writeln!(
+                    script,
+                    "mkdir -p {to}; tar -cC {from} . | tar -xC {to}; chmod -R u+w {to}"
+                )?;
+            } else {
+                writeln!(script, "install -Dpm644 {from} {to}")?;
+            }
             if !matches!(job.product, Product::Prefix(_)) {
                 let system = BuildSystem::of(
                     &on_host.join(job.subdirectory.as_deref().unwrap_or_default()),

@@ -30,7 +30,11 @@ def header(source, modified):
 
 def emit(frame):
     # type: (bytes) -> None
-    getattr(sys.stdout, "buffer", sys.stdout).write(str(len(frame)).encode() + b"\n" + frame)
+    if sys.version_info >= (3,):
+        stream = sys.stdout.buffer
+    else:
+        stream = sys.stdout
+    stream.write(str(len(frame)).encode() + b"\n" + frame)
 
 
 def main():

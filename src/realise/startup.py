@@ -8,7 +8,20 @@ ADVICE = (
     "error: this Python belongs to an mlpkg profile, which pip cannot change\n"
     "hint: run `mlpkg install pypi:NAME` or `mlpkg remove pypi:NAME`, or use a virtual environment\n"
 )
-ELSEWHERE = ("-t", "--target", "--prefix", "--root", "--python", "--dry-run", "-h", "--help")
+ELSEWHERE = {"-t", "--target", "--prefix", "--root", "--python", "--dry-run", "-h", "--help"}
+CHANGING = ("install", "uninstall")
+# The commands that may have one of those words among their arguments.
+READING = ("download", "help", "index", "search", "show", "wheel")
+
+
+def is_pip_changing_this_python(argv):
+    # type: (list[str]) -> bool
+    folder, program = os.path.split(argv[0])
+    if not program.startswith("pip") and os.path.basename(folder) != "pip":
+        return False  # Such as a `setup.py install` that imports pip.
+    options = {word.split("=")[0] if word.startswith("--") else word[:2] for word in argv[1:]}
+    command = next((word for word in argv[1:] if word in CHANGING + READING), None)
+    return command in CHANGING and not options & ELSEWHERE
 
 
 class PipGuard:
@@ -19,9 +32,7 @@ class PipGuard:
         if name != "pip._internal":
             return
         sys.meta_path = [finder for finder in sys.meta_path if id(finder) != id(self)]
-        options = [word.split("=")[0] for word in getattr(sys, "argv", [])[1:]]
-        command = next((word for word in options if not word.startswith("-")), None)
-        if command in ("install", "uninstall") and not set(options) & set(ELSEWHERE):
+        if is_pip_changing_this_python(getattr(sys, "argv", None) or [""]):
             sys.stderr.write(ADVICE)
             sys.exit(1)
 
@@ -33,8 +44,11 @@ if os.geteuid() == 0:
     sys.dont_write_bytecode = True
 
 # For a Python that was started by its path, without the profile's PYTHONNOUSERSITE.
+# What comes before the standard library is from PYTHONPATH, and stays.
 if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
-    del sys.path[sys.path.index(site.USER_SITE) : sys.path.index(os.path.dirname(__file__))]
+    start = sys.path.index(site.USER_SITE)
+    if os.path.dirname(os.path.dirname(__file__)) in sys.path[:start]:
+        del sys.path[start : sys.path.index(os.path.dirname(__file__))]
 site.ENABLE_USER_SITE = False
 
 if getattr(sys, "base_prefix", sys.prefix) == sys.prefix and not hasattr(sys, "real_prefix"):

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
 
 use super::merge::SITE_PACKAGES;
+use crate::error::Hint;
 use crate::formats::derivation::{Derivation, Step};
 use crate::formats::listing::Listing;
 use crate::formats::object_name::ObjectName;
@@ -98,13 +99,13 @@ impl Compiler {
             .envs([("PYTHONHASHSEED", "0"), ("PYTHONUTF8", "1"), ("LC_ALL", "C")])
             .stdin(Stdio::null())
             .output()
-            .context("cannot start the closure's Python")?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(
-            output.status.success(),
-            "the closure's Python ended with {}\n{complaint}",
-            output.status
-        );
+            .context("cannot start the closure's Python")
+            .hint("if MLPKG_HOME is on a file system mounted `noexec`, set it to another")?;
+        if !output.status.success() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            let error = anyhow!("the closure's Python ended with {}\n{complaint}", output.status);
+            return Err(error.hint("if it needs a newer glibc, lower `glibc` under [target]"));
+        }
         Ok(output.stdout)
     }
 }

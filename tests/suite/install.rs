@@ -82,6 +82,37 @@ fn a_wheel_with_a_wrong_hash_never_enters_the_store() {
 }
 
 #[test]
+fn the_next_install_clears_up_after_one_that_was_killed() {
+    let world = World::new();
+    with_a_generation(&world);
+    let (server, path) = (world.serve(), format!("/conda/conda-forge/{SUBDIR}/a-2-0.conda"));
+    server.script(&path, [Fault::Stall(100)]);
+    world.manifest("[packages]\na = '2'");
+    let mut child = world.mlpkg(["install"]).spawn();
+    while !server.requests().contains(&path) {
+        assert_eq!(child.try_wait().unwrap(), None);
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let has_debris = || world.objects().iter().any(|name| name.starts_with('.'));
+    assert!(has_debris());
+    assert_eq!(world.sh("a"), "one");
+
+    world.mlpkg(["install"]).succeeds();
+    assert!(!has_debris());
+    assert_eq!(world.sh("a"), "two");
+}
+
+#[test]
+fn a_python_that_cannot_run_here_is_explained() {
+    let world = World::new();
+    let complaint = "echo GLIBC_2.99 not found >&2; exit 1";
+    world.python().script(&format!("bin/python{}", host_python().series), complaint).publish();
+    world.install("packages.python = '*'").fails().says("GLIBC_2.99").says("under [target]");
+}
+
+#[test]
 fn a_second_install_does_nothing_and_asks_nobody() {
     let world = World::new();
     with_a_generation(&world);

@@ -45,7 +45,7 @@ def mirror() -> Path:
 
 @pytest.fixture(scope="session")
 def install(store: Path) -> Callable[[str | Path], Profile]:
-    """Install a catalog profile by its name, or a manifest by its path, once, in the shared store."""
+    """Install a catalog profile by name, or a manifest by path, once, in the shared store."""
 
     @functools.cache
     def once(what: str | Path) -> Profile:

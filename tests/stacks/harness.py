@@ -1,4 +1,4 @@
-"""Runs commands for the tests. `mlpkg` is on PATH, and MLPKG_HOME is a store that all tests share."""
+"""Runs commands for the tests. `mlpkg` is on PATH, and all tests share one MLPKG_HOME."""
 
 import os
 import shlex

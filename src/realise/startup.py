@@ -17,7 +17,8 @@ READING = ("download", "help", "index", "search", "show", "wheel")
 def is_pip_changing_this_python(argv):
     # type: (list[str]) -> bool
     folder, program = os.path.split(argv[0])
-    if not program.startswith("pip") and os.path.basename(folder) != "pip":
+    # While `-m pip` imports the package, the program is `-m`, or `-c` in Python 2.
+    if not program.startswith(("pip", "-")) and os.path.basename(folder) != "pip":
         return False  # Such as a `setup.py install` that imports pip.
     options = {word.split("=")[0] if word.startswith("--") else word[:2] for word in argv[1:]}
     command = next((word for word in argv[1:] if word in CHANGING + READING), None)

@@ -86,6 +86,17 @@ fn run_becomes_the_command() {
 }
 
 #[test]
+fn the_profiles_commands_come_before_the_hosts() {
+    let world = World::new();
+    for name in ["a", "b"] {
+        world.write_script(world.path("bin").join(name), "echo host");
+    }
+    world.conda("a", "1").script("bin/a", "echo profile").publish();
+    world.install("packages.a = '*'").succeeds();
+    assert_eq!(world.sh("a; b"), "profile\nhost");
+}
+
+#[test]
 fn list_shows_every_closure() {
     let world = World::new();
     world.python().publish();

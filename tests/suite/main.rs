@@ -10,6 +10,5 @@ mod resolve;
 mod seeing;
 mod shell;
 mod store;
-#[allow(dead_code, reason = "the builders are a small library")]
 mod support;
 mod unpack;

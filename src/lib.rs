@@ -7,6 +7,7 @@
 pub mod catalog;
 pub mod cli;
 pub mod error;
+pub mod export;
 pub mod fetch;
 pub mod formats;
 pub mod import;

@@ -3,6 +3,7 @@ use indicatif::DecimalBytes;
 use jiff::{Span, Timestamp, Zoned};
 
 use super::output;
+use crate::export;
 use crate::report::{self, count};
 use crate::store::Store;
 
@@ -33,12 +34,13 @@ impl Args {
             store.retire_generations(&old)?;
             ("Removed", store.collect_garbage()?)
         };
+        let cached = if self.dry_run { 0 } else { export::Cache::open(&store)?.trim(None)? };
         let generations = self.older_than.map(|_| count(old.len(), "generation") + " and ");
         report::say(format_args!(
             "{verb} {}{}, {}",
             generations.unwrap_or_default(),
             count(garbage.len(), "object"),
-            DecimalBytes(garbage.values().sum())
+            DecimalBytes(garbage.values().sum::<u64>() + cached)
         ));
         Ok(())
     }

@@ -7,6 +7,7 @@ mod check;
 mod completions;
 mod deactivate;
 mod diff;
+mod export;
 mod gc;
 mod generations;
 mod hook;
@@ -25,6 +26,7 @@ mod run;
 mod search;
 mod shell;
 mod source;
+mod spark_submit;
 mod tree;
 mod update;
 mod verify;
@@ -78,6 +80,8 @@ enum Command {
     Build(build::Args),
     Log(log::Args),
     Source(source::Args),
+    Export(export::Args),
+    SparkSubmit(spark_submit::Args),
 
     Check(check::Args),
 
@@ -156,6 +160,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Build(args) => args.run(),
         Command::Log(args) => args.run(),
         Command::Source(args) => args.run(),
+        Command::Export(args) => args.run(),
+        Command::SparkSubmit(args) => args.run(),
 
         Command::Check(args) => args.run(),
 

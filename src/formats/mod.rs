@@ -27,6 +27,7 @@ pub mod spec;
 pub mod text;
 pub mod variables;
 pub mod wheel;
+pub mod zip_writer;
 
 /// Serialises a type as its `Display` text, and parses it with its validating `FromStr`.
 macro_rules! serde_as_text {

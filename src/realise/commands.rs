@@ -19,8 +19,8 @@ pub struct Command {
     pub program: String,
     /// Goes first on PATH while it runs.
     pub own_bin: Option<String>,
-    args: Vec<String>,
-    variables: BTreeMap<String, String>,
+    pub args: Vec<String>,
+    pub variables: BTreeMap<String, String>,
 }
 
 /// The commands in `listing`, of an environment at `prefix`.
@@ -30,12 +30,7 @@ pub fn in_listing(listing: &Listing, prefix: &str) -> Commands {
         .iter()
         .filter(|(path, entry)| path.folder() == "bin" && **entry != Entry::Folder);
     (in_bin.map(|(path, _)| path).filter(|path| !path.file_name().starts_with('.')))
-        .map(|path| {
-            let program = format!("{prefix}/{path}");
-            let command =
-                Command { program, own_bin: None, args: Vec::new(), variables: BTreeMap::new() };
-            (path.file_name().into(), command)
-        })
+        .map(|path| (path.file_name().into(), Command::new(format!("{prefix}/{path}"))))
         .collect()
 }
 
@@ -76,6 +71,10 @@ pub fn select(mut commands: Commands, names: &[String], tool: &str) -> Result<Co
 }
 
 impl Command {
+    pub fn new(program: String) -> Self {
+        Self { program, own_bin: None, args: Vec::new(), variables: BTreeMap::new() }
+    }
+
     /// The script that starts it, unless a symlink will do.
     pub fn wrapper(&self) -> Option<String> {
         if self.own_bin.is_none() && self.args.is_empty() && self.variables.is_empty() {

@@ -1,9 +1,9 @@
 //! Turns a lock into objects in the store, and objects into environments.
 
-mod activation;
+pub mod activation;
 mod build;
-mod bytecode;
-mod commands;
+pub mod bytecode;
+pub mod commands;
 mod environment;
 mod git;
 pub mod linkage;

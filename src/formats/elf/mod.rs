@@ -6,6 +6,7 @@
 mod edit;
 mod grow;
 mod image;
+mod stub;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use object::{LittleEndian as LE, elf};
 
 pub use self::edit::{clear_executable_stack, set_search_path};
 use self::image::Image;
+pub use self::stub::stub;
 use super::platform::{MajorMinor, Platform};
 
 /// What the dynamic loader sees in a program or library.

@@ -1,0 +1,84 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use indicatif::DecimalBytes;
+
+use super::{NetworkArgs, output};
+use crate::export::{Exporter, Format, Options, Subject, Summary, spark};
+use crate::formats::platform::Platform;
+use crate::profile::Choice;
+use crate::report;
+use crate::store::Store;
+
+/// Pack a profile into an archive that runs anywhere, as soon as it is unpacked
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    choice: Choice,
+    /// Pack for another of the manifest's platforms
+    #[arg(long)]
+    platform: Option<Platform>,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Destination {
+    /// Write a zip, as Spark and YARN take with `--archives`
+    #[arg(long, value_name = "FILE")]
+    zip: Option<PathBuf>,
+    /// Write a .tar.gz or a .tar.zst
+    #[arg(long, value_name = "FILE")]
+    tar: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let Destination { zip, tar } = self.destination;
+        let format = tar.as_deref().map_or(Ok(Format::Zip), Format::of_tar)?;
+        let path = zip.or(tar).context("there is no file to write")?;
+        let store = Store::open_default()?;
+        let subject = Subject::choose(&store, &self.choice, self.platform)?;
+        let exporter = Exporter { store: &store, fetcher: &self.network.fetcher(&store)? };
+        let summary = exporter.export(&subject, &self.options, format, &path)?;
+        describe(&summary, &path);
+        if !summary.has_python || format == Format::TarZst {
+            return Ok(());
+        }
+        if format == Format::Zip {
+            match spark::write_launcher(&path) {
+                Ok(it) => {
+                    report::say(format_args!("Wrote {}, for Spark 3 outside YARN", it.display()))
+                }
+                Err(error) => report::warn(format_args!("no launcher for Spark 3: {error:#}")),
+            }
+        }
+        output::line(spark::line_to_paste(&path))
+    }
+}
+
+fn describe(summary: &Summary, path: &Path) {
+    let Summary { size, files, packages, needs, .. } = summary;
+    let list = |names: &BTreeSet<String>| Vec::from_iter(names.iter().cloned()).join(", ");
+    if !needs.optional.is_empty() {
+        let optional = list(&needs.optional);
+        report::warn(format_args!("these optional libraries are not included: {optional}"));
+    }
+    let files = report::count(*files, "file");
+    report::say(format_args!("Wrote {}: {}, {files}", path.display(), DecimalBytes(*size)));
+    for (package, size) in packages.iter().take(5) {
+        report::say(format_args!("  {:>10}  {package}", DecimalBytes(*size).to_string()));
+    }
+    let glibc = needs.glibc.map_or("any glibc".into(), |it| format!("glibc {it} or newer"));
+    let driver = match list(&needs.driver) {
+        none if none.is_empty() => none,
+        libraries => format!(", and NVIDIA's driver ({libraries})"),
+    };
+    report::say(format_args!("Its hosts need {glibc}{driver}"));
+}

@@ -1,0 +1,127 @@
+//! Keeps what was compressed before. The least recently used goes once the cache is over its bound.
+
+use std::cmp::Reverse;
+use std::io::{BufWriter, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use memmap2::Mmap;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::formats::digest::Blake3;
+use crate::store::{Store, if_present, map_file};
+
+const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";
+const DEFAULT_BOUND_MB: u64 = 5000;
+
+pub struct Cache {
+    folder: PathBuf,
+    bound: u64,
+}
+
+/// A run of compressed bytes, with what an archive must know to splice it in. Its file holds the
+/// bytes, the index as JSON, the bytes' length, and a hash of all that.
+pub struct Piece<T> {
+    file: Mmap,
+    length: usize,
+    pub index: T,
+}
+
+impl Cache {
+    pub fn open(store: &Store) -> Result<Self> {
+        let megabytes = match std::env::var(BOUND_VARIABLE).ok().filter(|it| !it.is_empty()) {
+            Some(text) => (text.parse()).with_context(|| {
+                format!("{BOUND_VARIABLE} is `{text}`, not a number of megabytes")
+            })?,
+            None => DEFAULT_BOUND_MB,
+        };
+        let folder = store.cache_folder().join("export");
+        fs_err::create_dir_all(&folder)?;
+        Ok(Self { folder, bound: u64::saturating_mul(megabytes, 1_000_000) })
+    }
+
+    /// Where `name` is kept. If it is there, it now counts as just used.
+    pub fn path(&self, name: &str) -> PathBuf {
+        let path = self.folder.join(name);
+        // Only the order of eviction depends on it.
+        let _ = fs_err::File::open(&path).and_then(|it| it.file().set_modified(SystemTime::now()));
+        path
+    }
+
+    /// `None` if it is absent or damaged.
+    pub fn find<T: DeserializeOwned>(&self, key: Blake3) -> Option<Piece<T>> {
+        Piece::read(&self.path(&key.short()))
+    }
+
+    /// Keeps what `write` writes and returns. It is not synced, as its hash gives damage away.
+    pub fn add<T: Serialize + DeserializeOwned>(
+        &self,
+        key: Blake3,
+        write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<T>,
+    ) -> Result<Piece<T>> {
+        let path = self.folder.join(key.short());
+        let temporary = temporary_beside(&path)?;
+        let mut out = BufWriter::with_capacity(1 << 20, temporary.as_file());
+        let index = write(&mut out)?;
+        let length = out.stream_position()?;
+        serde_json::to_writer(&mut out, &index)?;
+        out.write_all(&length.to_le_bytes())?;
+        out.flush()?;
+        let hash = blake3::hash(&map_file(temporary.path())?);
+        out.write_all(hash.as_bytes())?;
+        out.into_inner().map_err(std::io::IntoInnerError::into_error)?;
+        let piece = Piece { file: map_file(temporary.path())?, length: length.try_into()?, index };
+        temporary.persist(path)?;
+        Ok(piece)
+    }
+
+    /// Brings the cache within its bound, but keeps `spared`. Returns the bytes that it freed.
+    pub fn trim(&self, spared: Option<&Path>) -> Result<u64> {
+        let mut files = Vec::new();
+        for entry in fs_err::read_dir(&self.folder)? {
+            let entry = entry?;
+            if let Some(metadata) = if_present(entry.metadata())? {
+                files.push((Reverse(metadata.modified()?), entry.path(), metadata.len()));
+            }
+        }
+        files.sort();
+        let (mut total, mut freed) = (0, 0);
+        for (Reverse(modified), path, size) in files {
+            total += size;
+            let is_being_written = path.extension().is_some_and(|it| it == "part")
+                && modified.elapsed().unwrap_or_default().as_secs() < 60 * 60;
+            if total > self.bound && !is_being_written && Some(&*path) != spared {
+                if_present(fs_err::remove_file(path))?;
+                freed += size;
+            }
+        }
+        Ok(freed)
+    }
+}
+
+impl<T: DeserializeOwned> Piece<T> {
+    fn read(path: &Path) -> Option<Self> {
+        let file = map_file(path).ok()?;
+        let (covered, hash) = file.split_last_chunk::<32>()?;
+        let (rest, length) =
+            covered.split_last_chunk().filter(|_| blake3::hash(covered) == *hash)?;
+        let length = u64::from_le_bytes(*length).try_into().ok()?;
+        let index = serde_json::from_slice(rest.get(length..)?).ok()?;
+        Some(Self { file, length, index })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.file[..self.length]
+    }
+}
+
+/// A file that is removed unless it is renamed, with the modes that the umask allows.
+pub fn temporary_beside(path: &Path) -> Result<tempfile::NamedTempFile> {
+    let folder = path.parent().context("it is not a file")?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".mlpkg-").suffix(".part").permissions(std::fs::Permissions::from_mode(0o666));
+    builder.tempfile_in(folder).with_context(|| format!("cannot write in {}", folder.display()))
+}

@@ -1,0 +1,190 @@
+//! Rewrites the files that name their prefix, so that they work it out when they are used.
+
+use anyhow::{Context, Result, ensure};
+use memchr::memmem;
+use rayon::prelude::*;
+
+use super::files::{Content, Files, NOWHERE, Stored};
+use super::sh;
+use crate::formats::export_rules::ExportRules;
+use crate::formats::placeholder::{self, Mode, Placeholder};
+use crate::formats::relpath::RelPath;
+use crate::formats::shebang::Script;
+use crate::formats::shell::quote;
+
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "ksh"];
+
+/// Returns the scripts that still name a prefix, in a language that cannot be rewritten.
+pub fn relocate(files: &mut Files, rules: &ExportRules) -> Result<Vec<RelPath>> {
+    let stored = files.par_iter().filter_map(|(path, item)| Some((path, item.stored()?)));
+    let rewritten: Vec<_> = stored
+        .filter_map(|(path, stored)| {
+            let bytes = match &stored.file.placeholder {
+                Some(it) if it.mode == Mode::Binary => with_relative_search_path(path, stored, it),
+                None if path.folder() != "bin" || stored.elf.is_some() => Ok(None),
+                _ => Text { path, stored, files, rules }.rewrite(),
+            };
+            let bytes = bytes.with_context(|| format!("cannot relocate {path}")).transpose()?;
+            Some(bytes.map(|bytes| (path.clone(), bytes, stored.file.clone())))
+        })
+        .collect::<Result<_>>()?;
+
+    let mut stuck = Vec::new();
+    for (path, mut bytes, file) in rewritten {
+        if let Some(placeholder) = file.placeholder
+            && memmem::find(&bytes, placeholder.prefix.as_bytes()).is_some()
+        {
+            if bytes.starts_with(b"#!") {
+                stuck.push(path.clone());
+            }
+            placeholder.fill(&std::mem::take(&mut bytes), NOWHERE, &mut bytes)?;
+        }
+        let content = Content::Made { bytes: bytes.into(), executable: file.executable };
+        files.entry(path).and_modify(|item| item.content = content);
+    }
+    Ok(stuck)
+}
+
+/// `None` unless it is an ELF file that looks for libraries by the prefix.
+fn with_relative_search_path(
+    path: &RelPath,
+    stored: &Stored,
+    placeholder: &Placeholder,
+) -> Result<Option<Vec<u8>>> {
+    let search_paths = stored.elf.iter().flat_map(|elf| [&elf.rpath, &elf.runpath]);
+    let mut edited = None;
+    for old in search_paths.map(|it| it.join(":")).filter(|it| it.contains(&placeholder.prefix)) {
+        let new = old.replace(&placeholder.prefix, &format!("$ORIGIN/{}", path.route_to("")));
+        let before = match edited.take() {
+            Some(bytes) => bytes,
+            None => stored.read()?.to_vec(),
+        };
+        ensure!(new.len() <= old.len(), "its search path has no room to grow");
+        let padding = "\0".repeat(old.len() - new.len() + 1);
+        let (old, new) = (old + "\0", new + &padding);
+        edited = Some(placeholder::replace(&before, old.as_bytes(), new.as_bytes()));
+    }
+    Ok(edited)
+}
+
+/// A text file with a placeholder, or a command that may be a script.
+struct Text<'a> {
+    path: &'a RelPath,
+    stored: &'a Stored,
+    files: &'a Files,
+    rules: &'a ExportRules,
+}
+
+impl Text<'_> {
+    fn prefix(&self) -> Option<&str> {
+        self.stored.file.placeholder.as_ref().map(|it| it.prefix.as_str())
+    }
+
+    fn rewrite(&self) -> Result<Option<Vec<u8>>> {
+        let contents = self.stored.read()?;
+        let Some(script) = Script::parse(&contents) else {
+            return Ok(self.prefix().map(|prefix| self.body(&contents, prefix, "")));
+        };
+        let (language, header) = match self.own_interpreter(&script) {
+            Some((interpreter, argument)) => {
+                let language = interpreter.rsplit('/').next().unwrap_or_default().to_string();
+                let route = quote(&self.path.route_to(&interpreter));
+                let program =
+                    format!(r#""$(self={}; printf %s "${{self%/*}}")"/{route}"#, sh::SELF);
+                let script = Script { interpreter: &interpreter, argument, body: script.body };
+                (language, script.header_through_sh(&program, argument).into_bytes())
+            }
+            None if self.prefix().is_none() => return Ok(None),
+            None => {
+                let language = match script.program() {
+                    "env" => script.argument.split(' ').next().unwrap_or_default(),
+                    program => program,
+                };
+                (language.into(), contents[..contents.len() - script.body.len()].to_vec())
+            }
+        };
+        let body = self.prefix().map(|prefix| self.body(script.body, prefix, &language));
+        Ok(Some([&header, body.as_deref().unwrap_or(script.body)].concat()))
+    }
+
+    /// The path in the prefix of the program that runs `script`, and that program's argument.
+    fn own_interpreter<'s>(&self, script: &Script<'s>) -> Option<(String, &'s str)> {
+        // In a profile `env` finds the prefix's program first, and an export may not be on PATH.
+        if script.program() == "env" {
+            let program = format!("bin/{}", script.argument);
+            return self.files.contains_key(program.as_str()).then_some((program, ""));
+        }
+        let inside = script.interpreter.strip_prefix(self.prefix()?)?;
+        Some((inside.trim_start_matches('/').into(), script.argument))
+    }
+
+    /// `language` is the name of a script's interpreter.
+    fn body(&self, body: &[u8], prefix: &str, language: &str) -> Vec<u8> {
+        let (path, top) = (self.path, self.path.route_to(""));
+        let with = |text: &str| placeholder::replace(body, prefix.as_bytes(), text.as_bytes());
+        let rule = self.rules.prefix_in.iter().find(|(pattern, _)| pattern.matches(path));
+        if memmem::find(body, prefix.as_bytes()).is_none() {
+            body.into()
+        } else if let Some((_, text)) = rule {
+            with(text)
+        } else if language.starts_with("python") || path.ends_with(".py") {
+            python(body, prefix, &top)
+        } else if SHELLS.contains(&language) {
+            [sh::find_root(path).into_bytes(), shell(body, prefix)].concat()
+        } else if path.ends_with(".pc") {
+            with(&format!("${{pcfiledir}}/{top}"))
+        } else if path.ends_with(".cmake") {
+            with(&format!("${{CMAKE_CURRENT_LIST_DIR}}/{top}"))
+        } else {
+            body.into()
+        }
+    }
+}
+
+/// A module that writes the prefix into its own source, then runs that.
+fn python(source: &[u8], prefix: &str, top: &str) -> Vec<u8> {
+    let source = placeholder::replace(source, prefix.as_bytes(), sh::ROOT.as_bytes());
+    let lines: Vec<_> =
+        source.split(|&byte| byte == b'\n').map(|line| line.escape_ascii().to_string()).collect();
+    let (function, root, source) = (include_str!("scripts/refill.py"), sh::ROOT, lines.join("\n"));
+    format!("{function}\n\nexec(_mlpkg_refill('{top}', b'{root}', b'''{source}'''))\n").into()
+}
+
+/// Uses `$mlpkg_root`, stepping out of single quotes where the line has some open.
+fn shell(script: &[u8], prefix: &str) -> Vec<u8> {
+    let (mut out, mut rest) = (Vec::new(), script);
+    let mut open_quote = None;
+    while let Some((&byte, after)) = rest.split_first() {
+        if let Some(after) = rest.strip_prefix(prefix.as_bytes()) {
+            let single = open_quote == Some(b'\'');
+            out.extend(if single { r#"'"$mlpkg_root"'"# } else { "${mlpkg_root}" }.as_bytes());
+            rest = after;
+            continue;
+        }
+        let escaped = out.last() == Some(&b'\\') && open_quote != Some(b'\'');
+        open_quote = match (byte, open_quote) {
+            (b'\n', _) => None,
+            (b'\'' | b'"', None) if !escaped => Some(byte),
+            (_, Some(open)) if open == byte && !escaped => None,
+            _ => open_quote,
+        };
+        out.push(byte);
+        rest = after;
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_script_gets_the_folder_in_every_kind_of_quotes() {
+        let body = shell(b"# it's\na=/p/a b=\"it's /p\" c='\"/p/$c'\necho \"$a|$b|$c\"", "/p");
+        let output = std::process::Command::new("sh")
+            .args(["-c", std::str::from_utf8(&body).unwrap()])
+            .env("mlpkg_root", "/$(x) y")
+            .output();
+        assert_eq!(output.unwrap().stdout, b"/$(x) y/a|it's /$(x) y|\"/$(x) y/$c\n");
+    }
+}

@@ -1,0 +1,121 @@
+"""Runs when an export's Python starts, under any version from 2.7 on."""
+
+import os
+import site
+import sys
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+
+def set_variables(root, stand_in, variables):
+    # type: (str, str, list[tuple[str, str, Any]]) -> None
+    if not variables or os.environ.get("MLPKG_EXPORT") == root:
+        return
+    os.environ["MLPKG_EXPORT"] = root
+    os.environ.setdefault("PATH", "/usr/bin:/bin")
+    for name, kind, raw in variables:
+        value = getattr(os, "fsdecode", str)(raw).replace(stand_in, root)
+        if kind == "default":
+            os.environ.setdefault(name, value)
+        elif kind == "text":
+            os.environ[name] = value
+        elif value:
+            os.environ[name] = ":".join(filter(None, [value, os.environ.get(name)]))
+            if name == "PYTHONPATH":
+                sys.path[:0] = value.split(":")
+
+
+def ignore_user_site():
+    # type: () -> None
+    if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
+        del sys.path[sys.path.index(site.USER_SITE) : sys.path.index(os.path.dirname(__file__))]
+    site.ENABLE_USER_SITE = False
+
+
+def trust_bytecode_3(library, modified):
+    # type: (str, int) -> None
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    real_stats = loader.path_stats
+
+    def path_stats(self, path):
+        # type: (object, str) -> Any
+        stats = real_stats(self, path)
+        return dict(stats, mtime=modified) if path.startswith(library) else stats
+
+    loader.path_stats = path_stats
+
+
+def trust_bytecode_2(library, modified):
+    # type: (str, int) -> None
+    """Python 2 takes the source's mtime from the open file that it is given, so it gets a pipe."""
+    imp = __import__("imp")
+    header = imp.get_magic() + bytes(bytearray((modified >> n) & 255 for n in (0, 8, 16, 24)))
+
+    def stand_in_for(source):
+        # type: (str) -> Any
+        try:
+            with open(source + "c", "rb") as compiled:
+                if sys.flags.optimize or compiled.read(len(header)) != header:
+                    return open(source)  # noqa: SIM115
+            reader, writer = os.pipe()
+            os.close(writer)
+            pipe = os.fdopen(reader)
+            os.utime("/proc/self/fd/" + str(reader), (modified, modified))
+            if os.fstat(reader).st_mtime == modified:
+                return pipe
+        except EnvironmentError:  # noqa: UP024 - two classes in Python 2
+            pass
+        return open(source)  # noqa: SIM115
+
+    def load(name, source):
+        # type: (str, str) -> Any
+        with stand_in_for(source) as file:
+            return imp.load_source(name, source, file)
+
+    # pkg_resources knows these two classes, and would find no distributions through others.
+    standard = os.path.join(os.path.dirname(os.__file__), "pkgutil.py")
+    pkgutil = sys.modules.get("pkgutil") or load("pkgutil", standard)  # type: Any
+
+    class Loader(pkgutil.ImpLoader):  # type: ignore[misc]
+        def load_module(self, name):
+            # type: (str) -> Any
+            source = os.path.join(self.filename, "__init__.py")
+            if self.etc[2] == imp.PY_SOURCE:
+                self.file.close()
+                return load(name, self.filename)
+            if self.etc[2] == imp.PKG_DIRECTORY and os.path.isfile(source):
+                sys.modules.setdefault(name, imp.new_module(name)).__path__ = [self.filename]
+                return load(name, source)
+            return pkgutil.ImpLoader.load_module(self, name)
+
+    class Importer(pkgutil.ImpImporter):  # type: ignore[misc]
+        def __init__(self, path):
+            # type: (str) -> None
+            if not (path.startswith(library) and os.path.isdir(path)):
+                raise ImportError(path)
+            self.path = path
+
+        def find_module(self, name, path=None):
+            # type: (str, object) -> Any
+            try:
+                return Loader(name, *imp.find_module(name.rpartition(".")[2], [self.path]))
+            except ImportError:
+                return None
+
+    sys.path_hooks.append(Importer)
+    sys.path_importer_cache.clear()
+
+
+def main(top, stand_in, variables, modified):
+    # type: (str, str, list[tuple[str, str, Any]], int) -> None
+    here = os.path.dirname(__file__)
+    set_variables(os.path.realpath(os.path.join(here, top)), stand_in, variables)
+    ignore_user_site()
+    # Before 3.7, bytecode is good only for one mtime of its source, which many unpackers lose.
+    if sys.version_info < (3, 7) and os.stat(__file__.rstrip("co")).st_mtime != modified:
+        if sys.version_info < (3,):
+            trust_bytecode_2(os.path.dirname(here), modified)
+        elif sys.version_info >= (3, 5):
+            trust_bytecode_3(os.path.dirname(here), modified)

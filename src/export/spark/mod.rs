@@ -1,0 +1,175 @@
+//! Submits a job so that its driver and executors run a profile's Python.
+
+mod arguments;
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use self::arguments::Arguments;
+use super::python::INTERPRETER;
+use super::{Exporter, Format};
+use crate::error::Hint;
+use crate::formats::platform::MajorMinor;
+use crate::formats::shell::quote;
+use crate::profile::Profile;
+use crate::report;
+use crate::store::write_atomically;
+
+const PROGRAM: &str = "spark-submit";
+/// The folder that executors see an archive as.
+const ALIAS: &str = "Python";
+const EXECUTOR_PYTHON: &str = "spark.pyspark.python";
+const DRIVER_PYTHON: &str = "spark.pyspark.driver.python";
+
+/// The `spark-submit` command to run for the user's `words`. It exports `profile` if need be.
+pub fn submit(exporter: Exporter, profile: &Profile, words: Vec<OsString>) -> Result<Command> {
+    profile.enter(exporter.store)?;
+    let here = profile.root.join(INTERPRETER);
+    ensure!(here.exists(), "`{}` has no Python", profile.name);
+    let spark = Spark::find(profile)?;
+    let mut arguments = Arguments::parse(words, &spark.defaults)?;
+    let setting = |option, key, variable| {
+        let given = arguments.option(option).or(arguments.property(key));
+        given.map(String::from).or_else(|| std::env::var(variable).ok())
+    };
+    let master = setting("--master", "spark.master", "MASTER").unwrap_or_else(|| {
+        report::say("No master is set, so nothing is shipped; for a cluster, pass `--master`");
+        "local".into()
+    });
+    let mode = setting("--deploy-mode", "spark.submit.deployMode", "DEPLOY_MODE");
+    let driver_is_remote = mode.as_deref() == Some("cluster") || master == "yarn-cluster";
+
+    let here = here.display().to_string();
+    let there = if master == "local" || master.starts_with("local[") {
+        here.clone()
+    } else {
+        let on_yarn = master.starts_with("yarn");
+        let format =
+            if on_yarn { Format::Zip } else { format_outside_yarn(spark.version(profile)?)? };
+        let alias = add_archive(&mut arguments, &exporter.cached(profile, format)?, on_yarn);
+        format!("./{alias}/{INTERPRETER}")
+    };
+    let driver = if driver_is_remote { &there } else { &here };
+    for (key, python) in [(EXECUTOR_PYTHON, &there), (DRIVER_PYTHON, driver)] {
+        if let Some(other) = arguments.property(key) {
+            report::warn(format_args!("using the profile's Python, not {key}={other}"));
+        }
+        arguments.set_property(key, python);
+    }
+    let mut command = profile.command(&spark.program, None)?;
+    command.args(arguments.into_words());
+    Ok(command)
+}
+
+fn format_outside_yarn(version: MajorMinor) -> Result<Format> {
+    if version < MajorMinor(3, 1) {
+        let error = anyhow!("Spark {version} ignores `--archives` except on YARN");
+        return Err(error.hint(
+            "use Spark 3.1 or YARN, or unpack `mlpkg export` on each host and set PYSPARK_PYTHON",
+        ));
+    }
+    // Spark 3 drops the modes of a zip's files.
+    Ok(if version < MajorMinor(4, 0) { Format::TarGz } else { Format::Zip })
+}
+
+/// Adds `archive` to the user's own, and returns an alias for it that none of those has.
+fn add_archive(arguments: &mut Arguments, archive: &Path, on_yarn: bool) -> String {
+    // The option hides both properties, so it must take their values over.
+    let of_yarn = arguments.property("spark.yarn.dist.archives").filter(|_| on_yarn);
+    let lists = match arguments.option("--archives") {
+        Some(list) => [Some(list), None],
+        None => [arguments.property("spark.archives"), of_yarn],
+    };
+    let archives = lists.into_iter().flatten().flat_map(|list| list.split(','));
+    let mut archives: Vec<_> = archives.filter(|it| !it.is_empty()).map(String::from).collect();
+    let mut alias = ALIAS.to_string();
+    while archives.iter().any(|it| it.rsplit(['#', '/']).next() == Some(&alias)) {
+        alias.push('_');
+    }
+    archives.push(format!("file:{}#{alias}", escape(archive)));
+    arguments.set_option("--archives", archives.join(","));
+    alias
+}
+
+/// Spark reads a list of URIs, with commas between them.
+fn escape(path: &Path) -> String {
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED).to_string()
+}
+
+struct Spark {
+    program: PathBuf,
+    /// Where `spark-defaults.conf` would be.
+    defaults: PathBuf,
+}
+
+impl Spark {
+    /// In SPARK_HOME, else on PATH, as both are in `profile`.
+    fn find(profile: &Profile) -> Result<Self> {
+        let inside = profile.variables()?.resolve(|name| std::env::var_os(name));
+        let variable = |name: &str| {
+            let value = inside.get(name).cloned().or_else(|| std::env::var_os(name));
+            value.filter(|value| !value.is_empty()).map(PathBuf::from)
+        };
+        let (home, path) = (variable("SPARK_HOME"), variable("PATH").unwrap_or_default());
+        let folders = home.iter().map(|home| home.join("bin")).chain(std::env::split_paths(&path));
+        let program = (folders.map(|folder| folder.join(PROGRAM)).find(|it| it.is_file()))
+            .with_context(|| format!("there is no `{PROGRAM}` in SPARK_HOME or on PATH"))
+            .hint("set SPARK_HOME to the cluster's Spark")?;
+        let real = fs_err::canonicalize(&program)?;
+        let home = home.or_else(|| Some(real.ancestors().nth(2)?.into())).unwrap_or_default();
+        let settings = variable("SPARK_CONF_DIR").unwrap_or_else(|| home.join("conf"));
+        Ok(Self { program, defaults: settings.join("spark-defaults.conf") })
+    }
+
+    fn version(&self, profile: &Profile) -> Result<MajorMinor> {
+        let program = self.program.display();
+        let mut command = profile.command(&self.program, None)?;
+        let output = command.arg("--version").stdin(Stdio::null()).output();
+        let output = output.with_context(|| format!("cannot run {program}"))?;
+        let banner = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        // It ends a line of the logo. Scala's and Java's versions follow on lines of text.
+        let mut lines = banner.lines().filter_map(|line| line.split_once("  version "));
+        let version = lines.find_map(|(_, version)| version.parse().ok());
+        version.with_context(|| format!("`{program} --version` names no version\n{banner}"))
+    }
+}
+
+/// Writes, beside `zip`, the script that starts its Python where the unpacker drops modes.
+pub fn write_launcher(zip: &Path) -> Result<PathBuf> {
+    const SCRIPT: &str = include_str!("../scripts/launcher.sh");
+    let path = zip.with_file_name(format!("{}.sh", alias_of(zip)));
+    let is_ours = |text: Vec<u8>| {
+        SCRIPT
+            .lines()
+            .nth(1)
+            .is_some_and(|line| memchr::memmem::find(&text, line.as_bytes()).is_some())
+    };
+    ensure!(fs_err::read(&path).ok().is_none_or(is_ours), "{} is in the way", path.display());
+    write_atomically(&path, SCRIPT.as_bytes())?;
+    let mode = fs_err::metadata(&path)?.permissions().mode();
+    fs_err::set_permissions(&path, PermissionsExt::from_mode(mode | ((mode & 0o444) >> 2)))?;
+    Ok(path)
+}
+
+/// The line that submits a job to YARN with `archive`.
+pub fn line_to_paste(archive: &Path) -> String {
+    let alias = alias_of(archive);
+    let archives = quote(&format!("{}#{alias}", escape(archive)));
+    format!(
+        "{PROGRAM} --master yarn --deploy-mode cluster --archives {archives} \
+         --conf {EXECUTOR_PYTHON}=./{alias}/{INTERPRETER} JOB.py"
+    )
+}
+
+/// `Python` for `Python.zip`, as far as that is safe in a URI and unlike the file's own name.
+fn alias_of(archive: &Path) -> &str {
+    let name = archive.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let stem = [".zip", ".tar.gz", ".tgz"].iter().find_map(|ending| name.strip_suffix(ending));
+    stem.filter(|stem| !stem.is_empty() && escape(Path::new(stem)) == *stem).unwrap_or(ALIAS)
+}

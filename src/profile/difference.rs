@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::catalog::MAIN;
-use crate::formats::lock::Lock;
+use crate::formats::lock::{self, Closure, Lock};
 use crate::formats::platform::Platform;
 
 /// By platform, then closure with the main one first, then name.
@@ -30,6 +30,7 @@ struct Place {
 #[derive(PartialEq, Serialize)]
 struct Pin {
     version: String,
+    /// For a PyPI project, the start of its hash or commit.
     build: Option<String>,
     origin: String,
 }
@@ -92,14 +93,27 @@ fn pins(lock: &Lock) -> BTreeMap<Place, Pin> {
     let mut pins = BTreeMap::new();
     for closure in &lock.closures {
         for package in closure.packages() {
-            let (platform, closure) = (closure.platform, closure.name.clone());
             let pin = Pin {
                 version: package.version.into(),
-                build: package.build.map(String::from),
+                build: package.build.map(String::from).or_else(|| contents(closure, package.name)),
                 origin: package.origin.into(),
             };
+            let (platform, closure) = (closure.platform, closure.name.clone());
             pins.insert(Place { platform, closure, name: package.name.into() }, pin);
         }
     }
     pins
+}
+
+/// A folder, a branch or a local wheel can change while its version does not.
+fn contents(closure: &Closure, project: &str) -> Option<String> {
+    let wheel = closure.wheels.iter().find(|it| it.name.as_str() == project);
+    let sdist = closure.sdists.iter().find(|it| it.name.as_str() == project);
+    let hash = match sdist.map(|sdist| &sdist.pin) {
+        Some(lock::Pin::File { sha256, .. }) => sha256.to_string(),
+        Some(lock::Pin::Commit { commit }) => commit.to_string(),
+        Some(lock::Pin::Folder { blake3 }) => blake3.to_string(),
+        None => wheel?.sha256.to_string(),
+    };
+    Some(hash.chars().take(8).collect())
 }

@@ -149,3 +149,29 @@ fn a_pypi_spec_keeps_its_extras_and_marker() {
     assert_eq!(world.read("mlpkg.toml"), format!("[pypi]\n{entry}\n"));
     world.mlpkg(["remove", "pypi:MY.LIB"]).succeeds().says("- helper 1");
 }
+
+#[test]
+fn a_wheel_may_come_from_a_path_or_a_url() {
+    let (world, other) = (World::new(), World::new());
+    world.python().publish();
+    let wheel = |name| other.wheel(name, "1").file(&format!("{name}.py"), "").publish();
+    world.write("dist/near-1-py3-none-any.whl", fs_err::read(wheel("near")).unwrap());
+    let (far, server) = (wheel("far"), other.serve());
+    let url = format!("{}pypi/files/{}", server.url(), far.file_name().unwrap().display());
+    world.manifest("");
+
+    let specs = ["pypi:./near-1-py3-none-any.whl", &format!("pypi:far @ {url}")];
+    world.mlpkg(["install"]).args(specs).current_dir(world.project().join("dist")).succeeds();
+    world.sh("python -c 'import near, far'");
+    assert!(world.read("mlpkg.toml").contains("{ path = \"dist/near-1-py3-none-any.whl\" }"));
+
+    let rebuilt = World::new();
+    let rebuilt = rebuilt.wheel("near", "1").file("near.py", "print('new')").publish();
+    world.write("dist/near-1-py3-none-any.whl", fs_err::read(rebuilt).unwrap());
+    world.mlpkg(["update", "near"]).succeeds().says("  ~ near 1 ");
+    assert_eq!(world.sh("python -c 'import near'"), "new");
+
+    // A named profile has no folder, so it must find the wheel from anywhere.
+    world.mlpkg(["install", "-p", "mine", "pypi:dist/near-1-py3-none-any.whl"]).succeeds();
+    world.mlpkg(["update", "-p", "mine"]).current_dir("/").succeeds();
+}

@@ -53,7 +53,7 @@ fn a_conflict_names_its_cause_and_the_way_out() {
     }
     world.conda("bystander", "1").publish();
     world.conda("python", "3.7.5").depends("openssl >=1.1.1").publish();
-    world.conda("git", "2.17.1").depends("openssl 1.0.*").publish();
+    world.conda("git", "2.17.1").depends("openssl 1.0.*").script("bin/git", "").publish();
     let manifest = "[packages]\nbystander = '*'\ngit = '2.17.1'\npython = '3.7.5'\n";
     world.install(manifest).fails().says(
         "`git@2.17.1` cannot share a closure with `python@3.7.5`\n  \

@@ -1,5 +1,6 @@
 //! `init --from` on the files of conda and pip.
 
+use sha2::{Digest, Sha256};
 use toml::{Table, toml};
 
 use crate::support::{SUBDIR, World};
@@ -139,4 +140,49 @@ fn a_wrong_line_is_named_and_nothing_is_written() {
         world.mlpkg(["init", "--from", file]).fails().says(complaint);
         assert!(!world.project().join("mlpkg.toml").exists());
     }
+}
+
+#[test]
+fn hashes_constraints_and_indexes_bear_on_the_lock() {
+    let (world, other) = (World::new(), World::new());
+    world.python().publish();
+    let old = world.wheel("hashed", "1").depends("limited").publish();
+    for (name, version) in [("hashed", "2"), ("limited", "1"), ("limited", "2"), ("private", "9")] {
+        world.wheel(name, version).publish();
+    }
+    other.wheel("private", "1").publish();
+    let server = other.serve();
+    let index = format!("{}pypi/simple", server.url()).replace("//", "//me:secret@");
+    let hash = hex::encode(Sha256::digest(fs_err::read(old).unwrap()));
+    world.write("c.txt", "limited<2\nunused==1");
+    let text =
+        format!("--extra-index-url={index}\n-c c.txt\nhashed \\\n --hash=sha256:{hash}\nprivate");
+    world.write("r.txt", text);
+
+    world.mlpkg(["init", "--from", "r.txt"]).succeeds().says("~/.netrc").never_says("secret");
+    assert!(!world.read("mlpkg.toml").contains("secret"));
+    world.mlpkg(["lock"]).succeeds().says("  + hashed 1\n  + limited 1\n  + private 1\n");
+}
+
+#[test]
+fn places_become_paths_urls_and_commits() {
+    let world = World::new();
+    world.write("deps/a_b-1-py3-none-any.whl", "");
+    world.write("modern/pyproject.toml", "[project]\nname = 'Modern'");
+    world.write("classic/setup.py", "setup(\n    name='classic',\n)");
+    let text = "./a_b-1-py3-none-any.whl; python_version > '3'\n-e ../modern[x]\n../classic\n\
+                https://host.invalid/c-1.tar.gz\nd @ git+ssh://git@host.invalid/r.git@a/b\n\
+                git+https://host.invalid/r.git@v1#egg=e&subdirectory=py\nf==1\n--no-binary f";
+    world.write("deps/r.txt", text);
+    let expected = toml! {
+        [pypi]
+        a-b = { path = "deps/a_b-1-py3-none-any.whl", marker = "python_version > '3'" }
+        modern = { path = "modern", extras = ["x"] }
+        classic = { path = "classic" }
+        c = { url = "https://host.invalid/c-1.tar.gz" }
+        d = { git = "ssh://git@host.invalid/r.git", rev = "a/b" }
+        e = { git = "https://host.invalid/r.git", rev = "v1", subdirectory = "py" }
+        f = { version = "==1", source = true }
+    };
+    assert_eq!(import(&world, &["deps/r.txt"]).0, expected);
 }

@@ -25,7 +25,7 @@ for attribute in filter(None, attributes.strip().split(".")):
 if question == "wheel":
     backend.build_wheel(out)
 elif question == "requires":
-    requirements = getattr(backend, "get_requires_for_build_wheel", list)()
+    requirements = getattr(backend, "get_requires_for_build_wheel", list)()  # type: list[str]
     with open(answer, "w") as file:
         file.writelines(str(requirement) + "\n" for requirement in requirements)
 elif hasattr(backend, "prepare_metadata_for_build_wheel"):

@@ -36,7 +36,6 @@ use crate::formats::export_rules::PathPattern;
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::profile::{Choice, Definition, Profile, Purpose};
-use crate::realise::Realiser;
 use crate::report;
 use crate::store::Store;
 
@@ -169,7 +168,7 @@ impl Exporter<'_> {
         // Fails before the long work, not after it.
         cache::temporary_beside(&path)?;
 
-        let realiser = Realiser { store, fetcher, catalog: &subject.definition.catalog };
+        let realiser = subject.definition.realiser(store, fetcher);
         let planner = Planner { realiser, subject, options, symlinks: format != Format::Zip };
         let Plan { mut files, needs } = planner.plan()?;
         if format == Format::Zip {

@@ -1,5 +1,6 @@
 //! The hermetic suite: every package that it installs, it builds itself.
 
+mod build;
 mod commands;
 mod editing;
 mod errors;

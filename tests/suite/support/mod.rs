@@ -3,6 +3,7 @@
 mod conda;
 mod python;
 mod run;
+mod seed;
 pub mod server;
 mod wheel;
 mod world;

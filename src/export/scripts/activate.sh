@@ -2,7 +2,7 @@
 # Run `. bin/activate` to put this export on PATH and set its variables.
 
 # shellcheck disable=SC3028 # bash and zsh name the file; other shells only keep it open
-for mlpkg_root in "${BASH_SOURCE-}" "${ZSH_VERSION:+$0}" /proc/$$/fd/*; do
+for mlpkg_root in "${BASH_SOURCE-}" "${ZSH_VERSION:+$0}" "/proc/$$/fd"/*; do
     mlpkg_root=$(command -p readlink -f -- "$mlpkg_root") || continue
     case $mlpkg_root in */bin/activate) break ;; esac
 done

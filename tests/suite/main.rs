@@ -8,6 +8,7 @@ mod fetch;
 mod import;
 mod install;
 mod resolve;
+mod sdist;
 mod seeing;
 mod shell;
 mod store;

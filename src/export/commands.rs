@@ -1,5 +1,7 @@
 //! Puts programs behind scripts that set the export's variables, as `mlpkg run` would.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::files::{self, Content, Files, Item};
@@ -10,8 +12,6 @@ use crate::formats::variables::{Value, Variables};
 use crate::realise::commands::{Command, Commands};
 use crate::realise::merge::real_path;
 
-/// Holds the wrapped programs. It is as deep as `bin`, so `$ORIGIN/../lib` stays right.
-const HIDDEN_BIN: &str = ".bin";
 const VARIABLES: &str = ".mlpkg/variables.sh";
 
 /// Every command in `bin`, for a prefix that will be at `prefix`.
@@ -24,65 +24,74 @@ pub fn in_bin(files: &Files, prefix: &str) -> Commands {
 
 /// Wraps those of the main closure's `commands` that need it. Scripts stay where their neighbours
 /// expect them, and Python sets the variables by itself.
-pub fn wrap_main(files: &mut Files, mut commands: Commands) -> Result<()> {
+pub fn wrap_main(files: &mut Files, commands: &Commands) -> Result<()> {
     let symlinks = files::symlinks(files);
-    let bin = format!("{ROOT}/bin/");
-    let name_of = |command: &Command| command.program.replacen(&bin, "", 1);
-    let real_of = |name: &str| real_path(&symlinks, &RelPath::new(format!("bin/{name}")).ok()?);
-    let is_compiled = |name: &str| {
-        let real = real_of(name).filter(|real| real.as_str() != INTERPRETER);
-        real.is_some_and(|real| files.get(&real).is_some_and(|item| item.elf().is_some()))
-    };
-    let to_hide: Vec<_> = (commands.iter())
-        .filter(|(name, command)| **name == name_of(command))
-        .filter(|(name, command)| command.wrapper().is_some() || is_compiled(name))
-        .map(|(name, _)| name.clone())
-        .collect();
-    let place = |path: RelPath| match path.below("bin") {
-        Some(name) if to_hide.iter().any(|it| it == name) => format!("{HIDDEN_BIN}/{name}"),
-        _ => path.to_string(),
-    };
-
-    for name in &to_hide {
-        let hidden = RelPath::new(format!("{HIDDEN_BIN}/{name}"))?;
-        let Some(mut item) = files.remove(format!("bin/{name}").as_str()) else { continue };
-        if let (Content::Symlink(target), Some(real)) = (&mut item.content, real_of(name)) {
-            *target = hidden.route_to(&place(real));
+    let mut wrapped = BTreeMap::new();
+    for (name, command) in commands {
+        let called = program_of(command)?;
+        let Some(real) = real_path(&symlinks, &called) else { continue };
+        let is_compiled = files.get(&real).is_some_and(|item| item.elf().is_some());
+        let has_settings = command.wrapper().is_some() || name != called.file_name();
+        if has_settings || is_compiled && real.as_str() != INTERPRETER {
+            let name_for_program = is_compiled.then(|| called.file_name().to_string());
+            wrapped.insert(name.as_str(), (command, real, name_for_program));
         }
-        files.insert(hidden, item);
     }
-    commands.retain(|name, command| *name != name_of(command) || to_hide.contains(name));
-    for (name, mut command) in commands {
-        command.program =
-            format!("{ROOT}/{}", place(RelPath::new(format!("bin/{}", name_of(&command)))?));
-        add_wrapper(files, &name, &command, &Variables::default())?;
+
+    // A program stays in `bin`, because it may look for the rest of the prefix from there.
+    let place = |real: &RelPath| match real.below("bin") {
+        Some(name) if wrapped.contains_key(name) => RelPath::new(format!("bin/.{name}-wrapped")),
+        _ => Ok(real.clone()),
+    };
+    for link in symlinks.keys() {
+        if let Some(real) = real_path(&symlinks, link)
+            && let (hidden, Some(item)) = (place(&real)?, files.get_mut(link))
+            && hidden != real
+        {
+            item.content = Content::Symlink(link.route_to(&hidden));
+        }
+    }
+    for (_, real, _) in wrapped.values() {
+        if let Some(item) = files.remove(real) {
+            files.insert(place(real)?, item);
+        }
+    }
+    for (name, (command, real, name_for_program)) in &wrapped {
+        let exec = sh::exec(&place(real)?, name_for_program.as_deref(), &command.args);
+        add_wrapper(files, name, &exec, own_variables(command, Variables::default())?)?;
     }
     Ok(())
 }
 
 /// `variables` are set for this command alone.
-pub fn add_wrapper(
+pub fn wrap_tool(
     files: &mut Files,
     name: &str,
     command: &Command,
     variables: &Variables,
 ) -> Result<()> {
-    let path = RelPath::new(format!("bin/{name}"))?;
-    let mut variables = variables.clone();
+    let exec = sh::exec(&program_of(command)?, None, &command.args);
+    add_wrapper(files, name, &exec, own_variables(command, variables.clone())?)
+}
+
+fn program_of(command: &Command) -> Result<RelPath> {
+    RelPath::new(command.program.trim_start_matches(ROOT).trim_start_matches('/'))
+}
+
+fn own_variables(command: &Command, mut variables: Variables) -> Result<Variables> {
     if let Some(bin) = &command.own_bin {
         variables.set("PATH".parse()?, Value::Folders(vec![bin.clone()]));
     }
     for (name, text) in &command.variables {
         variables.set(name.parse()?, Value::Text(text.clone()));
     }
-    let words: Vec<_> =
-        [&command.program].into_iter().chain(&command.args).map(|it| sh::word(it)).collect();
-    let script = format!(
-        "#!/bin/sh\n{}. \"$mlpkg_root/{VARIABLES}\"\n{}exec {} \"$@\"\n",
-        sh::find_root(&path),
-        sh::exports(&variables),
-        words.join(" ")
-    );
+    Ok(variables)
+}
+
+fn add_wrapper(files: &mut Files, name: &str, exec: &str, variables: Variables) -> Result<()> {
+    let path = RelPath::new(format!("bin/{name}"))?;
+    let (find_root, exports) = (sh::find_root(&path), sh::exports(&variables));
+    let script = format!("#!/bin/sh\n{find_root}. \"$mlpkg_root/{VARIABLES}\"\n{exports}{exec}");
     files.insert(path, Item::own(Content::script(script)));
     Ok(())
 }

@@ -128,23 +128,11 @@ fn stand_in(item: &Item, real: &RelPath, alias: &RelPath) -> Option<Content> {
     };
     if is_program && (is_large || !is_beside) {
         let keeps_name = item.elf().is_some() && real.as_str() != INTERPRETER;
-        Some(Content::script(forwarder(real, alias, keeps_name)))
+        let exec = sh::exec(real, keeps_name.then(|| alias.file_name()), &[]);
+        Some(Content::script(format!("#!/bin/sh\n{}{exec}", sh::find_root(alias))))
     } else if real.ends_with(".a") && is_large {
         Some(Content::text(format!("INPUT(\"{route}\")\n")))
     } else {
         None
     }
-}
-
-/// A program may do different things under different names, and only bash can pass one on.
-fn forwarder(real: &RelPath, alias: &RelPath, keeps_name: bool) -> String {
-    let program = sh::word(&format!("{}/{real}", sh::ROOT));
-    let mut script = format!("#!/bin/sh\n{}", sh::find_root(alias));
-    if keeps_name && real.file_name() != alias.file_name() {
-        let name = sh::word(&format!("{}/{}/{}", sh::ROOT, real.folder(), alias.file_name()));
-        script += &format!(
-            "[ -x /bin/bash ] && exec /bin/bash -c 'exec -a \"$0\" \"$@\"' {name} {program} \"$@\"\n"
-        );
-    }
-    format!("{script}exec {program} \"$@\"\n")
 }

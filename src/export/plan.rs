@@ -10,6 +10,7 @@ use super::sh::ROOT;
 use super::{Options, Subject, commands, gather, links, python, relocate};
 use crate::catalog::{ClosureOutline, MAIN, Role};
 use crate::formats::export_rules::ExportRules;
+use crate::formats::object_name::ObjectName;
 use crate::formats::platform::MajorMinor;
 use crate::formats::recipe::{Recipe, Words};
 use crate::formats::relpath::RelPath;
@@ -17,7 +18,7 @@ use crate::formats::variables::{Value, Variables};
 use crate::realise::commands::{self as offered, Commands};
 use crate::realise::linkage::Linkage;
 use crate::realise::merge::{Merged, Python};
-use crate::realise::{Member, Realiser, activation};
+use crate::realise::{Realiser, activation};
 use crate::report;
 
 pub struct Plan {
@@ -36,7 +37,7 @@ pub struct Needs {
 /// One closure on its way into an export. Its paths are relative to its own top.
 struct Prefix<'a> {
     outline: &'a ClosureOutline,
-    members: Vec<Member>,
+    members: Vec<ObjectName>,
     recipes: Vec<Recipe>,
     /// Those of the recipes, and for the main closure the user's, with their words expanded.
     rules: ExportRules,
@@ -54,16 +55,11 @@ pub(super) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn plan(&self) -> Result<Plan> {
-        let Subject { definition, platform, .. } = self.subject;
-        let outline = definition.outline(*platform)?;
-        let closures = (outline.closures.iter().filter(|closure| self.includes(closure)))
-            .map(|closure| Ok((closure, closure.locked_in(&definition.lock)?)))
-            .collect::<Result<Vec<_>>>()?;
-        let members = self.realiser.members(&closures)?;
+        let outline = self.subject.definition.outline(self.subject.platform)?;
         let mut prefixes = Vec::new();
         let mut needs = Needs::default();
-        for ((outline, _), members) in closures.into_iter().zip(members) {
-            let prefix = self.gather(outline, members)?;
+        for outline in outline.closures.iter().filter(|closure| self.includes(closure)) {
+            let prefix = self.gather(outline)?;
             let linkage = audit(&prefix.files, &self.hosts(&prefix));
             needs.add(linkage.with_context(|| format!("in the closure `{}`", outline.name))?);
             prefixes.push(prefix);
@@ -83,7 +79,7 @@ impl Planner<'_> {
             }
             if let Role::Tool { .. } = prefix.outline.role {
                 for (name, command) in &commands {
-                    commands::add_wrapper(&mut files, name, command, &prefix.rules.env)?;
+                    commands::wrap_tool(&mut files, name, command, &prefix.rules.env)?;
                 }
             }
         }
@@ -102,11 +98,21 @@ impl Planner<'_> {
         serves_main || self.options.with_tools && closure.role != Role::DriverStub
     }
 
-    fn gather<'a>(&self, outline: &'a ClosureOutline, members: Vec<Member>) -> Result<Prefix<'a>> {
-        let store = self.realiser.store;
-        let listings =
-            (members.iter().map(|it| Ok((it.object.clone(), store.listing(&it.object)?))))
-                .collect::<Result<Vec<_>>>()?;
+    /// Those that are installed, so that nothing is fetched or built again.
+    fn members(&self, outline: &ClosureOutline) -> Result<Vec<ObjectName>> {
+        if let Some(environment) = self.subject.environments.get(&outline.name) {
+            let spec = self.realiser.store.header(environment)?.merge;
+            return Ok(spec.with_context(|| format!("{environment} lists no members"))?.members);
+        }
+        let locked = outline.locked_in(&self.subject.definition.lock)?;
+        let members = self.realiser.members(&[(outline, locked)])?;
+        Ok(members.into_iter().flatten().map(|member| member.object).collect())
+    }
+
+    fn gather<'a>(&self, outline: &'a ClosureOutline) -> Result<Prefix<'a>> {
+        let (store, members) = (self.realiser.store, self.members(outline)?);
+        let listings = (members.iter().map(|it| Ok((it.clone(), store.listing(it)?))))
+            .collect::<Result<Vec<_>>>()?;
         let merged = Merged::new(&listings)?;
         let environment = self.subject.environments.get(&outline.name);
         let mut files = gather::gather(store, &merged, environment)?;
@@ -117,9 +123,9 @@ impl Planner<'_> {
     }
 
     /// Those that describe a member, then those that were asked for.
-    fn recipes(&self, outline: &ClosureOutline, members: &[Member]) -> Result<Vec<Recipe>> {
+    fn recipes(&self, outline: &ClosureOutline, members: &[ObjectName]) -> Result<Vec<Recipe>> {
         let mut recipes = Vec::new();
-        for Member { name, .. } in members {
+        for name in members.iter().map(package_name) {
             if !outline.wanted.iter().any(|wanted| *wanted.spec.name == *name) {
                 recipes.extend(self.realiser.catalog.recipe(name)?.filter(Recipe::only_describes));
             }
@@ -200,7 +206,7 @@ impl Planner<'_> {
             python::add_startup(files, python, of_main)?;
         }
         if outline.role == Role::Main {
-            commands::wrap_main(files, commands.clone())?;
+            commands::wrap_main(files, commands)?;
         }
         if !self.symlinks {
             links::flatten(files)?;
@@ -217,8 +223,8 @@ impl Prefix<'_> {
         let mut commands = commands::in_bin(&self.files, &top);
         if let Role::Tool { commands: None, .. } = outline.role {
             let mut own = BTreeMap::new();
-            for member in members.iter().filter(|member| outline.names(&member.name)) {
-                own.extend(offered::in_listing(&realiser.store.listing(&member.object)?, &top));
+            for member in members.iter().filter(|member| outline.names(package_name(member))) {
+                own.extend(offered::in_listing(&realiser.store.listing(member)?, &top));
             }
             commands.retain(|name, _| own.contains_key(name));
         }
@@ -244,6 +250,11 @@ impl Needs {
         self.driver.extend(linkage.driver.into_keys());
         self.optional.extend(linkage.optional.into_keys());
     }
+}
+
+/// A package's label is `<name>-<version>`, and a version has no `-`.
+fn package_name(object: &ObjectName) -> &str {
+    object.label().rsplit_once('-').map_or(object.label(), |(name, _)| name)
 }
 
 /// Where a closure lies in the export: empty, or with a leading `/`.

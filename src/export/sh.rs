@@ -19,11 +19,25 @@ pub fn find_root(script: &RelPath) -> String {
 }
 
 /// One word that expands to `text`, with the export's folder for [`ROOT`].
-pub fn word(text: &str) -> String {
+fn word(text: &str) -> String {
     let quoted = |piece: &str| {
         if piece.is_empty() && !text.is_empty() { String::new() } else { quote(piece) }
     };
     text.split(ROOT).map(quoted).collect::<Vec<_>>().join(r#""$mlpkg_root""#)
+}
+
+/// The lines that run `program`, as if it were called `name`. Programs may do different things
+/// under different names, and only bash can pass one on. With `-p` it reads no startup file.
+pub fn exec(program: &RelPath, name: Option<&str>, arguments: &[String]) -> String {
+    let words = [format!("{ROOT}/{program}")].into_iter().chain(arguments.iter().cloned());
+    let words: String = words.map(|it| word(&it) + " ").collect();
+    let renamed = name.filter(|name| *name != program.file_name()).map(|name| {
+        let name = word(&format!("{ROOT}/{}/{name}", program.folder()));
+        format!(
+            "[ -x /bin/bash ] && exec /bin/bash -pc 'exec -a \"$0\" \"$@\"' {name} {words}\"$@\"\n"
+        )
+    });
+    format!("{}exec {words}\"$@\"\n", renamed.unwrap_or_default())
 }
 
 pub fn exports(variables: &Variables) -> String {

@@ -4,6 +4,7 @@ mod build;
 mod commands;
 mod editing;
 mod errors;
+mod export;
 mod fetch;
 mod import;
 mod install;

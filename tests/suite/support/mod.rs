@@ -10,4 +10,5 @@ mod world;
 
 pub use self::conda::{PLACEHOLDER, SUBDIR};
 pub use self::python::host_python;
+pub use self::run::Run;
 pub use self::world::World;

@@ -1,0 +1,66 @@
+//! What `mlpkg spark-submit` asks of Spark. Real clusters are in `tests/stacks/test_spark.py`.
+
+use crate::support::World;
+
+/// A Spark that prints its arguments.
+fn world_with_spark(version: &str) -> World {
+    let world = World::new();
+    world.python().publish();
+    world.install("[packages]\npython = '*'").succeeds();
+    let banner = format!("   /___/ .__/\\_,_/_/ /_/\\_\\   version {version}\nScala version 2.12");
+    let script = format!("[ $1 = --version ] && echo '{banner}' >&2 || echo \"$@\"");
+    world.write_script("spark/bin/spark-submit", &script);
+    world.set_env("SPARK_HOME", world.project().join("spark"));
+    world
+}
+
+fn submit(world: &World, arguments: &str) -> crate::support::Run {
+    world.mlpkg(["spark-submit", "--"]).args(arguments.split(' '))
+}
+
+#[test]
+fn the_archive_suits_the_version_and_the_master() {
+    for (version, standalone) in [("3.5.5", ".tar.gz#Python "), ("4.0.1", ".zip#Python ")] {
+        let world = world_with_spark(version);
+        submit(&world, "--master spark://a:1 job.py").succeeds().prints(standalone);
+        submit(&world, "--master=yarn job.py").succeeds().prints(".zip#Python ");
+        assert!(!submit(&world, "--master local[2] job.py").succeeds().stdout.contains("archives"));
+    }
+    let world = world_with_spark("2.4.8");
+    submit(&world, "--master spark://a:1 job.py").fails().says("Spark 2.4 ignores `--archives`");
+    submit(&world, "--master").fails().says("needs a value");
+    world.unset_env("SPARK_HOME");
+    submit(&world, "job.py").env("PATH", "/nowhere").fails().says("set SPARK_HOME");
+}
+
+#[test]
+fn the_driver_runs_the_profile_here_and_the_archive_elsewhere() {
+    let world = world_with_spark("3.5.5");
+    let driver = format!("spark.pyspark.driver.python={}/store/", world.store().display());
+    let client = submit(&world, "--master yarn job.py --deploy-mode cluster").succeeds();
+    let client = client.prints("spark.pyspark.python=./Python/bin/python").prints(&driver);
+    assert!(client.stdout.ends_with("/bin/python job.py --deploy-mode cluster\n"));
+
+    let defaults = "# spark.master local\nspark.master  yarn\nspark.submit.deployMode = cluster";
+    world.write("spark/conf/spark-defaults.conf", defaults);
+    submit(&world, "job.py").succeeds().prints("spark.pyspark.driver.python=./Python/bin/python");
+}
+
+#[test]
+fn the_users_archives_stay() {
+    let world = world_with_spark("3.5.5");
+    let given = submit(&world, "--master yarn -v --archives a.zip#Python,b.tgz job.py").succeeds();
+    given.prints("-v --archives a.zip#Python,b.tgz,file:/").prints("=./Python_/bin/python");
+    let set = submit(&world, "--master yarn --conf spark.yarn.dist.archives=c.zip job.py");
+    set.succeeds().prints("--archives c.zip,file:/");
+}
+
+#[test]
+fn it_exports_only_when_the_profile_has_changed() {
+    let world = world_with_spark("3.5.5");
+    let first = submit(&world, "--master yarn job.py").succeeds().says("Exporting");
+    let again = submit(&world, "--master yarn job.py").succeeds().never_says("Exporting");
+    assert_eq!(first.stdout, again.stdout);
+    world.install("[packages]\npython = '*'\n[env]\nA = 'b'").succeeds();
+    submit(&world, "--master yarn job.py").succeeds().says("Exporting");
+}

@@ -62,6 +62,8 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
     }
     let hint = if reasons.contains("__cuda") {
         "set `cuda` under [target] to the newest CUDA that your machines' driver supports".into()
+    } else if reasons.contains("cutoff date") {
+        "set `exclude-newer` to a later date, or choose an older version".into()
     } else if reasons.contains("__glibc") {
         format!(
             "the target's glibc is {}; raise `glibc` under [target] if your machines have a newer one",

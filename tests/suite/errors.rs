@@ -62,3 +62,11 @@ fn a_conflict_names_its_cause_and_the_way_out() {
     );
     world.mlpkg(["install", "tool:git@2.17.1"]).succeeds().says("Moving `git`");
 }
+
+#[test]
+fn a_date_that_rules_a_package_out_is_named() {
+    let world = World::new();
+    world.conda("app", "1").field("timestamp", 1_700_000_000_000_u64).publish();
+    let manifest = "exclude-newer = 2021-03-01\n[packages]\napp = '*'";
+    world.install(manifest).fails().says("hint: set `exclude-newer` to a later date");
+}

@@ -23,6 +23,8 @@ from typing import Any
 import pytest
 from harness import CHECKOUT, Profile, Result, run
 
+pytestmark = pytest.mark.heavy
+
 # pip backtracks since 20.3, the last series for Python 2, and conda-forge stops short of it there.
 PIP = {"2.7.15": "[pypi]\npip = '==20.3.4'", "3.7.5": "pip = '*'", "3.12": "pip = '*'"}
 FOR_ALL = [

@@ -1,6 +1,6 @@
 //! Makes outlines: of a profile, and of the builds in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -273,6 +273,8 @@ impl Outliner {
             wanted.iter().flat_map(|it| &it.packages).map(PackageSpec::match_spec).collect();
         conda.sort();
         conda.dedup();
+        let built = wanted.iter().filter(|it| it.spec.source);
+        let source: BTreeSet<_> = built.map(|it| it.spec.name.to_string()).collect();
         let Manifest { channels, target, exclude_newer, .. } = &*self.manifest;
         let channels =
             if channels.is_empty() { vec![DEFAULT_CHANNEL.into()] } else { channels.clone() };
@@ -292,6 +294,7 @@ impl Outliner {
                 .filter(|_| !is_build_tool && role != Role::Companion)
                 .map(|date| date.0),
             conda,
+            source: source.into_iter().collect(),
             pypi: Vec::new(),
             pypi_settings: None,
         };

@@ -30,7 +30,7 @@ impl Args {
         let before = definition.lock.clone();
         definition.resolve(&store, &self.network.fetcher(&store)?, &Update::Nothing)?;
         let written = definition.save_lock()?;
-        Difference::between(&before, &definition.lock).lines().iter().for_each(report::say);
+        Difference::between(&before, &definition.lock).report();
         match written {
             Some(path) => report::say(format_args!("Wrote {}", path.display())),
             None if definition.path.is_some() => report::say("The lock is up to date"),

@@ -1,26 +1,53 @@
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow};
 
+use super::NetworkArgs;
 use super::output::{self, Format};
+use crate::error::Hint;
+use crate::profile::Installer;
+use crate::realise::BuildOptions;
 use crate::report;
 use crate::store::Store;
 
 /// Check every file in the store against its hash
 #[derive(clap::Args)]
 pub struct Args {
+    /// Fetch or build damaged objects again
+    #[arg(long)]
+    repair: bool,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    options: BuildOptions,
+    #[command(flatten)]
+    network: NetworkArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (objects, damage) = Store::open_default()?.verify()?;
+        let store = Store::open_default()?;
+        let (objects, mut damage) = store.verify()?;
         if self.format.json {
             output::json(&damage)?;
         } else {
             damage.iter().try_for_each(output::line)?;
         }
-        ensure!(damage.is_empty(), "the store has {}", report::count(damage.len(), "fault"));
-        report::say(format_args!("Verified {}", report::count(objects, "object")));
+        let found = report::count(damage.len(), "fault");
+        if damage.is_empty() {
+            report::say(format_args!("Verified {}", report::count(objects, "object")));
+        } else if self.repair {
+            let fetcher = self.network.fetcher(&store)?;
+            Installer { store: &store, fetcher: &fetcher, options: self.options }
+                .repair(&damage)?;
+            damage = store.verify()?.1;
+            anyhow::ensure!(
+                damage.is_empty(),
+                "the repair left {}",
+                report::count(damage.len(), "fault")
+            );
+            report::say(format_args!("Repaired {found}"));
+        } else {
+            return Err(anyhow!("the store has {found}").hint("run `mlpkg verify --repair`"));
+        }
         Ok(())
     }
 }

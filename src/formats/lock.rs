@@ -53,6 +53,9 @@ pub struct Request {
     /// conda match specs, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conda: Vec<String>,
+    /// The names of what recipes build, sorted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source: Vec<String>,
     /// PEP 508 requirements, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pypi: Vec<String>,

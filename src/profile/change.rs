@@ -140,7 +140,7 @@ impl<'a> Change<'a> {
         let number = self.save_and(|| self.installer.switch(name, &object))?;
         // Installing a stack as it stands adds all of it, which is no news.
         if !is_first || self.is_edited() {
-            difference.lines().iter().for_each(report::say);
+            difference.report();
         }
         report::say(format_args!("Installed `{name}`, generation {number}"));
         Ok(())
@@ -153,7 +153,7 @@ impl<'a> Change<'a> {
             return self.install();
         };
         self.save_and(|| Ok(()))?;
-        self.moved_pins().lines().iter().for_each(report::say);
+        self.moved_pins().report();
         report::say(format_args!("Locked {}, which is not installed", path.display()));
         Ok(())
     }

@@ -7,6 +7,9 @@ use serde::Serialize;
 use crate::catalog::MAIN;
 use crate::formats::lock::{self, Closure, Lock};
 use crate::formats::platform::Platform;
+use crate::report;
+
+const MAX_LISTED_ADDITIONS: usize = 15;
 
 /// By platform, then closure with the main one first, then name.
 #[derive(Serialize)]
@@ -51,6 +54,15 @@ impl Difference {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Says what moved. Of a whole new stack, that is only its size.
+    pub fn report(&self) {
+        if self.0.len() > MAX_LISTED_ADDITIONS && self.0.iter().all(|it| it.before.is_none()) {
+            report::say(format_args!("Added {}", report::count(self.0.len(), "package")));
+        } else {
+            self.lines().iter().for_each(report::say);
+        }
     }
 
     /// A heading for each closure, and `+`, `-` or `~` for each package.

@@ -33,7 +33,9 @@ pub fn names(lock: &Lock) -> BTreeSet<String> {
 impl<'a> Graph<'a> {
     pub fn of(closure: &'a Closure) -> Self {
         let packages = closure.packages();
-        let specs = closure.request.conda.iter().chain(&closure.request.pypi);
+        let specs = [&closure.request.conda, &closure.request.source, &closure.request.pypi]
+            .into_iter()
+            .flatten();
         let in_name = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
         let asked = specs.filter_map(|spec| spec.split(|c| !in_name(c)).next());
         Self { asked: asked.map(|name| closure.owner(name)).collect(), closure, packages }

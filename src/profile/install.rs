@@ -74,7 +74,11 @@ impl Installer<'_> {
             .all(|environment| self.store.path(environment).is_dir())
     }
 
-    fn make_object(&self, definition: &Definition, inputs: Blake3) -> Result<ObjectName> {
+    pub(super) fn make_object(
+        &self,
+        definition: &Definition,
+        inputs: Blake3,
+    ) -> Result<ObjectName> {
         let (Self { store, fetcher, .. }, Definition { manifest, lock, catalog, .. }) =
             (self, definition);
         let platform = Platform::host()?;
@@ -112,6 +116,6 @@ impl Installer<'_> {
         ] {
             draft.add_file(RelPath::new(path)?, false, text.as_bytes())?;
         }
-        draft.commit(header, "profile")
+        draft.commit(header, super::repair::LABEL)
     }
 }

@@ -14,6 +14,7 @@ mod init;
 mod install;
 mod overlay;
 mod recipe_build;
+mod repair;
 mod requirement;
 mod search;
 mod select;

@@ -96,8 +96,13 @@ impl<'a> Resolver<'a> {
     }
 
     fn solve(&self, task: Task) -> Result<Closure> {
-        let name = &task.outline.name;
-        self.try_solve(task).with_context(|| format!("cannot resolve the closure `{name}`"))
+        let ClosureOutline { name, platform, role, .. } = task.outline;
+        let solved = self.try_solve(task);
+        match (role, Platform::host().ok() == Some(*platform)) {
+            (Role::Main, true) => solved,
+            (_, true) => solved.with_context(|| format!("cannot resolve `{name}`")),
+            (_, false) => solved.with_context(|| format!("cannot resolve `{name}` for {platform}")),
+        }
     }
 
     fn try_solve(&self, task: Task) -> Result<Closure> {

@@ -17,15 +17,13 @@ pub type Garbage = BTreeMap<ObjectName, u64>;
 impl Store {
     /// Deletes no generation, and nothing that a live process holds.
     pub fn collect_garbage(&self) -> Result<Garbage> {
-        let bin = self.scratch_folder()?;
+        // Outside the lock, which others wait on, it deletes what was put in it.
+        let bin = self.bin()?;
         let garbage = {
             let _lock = self.gc_lock(Access::Exclusive)?;
             let garbage = self.garbage_without(&[])?;
             // Referrers go first, so that a crash leaves no object without what it refers to.
-            for object in self.referrers_first(&garbage) {
-                disk::set_mode(&self.path(object), 0o700)?;
-                fs_err::rename(self.path(object), bin.join(object))?;
-            }
+            bin.take(self.referrers_first(&garbage))?;
             for (path, record) in self.realisations()? {
                 if !self.path(&record.object).is_dir() {
                     fs_err::remove_file(path)?;
@@ -33,7 +31,7 @@ impl Store {
             }
             garbage
         };
-        disk::remove_tree(&bin)?;
+        drop(bin);
         self.remove_debris()?;
         self.update_index()?;
         Ok(garbage)

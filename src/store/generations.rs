@@ -52,6 +52,18 @@ impl Store {
     pub fn add_generation(&self, profile: &ProfileName, object: &ObjectName) -> Result<u32> {
         let newest = self.generations(profile)?.last().map_or(0, |newest| newest.number);
         let number = newest.saturating_add(1);
+        self.point_generation(profile, number, object)?;
+        self.switch_generation(profile, number)?;
+        Ok(number)
+    }
+
+    /// Makes generation `number` stand for `object`, which this process holds.
+    pub fn point_generation(
+        &self,
+        profile: &ProfileName,
+        number: u32,
+        object: &ObjectName,
+    ) -> Result<()> {
         let folder = self.generations_folder(profile);
         fs_err::create_dir_all(&folder)?;
         // Objects are synced before their rename, and the renames must be on disk too.
@@ -60,9 +72,7 @@ impl Store {
         disk::replace_symlink(
             &folder.join(number.to_string()),
             &Path::new("../../store").join(object),
-        )?;
-        self.switch_generation(profile, number)?;
-        Ok(number)
+        )
     }
 
     pub fn switch_generation(&self, profile: &ProfileName, number: u32) -> Result<()> {
@@ -123,7 +133,7 @@ impl Store {
     }
 
     /// Of every profile, even one whose own symlink is missing.
-    pub(super) fn all_generations(&self) -> Result<Vec<(ProfileName, Generation)>> {
+    pub fn all_generations(&self) -> Result<Vec<(ProfileName, Generation)>> {
         let mut all = Vec::new();
         for profile in disk::parsed_names::<ProfileName>(&self.home().join("generations"))? {
             all.extend(self.generations(&profile)?.into_iter().map(|one| (profile.clone(), one)));

@@ -3,6 +3,7 @@
 //! Everything is made under a temporary name, synced, and published by one `rename`. The folders are
 //! the truth; the SQLite index only summarises them.
 
+mod bin;
 mod disk;
 mod draft;
 mod gc;
@@ -194,6 +195,14 @@ impl Store {
             &self.home().join("roots").join(name),
             &Path::new("../store").join(object),
         )
+    }
+
+    /// Drops the roots whose objects are gone.
+    pub fn forget_missing_roots(&self) -> Result<()> {
+        let folder = self.home().join("roots");
+        let roots =
+            disk::parsed_names::<String>(&folder)?.into_iter().map(|name| folder.join(name));
+        Ok(roots.filter(|root| !root.exists()).try_for_each(fs_err::remove_file)?)
     }
 
     /// Every readable record, with the file that holds it.

@@ -142,8 +142,7 @@ fn a_log_gets_a_few_plain_lines() {
     }
     let output = world.install(&manifest).env("TERM", "xterm").succeeds().says("20 packages");
     assert_eq!(output.stdout, "");
-    let besides_the_changes = output.stderr.lines().filter(|line| !line.starts_with("  + "));
-    assert!(besides_the_changes.count() <= 5, "{}", output.stderr);
+    assert!(output.stderr.lines().count() <= 5, "{}", output.stderr);
     assert!(!output.stderr.contains(['\r', '\x1b']), "{:?}", output.stderr);
 }
 

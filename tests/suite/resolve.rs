@@ -184,3 +184,33 @@ fn a_failure_names_the_cause_and_a_way_out() {
     world.install("pypi.absent = '*'").fails().says("absent");
     world.install("\n[pakages]").fails().says("mlpkg.toml").says("line 2");
 }
+
+#[test]
+fn a_date_gives_the_versions_of_its_time() {
+    let world = World::new();
+    world.python().field("timestamp", 1_500_000_000_000_u64).publish();
+    let mut files = Vec::new();
+    for (version, milliseconds, uploaded) in [
+        ("1", 1_500_000_000_000_u64, "2021-03-01T22:00:00Z"),
+        ("2", 1_700_000_000_000, "2021-03-02T01:00:00Z"),
+    ] {
+        world.conda("a", version).field("timestamp", milliseconds).publish();
+        let wheel = world.wheel("b", version).publish();
+        let name = wheel.file_name().unwrap().to_str().unwrap();
+        let url = format!("../../files/{name}");
+        files.push(serde_json::json!({ "filename": name, "url": url, "hashes": {}, "upload-time": uploaded }));
+    }
+    let page = serde_json::json!({ "meta": { "api-version": "1.1" }, "name": "b", "files": files });
+    world.write(world.mirror().join("pypi/simple/b/index.html"), page.to_string());
+    for (date, version) in [("2021-03-01", "1"), ("2024-01-01", "2")] {
+        world.manifest(&format!("exclude-newer = {date}\npackages.a = '*'\npypi.b = '*'"));
+        world.mlpkg(["update"]).succeeds();
+        let lock = world.read("mlpkg.lock");
+        for name in ["a", "b"] {
+            assert!(
+                lock.contains(&format!("name = \"{name}\"\nversion = \"{version}\"")),
+                "{lock}"
+            );
+        }
+    }
+}

@@ -225,3 +225,17 @@ fn another_platform_is_locked_without_running_its_python() {
     world.mlpkg(["lock"]).succeeds();
     assert_eq!(world.read("mlpkg.lock").matches("[[closure.sdist]]").count(), 2);
 }
+
+#[test]
+fn an_sdist_may_be_a_path_or_an_address() {
+    let world = world();
+    publish_sdist(&world, "1.0", "[]", "[]");
+    let server = world.serve();
+    let url = server.url_of("pypi/files/demo-1.0.tar.gz");
+    for place in ["path = 'sdist.tar.gz'".into(), format!("url = '{url}'")] {
+        world.install(&format!("[pypi]\ndemo = {{ {place} }}")).succeeds();
+        assert_eq!(greeting(&world), "hello plain");
+        assert!(!world.read("mlpkg.lock").contains("127.0.0.1"));
+    }
+    assert!(!server.requests().iter().any(|path| path.contains("simple")));
+}

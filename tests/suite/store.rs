@@ -125,6 +125,34 @@ fn verify_names_each_kind_of_damage() {
 }
 
 #[test]
+fn repair_mends_every_generation_or_changes_nothing() {
+    let world = World::new();
+    let package = world.conda("a", "1").script("bin/a", "echo sound").publish();
+    world.conda("b", "1").file("b", "").publish();
+    world.install("packages.a = '*'").succeeds();
+    world.install("packages = { a = '*', b = '*' }").succeeds();
+    let damage = "chmod -R u+w $0 $1/; echo 'echo damaged' >> $0/bin/a; touch $1/bin/extra";
+    world
+        .command("sh")
+        .args(["-ec", damage])
+        .args([world.object("a-1"), world.profile()])
+        .succeeds();
+    remove_tree(&world.object("b-1")).unwrap();
+
+    let hidden = world.path("hidden");
+    fs_err::rename(&package, &hidden).unwrap();
+    world.mlpkg(["verify", "--repair"]).fails().says("cannot repair generation 1");
+    assert_eq!(world.sh("a"), "sound\ndamaged");
+
+    fs_err::rename(&hidden, &package).unwrap();
+    world.mlpkg(["verify", "--repair"]).succeeds().says("Repaired");
+    world.mlpkg(["verify"]).succeeds();
+    assert_eq!(world.sh("a"), "sound");
+    world.mlpkg(["rollback"]).succeeds();
+    assert_eq!(world.sh("a"), "sound");
+}
+
+#[test]
 fn gc_keeps_every_generation_and_removes_what_a_failure_left() {
     let world = World::new();
     world.install(varied(&world)).succeeds();

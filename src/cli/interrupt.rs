@@ -6,15 +6,17 @@
 
 use std::ffi::CStr;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 
 use crate::store::Store;
 
 /// The hidden subcommand that calls [`clean_up`].
 pub const COMMAND: &CStr = c"internal-interrupted";
+const PATIENCE: Duration = Duration::from_secs(3);
 
 pub fn install_handlers() {
     // Not blocked while handled, because the new program would inherit the block.
@@ -43,16 +45,22 @@ extern "C" fn handle(signal: libc::c_int) {
 }
 
 pub fn clean_up(signal: &str) -> ExitCode {
-    // A dying build may still be writing. What stays after this, the next command removes.
-    for _ in 0..5 {
-        match Store::open_existing().map(|store| store.map(Store::abandon_work)) {
-            Ok(Some(Err(_))) => std::thread::sleep(Duration::from_millis(50)),
-            _ => break,
-        }
+    wait_for_children();
+    // What stays after this, the next command removes.
+    if let Ok(Some(store)) = Store::open_existing() {
+        let _ = store.abandon_work();
     }
     if let Some(signal) = signal.parse().ok().and_then(|number: i32| Signal::try_from(number).ok())
     {
         let _ = raise(signal);
     }
     ExitCode::FAILURE
+}
+
+/// A dying build may still be writing. Another child, such as git, may not have had the signal.
+fn wait_for_children() {
+    let start = Instant::now();
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok() && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }

@@ -1,15 +1,17 @@
 //! The other side of [`super::run`]: a process with one thread, and the init that it forks.
 
 use std::io::{BufRead, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail};
+use nix::libc;
 use nix::sched::{CloneFlags, unshare};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::prctl::set_child_subreaper;
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::stat::{Mode, umask};
-use nix::sys::wait::{WaitStatus, wait};
+use nix::sys::wait::{WaitStatus, wait, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, getegid, geteuid, sethostname, setsid};
 
 use super::{Root, Spec, root};
@@ -64,6 +66,8 @@ fn isolate(spec: &Spec, root: &Root) -> Result<i32> {
 
 fn supervise(spec: &Spec) -> Result<i32> {
     close_inherited_files()?;
+    // So that a daemon stays within reach, even without a PID namespace.
+    set_child_subreaper(true)?;
     umask(Mode::from_bits_truncate(0o022));
     let (program, args) = spec.command.split_first().context("there is no command")?;
     let child = Command::new(program)
@@ -76,13 +80,36 @@ fn supervise(spec: &Spec) -> Result<i32> {
         .spawn()
         .with_context(|| format!("cannot start {program}"))?;
     let child = Pid::from_raw(child.id().try_into()?);
+    // The lifeline.
     std::thread::spawn(move || {
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
         let _ = killpg(child, Signal::SIGKILL);
     });
     let status = wait_for(child);
-    let _ = killpg(child, Signal::SIGKILL);
+    end_descendants()?;
     status
+}
+
+/// A generation at a time, since the orphans of one become this process's children.
+fn end_descendants() -> Result<()> {
+    let parent = format!("\nPPid:\t{}\n", std::process::id());
+    loop {
+        let processes = fs_err::read_dir("/proc")?.flatten();
+        let children: Vec<_> = processes
+            .filter_map(|process| {
+                let id = process.file_name().to_str()?.parse().ok()?;
+                let status = fs_err::read(process.path().join("status")).ok()?;
+                String::from_utf8_lossy(&status).contains(&parent).then_some(Pid::from_raw(id))
+            })
+            .collect();
+        if children.is_empty() {
+            return Ok(());
+        }
+        for child in children {
+            kill(child, Signal::SIGKILL)?;
+            waitpid(child, None)?;
+        }
+    }
 }
 
 /// Reaps orphans meanwhile, as an init must.
@@ -103,17 +130,13 @@ fn close_inherited_files() -> Result<()> {
     for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
         // SAFETY: nothing here owns a descriptor above 2. The listing's own is closed already, and
         // closing it again only fails, since there is no other thread to have reused its number.
-        unsafe { nix::libc::close(descriptor) };
+        unsafe { libc::close(descriptor) };
     }
     Ok(())
 }
 
 /// Test suites listen on loopback, and this one is the sandbox's own.
 fn raise_loopback() -> Result<()> {
-    use std::os::fd::AsRawFd;
-
-    use nix::libc;
-
     let socket = std::os::unix::net::UnixDatagram::unbound()?;
     let mut name = [0; libc::IFNAMSIZ];
     name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));

@@ -9,10 +9,10 @@ pub mod resources;
 mod root;
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ pub struct Root {
 }
 
 /// Returns the command's status as a shell gives it: 128 and more for a signal. Its output goes to `log`.
-pub fn run(spec: &Spec, log: &fs_err::File) -> Result<i32> {
+pub fn run(spec: &Spec, mut log: impl Write) -> Result<i32> {
     let mut helper = Command::new("/proc/self/exe")
         .arg0("mlpkg")
         .arg(HELPER_COMMAND)
@@ -54,16 +54,19 @@ pub fn run(spec: &Spec, log: &fs_err::File) -> Result<i32> {
         // Ctrl-C reaches mlpkg alone, so that the lifeline is the one way to end.
         .process_group(0)
         .stdin(Stdio::piped())
-        .stdout(log.file().try_clone()?)
+        // A pipe, because `> /dev/stderr` would empty a file.
+        .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
         .context("cannot start the sandbox")?;
-    let (mut lifeline, mut errors) =
-        helper.stdin.take().zip(helper.stderr.take()).context("no pipes")?;
+    let (mut lifeline, mut output) =
+        helper.stdin.take().zip(helper.stdout.take()).context("no pipes")?;
     writeln!(lifeline, "{}", serde_json::to_string(spec)?).context("cannot start the sandbox")?;
-    let mut complaint = String::new();
-    errors.read_to_string(&mut complaint)?;
-    let status = helper.wait()?;
+    let copied = std::io::copy(&mut output, &mut log);
+    drop((lifeline, output));
+    let Output { status, stderr, .. } = helper.wait_with_output()?;
+    copied.context("cannot write the log")?;
+    let complaint = String::from_utf8_lossy(&stderr);
     if !complaint.is_empty() && spec.root.is_some() {
         return Err(anyhow!("cannot make the sandbox: {}", complaint.trim())
             .hint(

@@ -29,7 +29,7 @@ impl Machine {
 
     /// How many processes the kernel has killed for want of memory so far.
     pub fn oom_kills(&self) -> u64 {
-        let files = self.cgroups().into_iter().take(1);
+        let files = self.cgroups().into_iter();
         let files = files.flat_map(|it| [it.join("memory.events"), it.join("memory.oom_control")]);
         let mut counts =
             files.chain([self.0.join("proc/vmstat")]).filter_map(|it| field(&it, "oom_kill "));

@@ -4,8 +4,9 @@ use jiff::{Span, Timestamp, Zoned};
 
 use super::output;
 use crate::export;
+use crate::realise::logs;
 use crate::report::{self, count};
-use crate::store::Store;
+use crate::store::{Store, remove_tree};
 
 /// Remove the objects that no generation and no running command uses
 #[derive(clap::Args)]
@@ -23,15 +24,18 @@ impl Args {
         let store = Store::open_default()?;
         let old = self.older_than.map(|time| store.generations_before(time));
         let old = old.transpose()?.unwrap_or_default();
+        let kept = logs::kept_folders(&store)?;
         let (verb, garbage) = if self.dry_run {
             let garbage = store.garbage_without(&old)?;
             for (profile, number) in &old {
                 output::line(format_args!("generation {number} of {profile}"))?;
             }
             garbage.keys().try_for_each(|object| output::line(store.path(object).display()))?;
+            kept.iter().try_for_each(|folder| output::line(folder.display()))?;
             ("Would remove", garbage)
         } else {
             store.retire_generations(&old)?;
+            kept.iter().try_for_each(|folder| remove_tree(folder))?;
             ("Removed", store.collect_garbage()?)
         };
         let cached = if self.dry_run { 0 } else { export::Cache::open(&store)?.trim(None)? };
@@ -42,6 +46,9 @@ impl Args {
             count(garbage.len(), "object"),
             DecimalBytes(garbage.values().sum::<u64>() + cached)
         ));
+        if !kept.is_empty() {
+            report::say(format_args!("{verb} {}", count(kept.len(), "failed build")));
+        }
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use url::Url;
 
 use super::digest::Sha256;
 use super::manifest::{Package, entries};
+use super::mistake;
 use super::name::{Commit, Name, VariableName};
 use super::relpath::RelPath;
 use super::spec::PackageSpec;
@@ -112,7 +113,9 @@ pub enum System {
 
 impl SourceRecipe {
     pub fn parse(text: &str) -> Result<Self> {
-        let recipe: Self = toml::from_str(text)?;
+        // TOML keeps the line ends of a long string, and bash would take `\r` for part of a word.
+        let text = &text.replace("\r\n", "\n");
+        let recipe: Self = toml::from_str(text).map_err(|error| mistake::explain(&error, text))?;
         let Build { system, script, args, .. } = &recipe.build;
         ensure!(system.is_some() || !script.is_empty(), "[build] needs a `system` or a `script`");
         ensure!(

@@ -33,6 +33,7 @@ fn git(folder: &Path, args: &[&str]) -> Result<String> {
     let output = Command::new("git")
         // The files must not depend on the user's settings, and nothing of theirs need run.
         .args(["-c", "core.autocrlf=false", "-c", "core.eol=lf", "-c", "core.hooksPath=/dev/null"])
+        .args(["-c", "core.attributesFile=/dev/null", "-c", "core.symlinks=true"])
         .args(args)
         .current_dir(folder)
         .env_remove("GIT_DIR")

@@ -1,30 +1,27 @@
 //! Refuses a build's output that would not work once the build's inputs are gone.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
+use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
-use memchr::memmem;
 
 use super::job::{Job, Product};
+use super::references;
 use super::site::Site;
 use crate::catalog::{MAIN, SourceOutline};
 use crate::error::Hint;
-use crate::formats::listing::{Entry, Location};
+use crate::formats::listing::Location;
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::formats::relpath::RelPath;
 use crate::realise::linkage::{self, Linkage};
 use crate::realise::merge::SITE_PACKAGES;
 use crate::realise::{Member, Realiser, environment, merge_spec};
-use crate::report;
-use crate::store::map_file;
 
 impl Realiser<'_> {
     pub(super) fn accept(&self, job: &Job, site: &Site, object: &ObjectName) -> Result<()> {
         // A wheel's libraries are judged in the closure that it joins, which its build cannot see.
         let Product::Prefix(source) = job.product else {
-            return self.note_references(site, object, &[], None);
+            return references::scan(self.store, site, object, None).map(drop);
         };
         let mut members = self.run_time_members(job, site, source)?;
         members.push(Member {
@@ -40,16 +37,26 @@ impl Realiser<'_> {
         let mut optional = site.tree.optional_libraries.clone();
         optional.extend(source.recipe.optional_libraries.iter().cloned());
         self.check_built(&closure, &members[members.len() - 1..], &optional)?;
-        self.note_references(site, object, &source.recipe.ignore_references, Some(&closure))?;
+        let found = references::scan(self.store, site, object, Some(&closure))?;
+        references::refuse_commands(&found, &source.recipe.ignore_references)?;
 
         let (mut variables, words) =
             (site.tree.variables.clone(), site.tree.words(&job.outline.closures[0]));
         variables.extend(&source.recipe.env, |text| words.expand(text));
-        source
-            .recipe
-            .checks
-            .iter()
-            .try_for_each(|(name, script)| site.run_check(name, script, &closure, &variables))
+        // All of them run, so that one long build reveals all that it lacks.
+        let (failed, errors): (Vec<_>, Vec<_>) = (source.recipe.checks.iter())
+            .filter_map(|(name, script)| {
+                Some((
+                    format!("`{name}`"),
+                    site.run_check(name, script, &closure, &variables).err()?,
+                ))
+            })
+            .unzip();
+        let Some(first) = errors.into_iter().next() else { return Ok(()) };
+        Err(first.context(match failed.as_slice() {
+            [one] => format!("its check {one} failed"),
+            all => format!("its checks {} failed; the first of them:", all.join(", ")),
+        }))
     }
 
     /// Fails if one of the built `members` needs a library that `environment` lacks.
@@ -107,82 +114,4 @@ impl Realiser<'_> {
             .cloned()
             .collect())
     }
-
-    /// Logs every mention of an input that will be gone. One that a program would run is an error.
-    fn note_references(
-        &self,
-        site: &Site,
-        object: &ObjectName,
-        ignored: &[String],
-        closure: Option<&ObjectName>,
-    ) -> Result<()> {
-        let ignored: Vec<_> =
-            ignored.iter().map(|text| glob::Pattern::new(text)).collect::<Result<_, _>>()?;
-        let at_build = self.store.listing(&site.tree.environments[MAIN])?.entries;
-        let at_run =
-            closure.map(|closure| self.store.listing(closure)).transpose()?.map(|it| it.entries);
-        let is_build_only = |path: &str| {
-            at_build.contains_key(path) && at_run.as_ref().is_some_and(|it| !it.contains_key(path))
-        };
-        let mut fatal = BTreeMap::new();
-        for (path, entry) in self.store.listing(object)?.entries {
-            let (contents, runs) = match &entry {
-                Entry::File(file) => (
-                    Contents::File(map_file(&self.store.path(object).join(&path))?),
-                    file.executable,
-                ),
-                Entry::Symlink(target) => (Contents::Target(target), true),
-                Entry::Folder => continue,
-            };
-            // The first component is the object's name.
-            let of_tools = paths_below(contents.bytes(), &site.paths.store)
-                .filter_map(|it| Some(it.split_once('/')?.1));
-            let of_packages =
-                paths_below(contents.bytes(), &site.paths.prefix).filter(|it| is_build_only(it));
-            for input in of_tools.chain(of_packages).collect::<BTreeSet<_>>() {
-                writeln!(site.log.file(), "--- {path} mentions {input}, which only the build has")?;
-                let is_command = input.strip_prefix("bin/").is_some_and(|name| !name.contains('/'));
-                if runs
-                    && is_command
-                    && closure.is_some()
-                    && !ignored.iter().any(|it| it.matches(&path))
-                {
-                    fatal.insert(input.to_string(), path.clone());
-                }
-            }
-        }
-        if fatal.is_empty() {
-            return Ok(());
-        }
-        let lines: Vec<_> =
-            fatal.iter().map(|(input, path)| format!("{path} names {input}")).collect();
-        Err(anyhow!("its output names {} that only the build has\n{}", report::count(fatal.len(), "command"), lines.join("\n"))
-            .hint("move their packages to the recipe's [packages], or list the files in `ignore-references`"))
-    }
-}
-
-enum Contents<'a> {
-    File(memmap2::Mmap),
-    Target(&'a str),
-}
-
-impl Contents<'_> {
-    fn bytes(&self) -> &[u8] {
-        match self {
-            Self::File(mapped) => mapped,
-            Self::Target(target) => target.as_bytes(),
-        }
-    }
-}
-
-/// The rest of each path in `contents` that starts with `folder`.
-fn paths_below<'a>(contents: &'a [u8], folder: &'a str) -> impl Iterator<Item = &'a str> {
-    memmem::find_iter(contents, folder).filter_map(move |start| {
-        let rest = contents[start + folder.len()..].strip_prefix(b"/")?;
-        let length = rest
-            .iter()
-            .take_while(|byte| byte.is_ascii_alphanumeric() || b"+-./_".contains(byte))
-            .count();
-        std::str::from_utf8(&rest[..length]).ok()
-    })
 }

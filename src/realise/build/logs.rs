@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
 
+use super::paths::Paths;
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::object_name::ObjectName;
-use crate::store::{Store, if_present};
+use crate::store::{Store, if_present, remove_tree};
 
 /// What compilers, linkers, shells, CMake and Python say first. `make` only repeats that it failed.
 const ERRORS: [&str; 8] = [
@@ -29,10 +30,18 @@ const OUT_OF_MEMORY: [&str; 4] = [
     "cc1plus: out of memory",
 ];
 const KILLED: i32 = 128 + 9;
+const KEPT: &str = "failed";
 const MAX_LINE_LENGTH: usize = 300;
 
 pub struct Log {
     file: fs_err::File,
+}
+
+pub(super) struct Failure {
+    pub status: i32,
+    /// Whether the kernel killed something for want of memory meanwhile.
+    pub kernel_killed: bool,
+    pub jobs: usize,
 }
 
 fn folder(store: &Store) -> PathBuf {
@@ -62,6 +71,13 @@ pub fn find(store: &Store, package: Option<&str>) -> Result<PathBuf> {
     logs.into_iter().max().map(|(_, path)| path).with_context(absent)
 }
 
+/// The folders that `--keep-failed` left.
+pub fn kept_folders(store: &Store) -> Result<Vec<PathBuf>> {
+    let entries = if_present(fs_err::read_dir(folder(store)))?.into_iter().flatten().flatten();
+    let paths = entries.map(|entry| entry.path());
+    Ok(paths.filter(|path| path.extension().is_some_and(|it| it == KEPT)).collect())
+}
+
 impl Log {
     /// Replaces the last log of the same name and version.
     pub(super) fn create(store: &Store, label: &str) -> Result<Self> {
@@ -78,28 +94,27 @@ impl Log {
         &self.file
     }
 
-    pub(super) fn path(&self) -> &Path {
-        self.file.path()
+    /// Moves a failed build's folder beside its log.
+    pub(super) fn keep(&self, scratch: &Path) -> Result<PathBuf> {
+        let kept = self.file.path().with_extension(KEPT);
+        remove_tree(&kept)?;
+        fs_err::rename(scratch, &kept)?;
+        Ok(kept)
     }
 
     pub(super) fn length(&self) -> Result<u64> {
         Ok(self.file.metadata()?.len())
     }
 
-    /// Why the commands that wrote from `start` on ended with `status`.
-    pub(super) fn explain(
-        &self,
-        start: u64,
-        status: i32,
-        kernel_killed: bool,
-        jobs: usize,
-    ) -> Error {
+    /// Why the commands that wrote from `start` on failed.
+    pub(super) fn explain(&self, start: u64, failure: &Failure, paths: &Paths) -> Error {
+        let &Failure { status, kernel_killed, jobs } = failure;
         let mut reader = BufReader::new(&self.file);
         let _ = reader.seek(SeekFrom::Start(start));
         let lines = reader
             .split(b'\n')
             .map_while(Result::ok)
-            .map(|line| String::from_utf8_lossy(&line).into_owned());
+            .map(|line| paths.abbreviate(&String::from_utf8_lossy(&line)));
         let reading = Reading::of(lines);
         let error = if reading.out_of_memory
             || kernel_killed && (status == KILLED || reading.killed)
@@ -116,7 +131,7 @@ impl Log {
         } else {
             anyhow!("it ended with status {status}\n{}", reading.excerpt().join("\n"))
         };
-        error.hint(format!("the whole log is {}", self.path().display()))
+        error.hint(format!("the whole log is {}", self.file.path().display()))
     }
 }
 
@@ -154,7 +169,6 @@ impl Reading {
     fn excerpt(&self) -> Vec<String> {
         let gap = (!self.first.is_empty() && self.last.len() == 3).then(|| "...".to_string());
         let shorten = |line: &String| {
-            let line = line.replace("_placeholder", "");
             line.chars().filter(|c| !c.is_control()).take(MAX_LINE_LENGTH).collect()
         };
         self.first.iter().chain(&gap).chain(&self.last).map(shorten).collect()

@@ -1,13 +1,15 @@
 //! Builds recipes and sdists in the sandbox.
 //!
-//! `job` says what to build, `site` where, and `script` how. `output` makes the result relocatable,
-//! and `accept` refuses one that would not work.
+//! `job` says what to build, `site` and `paths` where, and `script` how. `output` makes the result relocatable,
+//! and `accept`, with `references`, refuses one that would not work.
 
 mod accept;
 mod job;
 pub mod logs;
 mod output;
+mod paths;
 pub mod pyproject;
+mod references;
 mod script;
 mod seed;
 mod site;
@@ -66,6 +68,8 @@ impl Realiser<'_> {
                     anyhow!("it is for {}, and mlpkg does not cross-compile", job.platform());
                 return Err(error.hint("build it on such a machine"));
             }
+            // Before the tools, which may take hours to build for nothing.
+            job.sources.iter().try_for_each(|(source, _)| self.source(*source).map(drop))?;
             let mut site = Site::prepare(*self, job)?;
             let built = self.build_at(&mut site, job);
             if built.is_err() && self.options.keep_failed {

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 
 use super::job::{Job, Product};
-use super::site::{Paths, Site};
+use super::paths::Paths;
+use super::site::Site;
 use crate::formats::archive::Entry;
 use crate::formats::folder::{self, Select};
 use crate::formats::listing::{Header, Kind};
-use crate::formats::placeholder::{Mode, Placeholder};
+use crate::formats::placeholder::{self, Mode, Placeholder};
 use crate::formats::relpath::RelPath;
 use crate::formats::wheel;
 use crate::realise::{bytecode, search_path, unpack_wheel};
@@ -47,6 +48,7 @@ pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
         if path.ends_with(".a") {
             draft.edit(&path, clear_archive_stamps)?;
         }
+        name_hosts_commands(draft, &path, paths)?;
         record_placeholder(draft, &path, paths)?;
     }
     Ok(header)
@@ -70,6 +72,25 @@ fn take_prefix(output: &Path, built_at: &[&str], draft: &mut Draft) -> Result<()
     Ok(())
 }
 
+/// Without the sandbox, a script would name the seed's `sed`, where it should name the host's.
+fn name_hosts_commands(draft: &mut Draft, path: &RelPath, paths: &Paths) -> Result<()> {
+    let (seeds, hosts) = (paths.basic.as_bytes(), Paths::in_sandbox().basic.into_bytes());
+    if seeds == hosts {
+        return Ok(());
+    }
+    let contents = map_file(&draft.root().join(path))?;
+    if is_binary(&contents) || memmem::find(&contents, seeds).is_none() {
+        return Ok(());
+    }
+    let text = placeholder::replace(&contents, seeds, &hosts);
+    drop(contents);
+    draft.edit(path, |place| Ok(fs_err::write(place, text)?))
+}
+
+fn is_binary(contents: &[u8]) -> bool {
+    memchr::memchr(0, contents).is_some()
+}
+
 /// At run time the output and its dependencies share a prefix, so one placeholder stands for both.
 fn record_placeholder(draft: &mut Draft, path: &RelPath, paths: &Paths) -> Result<()> {
     let contents = map_file(&draft.root().join(path))?;
@@ -77,7 +98,7 @@ fn record_placeholder(draft: &mut Draft, path: &RelPath, paths: &Paths) -> Resul
     if in_deps.is_empty() && memmem::find(&contents, paths.prefix.as_bytes()).is_none() {
         return Ok(());
     }
-    let mode = if memchr::memchr(0, &contents).is_some() { Mode::Binary } else { Mode::Text };
+    let mode = if is_binary(&contents) { Mode::Binary } else { Mode::Text };
     drop(contents);
     draft.edit(path, |place| {
         let mut file = fs_err::OpenOptions::new().write(true).open(place)?;

@@ -4,12 +4,13 @@ use super::job::{Hook, Job, Product};
 use crate::formats::shell::quote;
 use crate::formats::source_recipe::System;
 
-/// Lets the main closure's packages set their variables, as conda would.
-pub const ACTIVATE: &str = r#"
+/// Lets the main closure's packages set their variables, as conda would, and names a command that fails.
+pub const PRELUDE: &str = r#"
 for mlpkg_script in "$DEPS"/etc/conda/activate.d/*.sh; do
     if [ -f "$mlpkg_script" ]; then CONDA_PREFIX=$DEPS . "$mlpkg_script" || true; fi
 done
 set -e -o pipefail
+trap 'echo "--- failed: $BASH_COMMAND" >&2' ERR
 "#;
 
 /// Run in a copy of the sources. The text is part of the derivation, so it holds no path of a machine.

@@ -1,4 +1,4 @@
-//! The place where one build runs: its paths, its inputs and its variables.
+//! The place where one build runs: its folder, its inputs and its log.
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
@@ -9,33 +9,22 @@ use anyhow::{Context, Result};
 use fs_err::os::unix::fs::symlink;
 
 use super::job::{Job, Product};
-use super::logs::Log;
+use super::logs::{Failure, Log};
+use super::paths::Paths;
 use super::pyproject::BuildSystem;
 use super::script;
 use super::seed::Seed;
 use crate::catalog::MAIN;
-use crate::formats::listing::Location;
+use crate::formats::listing::{Entry, Location};
 use crate::formats::object_name::ObjectName;
 use crate::formats::shell::quote;
 use crate::formats::variables::Variables;
 use crate::realise::{Realiser, Tree, commands, environment, merge_spec};
 use crate::sandbox::resources::{self, Machine};
 use crate::sandbox::{self, Root, Spec};
-use crate::store::{MODIFIED, Scratch, Store};
+use crate::store::Scratch;
 
-/// Binaries keep this much room for their real prefix. It leaves a shebang under the kernel's 255.
-const PREFIX_LENGTH: usize = 224;
 const DEFAULT_GIGABYTES_PER_JOB: f32 = 1.0;
-
-/// As the build sees them.
-pub struct Paths {
-    pub store: String,
-    /// Empty at first, and what the build installs into.
-    pub prefix: String,
-    /// The main closure. As long as `prefix`, so that one can replace the other in a binary.
-    pub deps: String,
-    work: String,
-}
 
 pub struct Site<'a> {
     pub paths: Paths,
@@ -45,7 +34,7 @@ pub struct Site<'a> {
     realiser: Realiser<'a>,
     scratch: Scratch,
     seed: ObjectName,
-    /// The tree's own object, with the tools' commands.
+    /// The tools' commands, and the wrappers that recipes ask for.
     commands: ObjectName,
     /// The tools and the sources.
     inputs: Vec<ObjectName>,
@@ -55,15 +44,26 @@ impl<'a> Site<'a> {
     pub fn prepare(realiser: Realiser<'a>, job: &Job) -> Result<Self> {
         let Realiser { store, options, .. } = realiser;
         let scratch = store.scratch()?;
-        let paths = Paths::new(store, options.no_sandbox.then(|| scratch.path()));
         let members = realiser.members(&[Seed::load(job.platform())?.closure()?])?.concat();
-        let seed = environment(
-            store,
-            &merge_spec(&members, Location::Within(paths.store.clone()), false),
-        )?;
+        let seed_within =
+            |folder| environment(store, &merge_spec(&members, Location::Within(folder), false));
+        let (seed, paths) = if options.no_sandbox {
+            let seed = seed_within(store.objects_folder())?;
+            let paths = Paths::on_host(store, scratch.path(), &seed);
+            (seed, paths)
+        } else {
+            let paths = Paths::in_sandbox();
+            (seed_within(paths.store.clone())?, paths)
+        };
         let tree = realiser.placed_tree(&job.outline, job.lock, &paths.store, Some(&paths.deps))?;
         let mut draft = store.draft()?;
         let header = tree.write(&mut draft)?;
+        // `configure` must find the closure's commands in `$DEPS`, the one place that outlasts the build.
+        for (path, entry) in draft.entries().clone() {
+            if matches!(entry, Entry::Symlink(target) if target.starts_with(&paths.deps)) {
+                draft.remove(&path)?;
+            }
+        }
         let mut inputs: Vec<_> = header.references.iter().cloned().collect();
         inputs.retain(|object| *object != tree.environments[MAIN]);
         let commands = draft.commit(header, "build-tools")?;
@@ -154,16 +154,13 @@ impl<'a> Site<'a> {
         for folder in ["work/check", "work/tmp"] {
             fs_err::create_dir_all(self.scratch.path().join(folder))?;
         }
-        self.run(script, closure, variables, "check")
-            .with_context(|| format!("its check `{name}` failed"))
+        // What was built comes before a tool of the same name.
+        self.run(&format!("PATH=$DEPS/bin:$PATH\n{script}"), closure, variables, "check")
     }
 
-    /// Moves the scratch folder out of harm's way.
+    /// Spares the build's folder, and returns where it now is.
     pub fn keep(self) -> Result<PathBuf> {
-        let kept = self.log.path().with_extension("failed");
-        crate::store::remove_tree(&kept)?;
-        fs_err::rename(self.scratch.path(), &kept)?;
-        Ok(kept)
+        self.log.keep(self.scratch.path())
     }
 
     fn is_sandboxed(&self) -> bool {
@@ -177,10 +174,10 @@ impl<'a> Site<'a> {
         variables: &Variables,
         folder: &str,
     ) -> Result<()> {
-        let Paths { store, work, deps, .. } = &self.paths;
+        let Paths { work, deps, basic, .. } = &self.paths;
         fs_err::write(
             self.scratch.path().join("work/script"),
-            format!("{}{script}", script::ACTIVATE),
+            format!("{}{script}", script::PRELUDE),
         )?;
         let root = if self.is_sandboxed() {
             Some(self.root(closure)?)
@@ -190,8 +187,8 @@ impl<'a> Site<'a> {
             None
         };
         let spec = Spec {
-            command: vec![format!("{store}/{}/bin/bash", self.seed), format!("{work}/script")],
-            variables: self.variables(variables),
+            command: vec![format!("{basic}/bash"), format!("{work}/script")],
+            variables: self.paths.variables(&self.commands, self.jobs, variables),
             folder: format!("{work}/{folder}"),
             root,
         };
@@ -199,47 +196,11 @@ impl<'a> Site<'a> {
         match sandbox::run(&spec, self.log.file())? {
             0 => Ok(()),
             status => {
-                Err(self.log.explain(start, status, Machine::this().oom_kills() > kills, self.jobs))
+                let kernel_killed = Machine::this().oom_kills() > kills;
+                let failure = Failure { status, kernel_killed, jobs: self.jobs };
+                Err(self.log.explain(start, &failure, &self.paths))
             }
         }
-    }
-
-    fn variables(&self, of_recipes: &Variables) -> BTreeMap<String, String> {
-        let Paths { store, prefix, deps, work } = &self.paths;
-        // What a build writes into its scripts should also be there on a host: `/bin/sed`.
-        let basic = if self.is_sandboxed() {
-            "/bin:/usr/bin".into()
-        } else {
-            format!("{store}/{}/bin", self.seed)
-        };
-        let jobs = self.jobs.to_string();
-        let fixed = [
-            ("PATH", format!("{store}/{}/bin:{deps}/bin:{basic}", self.commands)),
-            ("PREFIX", prefix.clone()),
-            ("DEPS", deps.clone()),
-            ("HOME", format!("{work}/tmp")),
-            ("TMPDIR", format!("{work}/tmp")),
-            ("LC_ALL", "C".into()),
-            ("TZ", "UTC".into()),
-            ("SOURCE_DATE_EPOCH", MODIFIED.to_string()),
-            ("PYTHONHASHSEED", "0".into()),
-            ("PYTHONDONTWRITEBYTECODE", "1".into()),
-            ("CFLAGS", "-O2".into()),
-            ("CXXFLAGS", "-O2".into()),
-            ("CPPFLAGS", format!("-I{deps}/include")),
-            ("LDFLAGS", format!("-L{deps}/lib -Wl,-rpath,{prefix}/lib")),
-            ("MAKEFLAGS", format!("-j{jobs}")),
-            ("CMAKE_BUILD_PARALLEL_LEVEL", jobs.clone()),
-            ("MAX_JOBS", jobs.clone()),
-            ("JOBS", jobs),
-        ];
-        let mut all: BTreeMap<_, _> =
-            fixed.into_iter().map(|(name, value)| (name.to_string(), value)).collect();
-        let resolved = of_recipes.resolve(|name| all.get(name).map(Into::into));
-        all.extend(
-            resolved.into_iter().map(|(name, value)| (name, value.to_string_lossy().into())),
-        );
-        all
     }
 
     fn root(&self, closure: &ObjectName) -> Result<Root> {
@@ -271,27 +232,5 @@ impl<'a> Site<'a> {
         }
         fs_err::create_dir_all(scratch.join("root"))?;
         Ok(Root { mount_point: scratch.join("root"), read_only, writable, symlinks })
-    }
-}
-
-impl Paths {
-    /// Fixed in the sandbox. Without it, they are real paths in `scratch`.
-    fn new(store: &Store, scratch: Option<&Path>) -> Self {
-        let (base, store) = match scratch {
-            Some(scratch) => (scratch.display().to_string(), store.objects_folder()),
-            None => ("/mlpkg".into(), "/mlpkg/store".into()),
-        };
-        let padded = |name: &str| {
-            let start = format!("{base}/{name}");
-            let padding =
-                "_placeholder".chars().cycle().take(PREFIX_LENGTH.saturating_sub(start.len()));
-            start.chars().chain(padding).collect()
-        };
-        Self {
-            store,
-            prefix: padded("prefix"),
-            deps: padded("inputs"),
-            work: format!("{base}/work"),
-        }
     }
 }

@@ -8,6 +8,7 @@ pub mod derivation;
 pub mod digest;
 pub mod elf;
 pub mod export_rules;
+pub mod fatbin;
 pub mod folder;
 pub mod listing;
 pub mod lock;

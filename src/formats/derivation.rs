@@ -30,6 +30,8 @@ pub enum Step {
         sha256: Sha256,
         python: Option<String>,
     },
+    /// What the inner step unpacks, with no library asking for an executable stack.
+    ClearExecutableStack(Box<Step>),
     Compile {
         python: ObjectName,
         source: ObjectName,

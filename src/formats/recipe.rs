@@ -36,6 +36,9 @@ pub struct Recipe {
     pub export: ExportRules,
     /// Whether a profile with this recipe should have the driver stub.
     pub uses_driver: bool,
+    /// Whether the libraries of the conda package or wheel of this name ask for an executable stack
+    /// that they do not need.
+    pub clear_executable_stack: bool,
 }
 
 /// Other packages, for some of the versions that may be asked for.

@@ -10,10 +10,14 @@ use super::plan::{Method, Planned};
 use super::{Realiser, parallel, unpack_conda, unpack_wheel};
 use crate::catalog::ClosureOutline;
 use crate::fetch::Download;
+use crate::formats::derivation::{Derivation, Step};
+use crate::formats::elf::{self, Elf};
+use crate::formats::listing::Header;
 use crate::formats::lock::Closure;
 use crate::formats::object_name::ObjectName;
 use crate::formats::wheel;
 use crate::report;
+use crate::store::Draft;
 
 /// A package of a closure, and its object.
 #[derive(Clone, Debug)]
@@ -66,7 +70,7 @@ impl Realiser<'_> {
         let label = &derivation.label;
         let object = match method {
             Method::Build(job) => return self.build(job),
-            Method::Conda(outline, package) => self.store.realise(derivation, |draft| {
+            Method::Conda(outline, package) => self.unpack(derivation, |draft| {
                 let url = self.fetcher.conda_url(
                     outline.channel_of(package),
                     &package.subdir,
@@ -75,7 +79,7 @@ impl Realiser<'_> {
                 let download = self.fetcher.download(&url, package.sha256)?;
                 consume(download, label, |input| unpack_conda::unpack(&package.file, input, draft))
             }),
-            Method::Wheel(outline, wheel) => self.store.realise(derivation, |draft| {
+            Method::Wheel(outline, wheel) => self.unpack(derivation, |draft| {
                 let url = self.project_url(outline, &wheel.name, &wheel.file)?;
                 // A zip lists its files' modes at its end, so it cannot be unpacked as it arrives.
                 let spool = spool(self.fetcher.download(&url, wheel.sha256)?, label, draft.root())?;
@@ -89,6 +93,31 @@ impl Realiser<'_> {
         };
         object.with_context(|| format!("cannot install {label}"))
     }
+
+    fn unpack(
+        &self,
+        derivation: &Derivation,
+        fill: impl FnOnce(&mut Draft) -> Result<Header>,
+    ) -> Result<ObjectName> {
+        self.store.realise(derivation, |draft| {
+            let header = fill(draft)?;
+            if matches!(derivation.step, Step::ClearExecutableStack(_)) {
+                clear_executable_stacks(draft)?;
+            }
+            Ok(header)
+        })
+    }
+}
+
+fn clear_executable_stacks(draft: &mut Draft) -> Result<()> {
+    for path in draft.file_paths() {
+        if Elf::read(&draft.root().join(&path))?
+            .is_some_and(|it| it.executable_stack && !it.is_program)
+        {
+            draft.edit(&path, elf::clear_executable_stack)?;
+        }
+    }
+    Ok(())
 }
 
 /// Lets `read` have the download, with a progress bar, and then checks its hash.

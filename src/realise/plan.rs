@@ -35,7 +35,7 @@ impl Realiser<'_> {
         let mut plan = Vec::new();
         for package in dependencies_first(&closure.conda) {
             let CondaPackage { name, version, sha256, .. } = package;
-            let step = Step::UnpackConda { sha256: *sha256 };
+            let step = self.amended(name, Step::UnpackConda { sha256: *sha256 })?;
             let derivation = Derivation {
                 label: format!("{name}-{version}"),
                 revision: unpack_conda::REVISION,
@@ -56,6 +56,7 @@ impl Realiser<'_> {
         for wheel in &closure.wheels {
             let Wheel { name, version, sha256, file, .. } = wheel;
             let step = Step::UnpackWheel { sha256: *sha256, python: wheel::only_python(file) };
+            let step = self.amended(name.as_str(), step)?;
             let derivation = Derivation {
                 label: format!("{name}-{version}"),
                 revision: unpack_wheel::REVISION,
@@ -71,6 +72,12 @@ impl Realiser<'_> {
             plan.push(built(sdist.name.as_str(), Job::of_sdist(outline, sdist, None)?)?);
         }
         Ok(plan)
+    }
+
+    /// `unpack`, and what the package's recipe changes afterwards.
+    fn amended(&self, package: &str, unpack: Step) -> Result<Step> {
+        let clear = self.catalog.recipe(package)?.is_some_and(|it| it.clear_executable_stack);
+        Ok(if clear { Step::ClearExecutableStack(unpack.into()) } else { unpack })
     }
 }
 

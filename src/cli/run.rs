@@ -6,6 +6,8 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::error::Hint;
 use crate::profile::Choice;
+use crate::profile::driver::Driver;
+use crate::report;
 use crate::store::Store;
 
 /// Run a command in a profile
@@ -25,9 +27,17 @@ impl Args {
         let store = Store::open_default()?;
         let profile = self.choice.installed(&store)?;
         profile.enter(&store)?;
-        let stub = if self.driver_stub { profile.stub_unless_driver()? } else { None };
+        let driver = match Driver::find() {
+            Some(driver) => {
+                if self.driver_stub {
+                    report::say("This machine has an NVIDIA driver, so the stub is not used");
+                }
+                driver.folder_to_search(&store)
+            }
+            None => self.driver_stub.then(|| profile.required_stub()).transpose()?,
+        };
         let (program, args) = self.command.split_first().context("there is no command to run")?;
-        let error = profile.command(program, stub.as_deref())?.args(args).exec();
+        let error = profile.command(program, driver.as_deref())?.args(args).exec();
         let (program, name) = (program.display(), &profile.name);
         Err(match error.kind() {
             ErrorKind::NotFound => {

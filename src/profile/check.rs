@@ -5,7 +5,8 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result};
 
-use super::{Definition, Profile, driver};
+use super::driver::Driver;
+use super::{Definition, Profile};
 use crate::realise::linkage::{self, Linkage};
 use crate::report;
 use crate::store::Store;
@@ -36,12 +37,14 @@ pub fn check(store: &Store, profile: &Profile, out: &mut dyn Write) -> Result<Ve
         .chain(lines("missing", &linkage.missing));
     verdict("libraries", linkage.missing.is_empty(), details.collect())?;
 
-    let stub = profile.stub_folder().filter(|_| !driver::is_on_host());
-    if stub.is_some() {
-        report::say("This machine has no NVIDIA driver, so the checks use the stub and no GPU");
-    }
+    let driver = match Driver::find() {
+        Some(driver) => driver.folder_to_search(store),
+        None => profile.stub_folder().inspect(|_| {
+            report::say("This machine has no NVIDIA driver, so the checks use the stub and no GPU");
+        }),
+    };
     for (name, script) in Definition::of_generation(profile)?.manifest.checks {
-        let mut command = profile.command("/bin/sh", stub.as_deref())?;
+        let mut command = profile.command("/bin/sh", driver.as_deref())?;
         if let Some(project) =
             profile.record.manifest_path.as_deref().and_then(|path| path.parent())
         {

@@ -2,10 +2,11 @@
 //!
 //! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
 //! into environments, and a profile presents those to the user. Modules depend one way:
-//! `cli` > `shell`, `import`, `export` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
+//! `cli` > `shell`, `import`, `export`, `doctor` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
 
 pub mod catalog;
 pub mod cli;
+pub mod doctor;
 pub mod error;
 pub mod export;
 pub mod fetch;

@@ -128,6 +128,9 @@ pub fn wheel_runtime() -> Result<BTreeMap<String, Vec<String>>> {
     Ok(toml::from_str(shipped("wheel-runtime.toml").unwrap_or_default())?)
 }
 
+/// What each CUDA release asks of the driver, the card and the host compiler, as TOML.
+pub const CUDA_TABLE: &str = include_str!("../../pkgs/cuda-releases.toml");
+
 fn shipped(path: &str) -> Option<&'static str> {
     PKGS.get_file(path)?.contents_utf8()
 }

@@ -7,6 +7,7 @@ mod check;
 mod completions;
 mod deactivate;
 mod diff;
+mod doctor;
 mod export;
 mod gc;
 mod generations;
@@ -84,6 +85,7 @@ enum Command {
     SparkSubmit(spark_submit::Args),
 
     Check(check::Args),
+    Doctor(doctor::Args),
 
     Verify(verify::Args),
     Gc(gc::Args),
@@ -164,6 +166,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::SparkSubmit(args) => args.run(),
 
         Command::Check(args) => args.run(),
+        Command::Doctor(args) => args.run(),
 
         Command::Verify(args) => args.run(),
         Command::Gc(args) => args.run(),

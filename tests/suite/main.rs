@@ -2,6 +2,7 @@
 
 mod build;
 mod commands;
+mod doctor;
 mod editing;
 mod errors;
 mod export;

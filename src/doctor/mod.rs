@@ -1,0 +1,65 @@
+//! Says, before a job is queued, why it would fail and what to change. Nothing of the profile is run.
+
+mod finding;
+mod host;
+mod kernels;
+mod libraries;
+mod machine;
+mod table;
+mod toolkit;
+mod variables;
+mod version;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use self::finding::{Finding, Status};
+use self::libraries::Prefix;
+pub use self::machine::{Described, Machine};
+use self::table::Table;
+use self::toolkit::Toolkit;
+use crate::catalog::{DRIVER_STUB, MAIN};
+use crate::formats::fatbin::Kernels;
+use crate::formats::name::ProfileName;
+use crate::formats::relpath::RelPath;
+use crate::profile::Profile;
+use crate::store::Store;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub profile: Option<ProfileName>,
+    pub machine: Machine,
+    /// Of each file in the main closure that has any.
+    pub kernels: BTreeMap<RelPath, Kernels>,
+    pub findings: Vec<Finding>,
+}
+
+/// Judges `profile` on the machine that is `described`, which is this one where nothing is said.
+pub fn examine(store: &Store, profile: Option<&Profile>, described: Described) -> Result<Report> {
+    let table = Table::shipped()?;
+    let machine = Machine::new(described, &table);
+    let mut findings = machine.findings();
+    findings.extend([host::namespaces(), host::file_system(store)?]);
+    let Some(profile) = profile else {
+        findings.extend(variables::check(None));
+        return Ok(Report { profile: None, machine, kernels: BTreeMap::new(), findings });
+    };
+
+    profile.enter(store)?;
+    let main = Prefix::read(store, profile, profile.main_environment()?)?;
+    findings.extend(variables::check(Some((profile, &main))));
+    findings.extend(libraries::check(&main, machine.glibc));
+    for (closure, environment) in &profile.record.environments {
+        if closure != MAIN && closure != DRIVER_STUB {
+            let tool = Prefix::read(store, profile, environment)?;
+            findings.extend(libraries::check_tool(closure, &tool, machine.glibc));
+        }
+    }
+    findings.extend(Toolkit::find(&profile.closures()?, &main, &table).check(&machine, &table));
+    let (kernels, unreadable) = kernels::read(&main)?;
+    findings.extend(unreadable);
+    findings.extend(kernels::check(&kernels, &machine, &table));
+    Ok(Report { profile: Some(profile.name.clone()), machine, kernels, findings })
+}

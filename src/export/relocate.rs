@@ -85,6 +85,7 @@ impl Text<'_> {
         let Some(script) = Script::parse(&contents) else {
             return Ok(self.prefix().map(|prefix| self.body(&contents, prefix, "")));
         };
+        let script = python_behind_sh(&script).unwrap_or(script);
         let (language, header) = match self.own_interpreter(&script) {
             Some((interpreter, argument)) => {
                 let language = interpreter.rsplit('/').next().unwrap_or_default().to_string();
@@ -139,6 +140,16 @@ impl Text<'_> {
             body.into()
         }
     }
+}
+
+/// The Python script in the sh and Python polyglot that pip writes for a long prefix.
+fn python_behind_sh<'a>(script: &Script<'a>) -> Option<Script<'a>> {
+    const END: &[u8] = b"\n' '''\n";
+    let rest = script.body.strip_prefix(b"'''exec' ")?;
+    let (command, body) = rest.split_at(memmem::find(rest, END)?);
+    let interpreter = std::str::from_utf8(command).ok()?.strip_suffix(r#" "$0" "$@""#)?;
+    let interpreter = Some(interpreter.trim_matches('"')).filter(|it| !it.contains([' ', '$']))?;
+    Some(Script { interpreter, argument: "", body: &body[END.len()..] })
 }
 
 /// A module that writes the prefix into its own source, then runs that.

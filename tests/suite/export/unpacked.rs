@@ -26,9 +26,18 @@ fn python_its_scripts_and_its_variables_follow_the_folder() {
         .placeholder(&module)
         .executable("bin/plain", plain)
         .publish();
+    let polyglot =
+        format!("#!/bin/sh\n'''exec' {PLACEHOLDER}/bin/python \"$0\" \"$@\"\n' '''\nprint(7)");
+    world
+        .conda("a", "1")
+        .executable("bin/polyglot", polyglot)
+        .placeholder("bin/polyglot")
+        .publish();
     let main = "import os, where\ndef main(): print(where.LIB, os.environ['DATA'], __cached__)";
     world.wheel("tool", "1").file("tool.py", main).entry_point("tool = tool:main").publish();
-    world.install("[pypi]\ntool = '*'\n[env]\nDATA = '{prefix}/两'").succeeds();
+    world
+        .install("[packages]\na = '*'\n[pypi]\ntool = '*'\n[env]\nDATA = '{prefix}/两'")
+        .succeeds();
     let folders = ["a.zip", "a.tar.gz"].map(|file| unpack(&world, file, &[]));
     remove_store(&world);
 
@@ -37,6 +46,7 @@ fn python_its_scripts_and_its_variables_follow_the_folder() {
         let bytecode = printed.strip_prefix(&format!("{top}/lib {top}/两 ")).expect(&printed);
         assert_eq!(fs_err::read(bytecode).unwrap()[4], 1, "it should not depend on an mtime");
         assert_eq!(run(&world, folder.join("bin/plain"), &[]), top.to_string());
+        assert_eq!(run(&world, folder.join("bin/polyglot"), &[]), "7");
         let script = "import where; print(where.__doc__)";
         assert_eq!(run(&world, folder.join("bin/python3"), &["-c", script]), "Says where.");
     }

@@ -72,7 +72,8 @@ impl Paths {
             ("CFLAGS", "-O2".into()),
             ("CXXFLAGS", "-O2".into()),
             ("CPPFLAGS", format!("-I{deps}/include")),
-            ("LDFLAGS", format!("-L{deps}/lib -Wl,-rpath,{prefix}/lib")),
+            // With a sysroot, only `-rpath-link` lets the linker find what a library needs in turn.
+            ("LDFLAGS", format!("-L{deps}/lib -Wl,-rpath,{prefix}/lib -Wl,-rpath-link,{deps}/lib")),
             ("MAKEFLAGS", format!("-j{jobs}")),
             ("CMAKE_BUILD_PARALLEL_LEVEL", jobs.clone()),
             ("MAX_JOBS", jobs.clone()),

@@ -11,8 +11,10 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Prints one line, above any bars.
 pub fn say(message: impl Display) {
+    // One write, so that lines of several processes do not mix.
+    let line = format!("{message}\n");
     // A closed stderr must not stop the work.
-    let print = || drop(writeln!(std::io::stderr(), "{message}"));
+    let print = || drop(std::io::stderr().write_all(line.as_bytes()));
     if std::io::stderr().is_terminal() {
         BARS.suspend(print);
     } else {

@@ -75,7 +75,7 @@ pub struct SourceOutline {
 
 impl Outline {
     pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
-        Outliner::new(manifest, catalog, platform).profile()
+        Outliner::new(manifest, catalog, platform)?.profile()
     }
 
     pub fn is_fresh_in(&self, lock: &Lock) -> bool {

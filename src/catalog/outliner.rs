@@ -8,6 +8,7 @@ use uv_normalize::PackageName;
 
 use super::Catalog;
 use super::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted};
+use crate::error::Hint;
 use crate::formats::lock::{Request, SdistMetadata, channel_name};
 use crate::formats::manifest::Manifest;
 use crate::formats::platform::{MajorMinor, Platform};
@@ -32,13 +33,30 @@ pub struct Outliner {
 }
 
 impl Outliner {
-    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Self {
-        Self {
-            manifest: manifest.clone().into(),
+    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
+        let mut manifest = manifest.clone();
+        // With no CUDA in the target, the solver would quietly pick every framework's CPU build.
+        for (name, package) in
+            manifest.packages.iter().filter(|(_, it)| it.platforms.includes(platform))
+        {
+            if manifest.target.cuda.is_none()
+                && catalog.recipe(name)?.is_some_and(|recipe| recipe.is_cuda)
+            {
+                let version =
+                    package.version.first_version().and_then(|it| it.to_string().parse().ok());
+                let version = version
+                    .with_context(|| format!("cannot tell which `{name}` your machines can run"));
+                manifest.target.cuda = Some(version.hint(
+                    "give it a version, or set `cuda` under [target] to what `nvidia-smi` prints",
+                )?);
+            }
+        }
+        Ok(Self {
+            manifest: manifest.into(),
             catalog: catalog.clone().into(),
             platform,
             within: Vec::new(),
-        }
+        })
     }
 
     pub fn profile(&self) -> Result<Outline> {
@@ -222,7 +240,7 @@ impl Outliner {
     fn wanted(&self, spec: PackageSpec, sources: &mut Vec<SourceOutline>) -> Result<Wanted> {
         let recipe = self.catalog.recipe(&spec.name)?.unwrap_or_default();
         if !spec.source {
-            let packages = recipe.packages_for(&spec, self.platform);
+            let packages = recipe.packages_for(&spec, self.platform, self.manifest.target.cuda);
             let packages = packages.with_context(|| format!("the recipe for `{spec}` is wrong"))?;
             return Ok(Wanted { spec, recipe, packages });
         }

@@ -3,15 +3,15 @@ use indicatif::DecimalBytes;
 use jiff::{Span, Timestamp, Zoned};
 
 use super::output;
-use crate::export;
 use crate::realise::logs;
 use crate::report::{self, count};
 use crate::store::{Store, remove_tree};
+use crate::{export, fetch};
 
 /// Remove the objects that no generation and no running command uses
 #[derive(clap::Args)]
 pub struct Args {
-    /// First delete the generations older than this, such as `30d` or `12h`, but no current one
+    /// First delete the generations that were replaced longer ago than this, such as `30d` or `12h`
     #[arg(long, value_name = "AGE", value_parser = time_ago)]
     older_than: Option<Timestamp>,
     /// Print what would be removed, and remove nothing
@@ -38,7 +38,11 @@ impl Args {
             kept.iter().try_for_each(|folder| remove_tree(folder))?;
             ("Removed", store.collect_garbage()?)
         };
-        let cached = if self.dry_run { 0 } else { export::Cache::open(&store)?.trim(None)? };
+        let cached = if self.dry_run {
+            0
+        } else {
+            export::Cache::open(&store)?.trim(None)? + fetch::trim_cache(&store.download_cache())?
+        };
         let generations = self.older_than.map(|_| count(old.len(), "generation") + " and ");
         report::say(format_args!(
             "{verb} {}{}, {}",

@@ -1,6 +1,6 @@
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::{NetworkArgs, output};
+use super::{NetworkArgs, output, usage};
 use crate::profile::{Change, Choice, Definition, Installer, Purpose, Selection};
 use crate::realise::BuildOptions;
 use crate::report;
@@ -41,14 +41,16 @@ impl Args {
         let fetcher = self.network.fetcher(&store)?;
         let (profiles, specs): (Vec<_>, Vec<_>) =
             self.specs.iter().partition(|spec| spec.starts_with("profile:"));
-        ensure!(profiles.len() < 2, "install one profile at a time");
+        usage(profiles.len() < 2, "install one profile at a time")?;
         let shipped = profiles.first().and_then(|spec| spec.strip_prefix("profile:"));
         let selection = match shipped {
             Some(name) => {
-                ensure!(
+                usage(
                     self.choice.file.is_none(),
-                    "to copy a profile into a file, use `mlpkg init --from profile:{name}`"
-                );
+                    format_args!(
+                        "to copy a profile into a file, use `mlpkg init --from profile:{name}`"
+                    ),
+                )?;
                 let name = self.choice.profile.clone().map_or_else(|| name.parse(), Ok)?;
                 Selection { name, manifest: None }
             }
@@ -70,7 +72,11 @@ impl Args {
         specs.into_iter().try_for_each(|spec| change.add(spec))?;
         if self.locked { change.keep_lock() } else { change.resolve(&Update::Nothing) }?;
         if self.dry_run {
-            report::say("This is a dry run, so nothing changes");
+            report::say(if change.difference().is_empty() {
+                "No package would change"
+            } else {
+                "This is a dry run, so nothing changes"
+            });
             return change.difference().lines().iter().try_for_each(output::line);
         }
         change.install()?;

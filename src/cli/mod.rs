@@ -55,6 +55,7 @@ struct Cli {
 enum Command {
     Init(init::Args),
     Install(install::Args),
+    #[command(alias = "uninstall")]
     Remove(remove::Args),
     Update(update::Args),
     Lock(lock::Args),
@@ -101,8 +102,14 @@ struct NetworkArgs {
 
 impl NetworkArgs {
     fn fetcher(&self, store: &Store) -> Result<Fetcher> {
-        Ok(Fetcher::new(Settings::load()?, store.cache_folder(), self.offline))
+        Ok(Fetcher::new(Settings::load()?, store.download_cache(), self.offline))
     }
+}
+
+/// Refuses a command line that is wrong in a way that clap cannot see.
+fn usage(is_right: bool, complaint: impl std::fmt::Display) -> Result<(), clap::Error> {
+    let kind = clap::error::ErrorKind::ArgumentConflict;
+    if is_right { Ok(()) } else { Err(clap::Error::raw(kind, format!("{complaint}\n"))) }
 }
 
 pub fn main() -> ExitCode {
@@ -126,6 +133,9 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
         Err(error) => {
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
             let _ = write!(std::io::stderr(), "{}", crate::error::render(&error));
             ExitCode::FAILURE
         }

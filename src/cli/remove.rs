@@ -1,6 +1,6 @@
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::NetworkArgs;
+use super::{NetworkArgs, usage};
 use crate::profile::{self, Change, Choice, Installer, Purpose};
 use crate::realise::BuildOptions;
 use crate::report;
@@ -27,10 +27,10 @@ impl Args {
         let profiles: Vec<_> =
             self.names.iter().filter_map(|it| it.strip_prefix("profile:")).collect();
         if !profiles.is_empty() {
-            ensure!(
+            usage(
                 profiles.len() == self.names.len(),
-                "remove either profiles or packages, not both"
-            );
+                "remove either profiles or packages, not both",
+            )?;
             return profiles.into_iter().try_for_each(|name| remove_profile(&store, name));
         }
         let selection = self.choice.select(&store, Purpose::Change)?;

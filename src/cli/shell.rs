@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::hook::user_shell;
+use crate::formats::name::ProfileName;
 use crate::profile::Choice;
 use crate::shell;
 use crate::store::Store;
@@ -8,6 +9,9 @@ use crate::store::Store;
 /// Start a new shell ($SHELL) in a profile
 #[derive(clap::Args)]
 pub struct Args {
+    /// An installed profile
+    #[arg(id = "entered", value_name = "NAME", conflicts_with_all = ["profile", "file"])]
+    name: Option<ProfileName>,
     #[command(flatten)]
     choice: Choice,
     /// Leave out your startup files and all but a few of your variables
@@ -16,7 +20,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.choice.profile = self.name.or(self.choice.profile);
         let store = Store::open_default()?;
         let profile = self.choice.installed(&store)?;
         profile.enter(&store)?;

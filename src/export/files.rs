@@ -128,7 +128,9 @@ impl Stored {
     pub fn read(&self) -> Result<memmap2::Mmap> {
         let bytes = map_file(&self.path)?;
         if Blake3::of(&bytes) != self.file.blake3 {
-            return Err(anyhow!("{} is damaged", self.path.display()).hint("run `mlpkg verify`"));
+            return Err(
+                anyhow!("{} is damaged", self.path.display()).hint("run `mlpkg verify --repair`")
+            );
         }
         Ok(bytes)
     }

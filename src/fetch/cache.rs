@@ -233,3 +233,19 @@ fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
     file.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(())
 }
+
+/// Removes the files in `folder` that are old, or that an interrupted download left. Returns their size.
+pub fn trim_cache(folder: &Path) -> anyhow::Result<u64> {
+    const HOUR: std::time::Duration = std::time::Duration::from_secs(60 * 60);
+    let mut freed = 0;
+    // What cannot be read has just been renamed by another process.
+    for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
+        let Ok(metadata) = entry.metadata() else { continue };
+        let is_temporary = entry.file_name().as_encoded_bytes().starts_with(b".tmp");
+        let lifetime = if is_temporary { HOUR } else { 30 * 24 * HOUR };
+        if metadata.is_file() && metadata.modified()?.elapsed().is_ok_and(|age| age > lifetime) {
+            freed += fs_err::remove_file(entry.path()).map_or(0, |()| metadata.len());
+        }
+    }
+    Ok(freed)
+}

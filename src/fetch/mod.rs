@@ -24,6 +24,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use url::Url;
 
+pub use cache::trim_cache;
 pub use download::Download;
 pub use network::Network;
 pub use project_file::ProjectFile;

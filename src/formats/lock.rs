@@ -259,6 +259,7 @@ impl Closure {
 
 /// What a lock calls a manifest's channel. Of an address, that is the last folder, with its label.
 pub fn channel_name(channel: &str) -> String {
+    let channel = channel.split(['?', '#']).next().unwrap_or_default();
     let path = match channel.split_once("://") {
         Some((_, rest)) => rest.split_once('/').map_or("", |(_, path)| path),
         None if channel.starts_with('/') => channel,

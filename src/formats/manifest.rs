@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
-use anyhow::{Result, ensure};
+use crate::error::Hint;
+use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
@@ -90,7 +91,28 @@ pub struct Cutoff(pub Timestamp);
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self> {
-        toml::from_str(text).map_err(|error| super::mistake::explain(&error, text))
+        let manifest: Self =
+            toml::from_str(text).map_err(|error| super::mistake::explain(&error, text))?;
+        manifest.env.refuse_appending()?;
+        let locations = manifest
+            .pypi
+            .values()
+            .filter_map(|project| project.settings.location.as_ref()?.address());
+        let mut addresses = manifest
+            .channels
+            .iter()
+            .map(String::as_str)
+            .chain(manifest.indexes.iter().map(Url::as_str))
+            .chain(locations);
+        // A manifest is shared, and copied into the store, which others may read.
+        if let Some(url) =
+            addresses.find_map(|text| Url::parse(text).ok().filter(|url| url.password().is_some()))
+        {
+            let host = url.host_str().unwrap_or_default();
+            return Err(anyhow!("the address of {host} holds a password")
+                .hint("put the login in ~/.netrc instead"));
+        }
+        Ok(manifest)
     }
 
     /// As PEP 508 requirements.

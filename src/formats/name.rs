@@ -57,7 +57,7 @@ validated_name!(
     Commit,
     commit
 );
-validated_name!(ProfileName, file_name);
+validated_name!(ProfileName, |text: &str| file_name(text.strip_prefix("profile:").unwrap_or(text)));
 validated_name!(VariableName, variable_name);
 
 fn file_name(text: &str) -> Result<String> {

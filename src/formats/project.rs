@@ -82,6 +82,14 @@ impl Specifiers {
 }
 
 impl Location {
+    pub fn address(&self) -> Option<&str> {
+        match self {
+            Self::Path(_) => None,
+            Self::Url(url) => Some(url.as_str()),
+            Self::Git { url, .. } => Some(url),
+        }
+    }
+
     /// Lets a lock notice another location without naming it.
     pub fn hash(&self) -> String {
         short_hash(self)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::export_rules::ExportRules;
 use super::name::{Name, VariableName};
-use super::platform::Platform;
+use super::platform::{MajorMinor, Platform};
 use super::relpath::RelPath;
 use super::spec::PackageSpec;
 use super::variables::Variables;
@@ -28,7 +28,7 @@ pub struct Recipe {
     pub command_prefixes: Vec<String>,
     #[serde(rename = "wrap")]
     pub wraps: Vec<Wrap>,
-    /// Text files for the wrappers, kept in `{files}`.
+    /// Text files, kept in `{files}`. Those in `bin/` are commands, unless the main closure has its own.
     pub files: BTreeMap<RelPath, String>,
     pub env: Variables,
     /// Patterns for libraries that the host may lack.
@@ -39,6 +39,8 @@ pub struct Recipe {
     /// Whether the libraries of the conda package or wheel of this name ask for an executable stack
     /// that they do not need.
     pub clear_executable_stack: bool,
+    /// Whether its version is CUDA's. It then stands in for an unstated `target.cuda`, and follows a stated one.
+    pub is_cuda: bool,
 }
 
 /// Other packages, for some of the versions that may be asked for.
@@ -63,13 +65,18 @@ pub struct Wrap {
 pub struct Words(BTreeMap<String, String>);
 
 impl Recipe {
-    /// The conda packages that stand for `asked`.
+    /// The conda packages that stand for `asked`, where the target's driver supports `cuda`.
     pub fn packages_for(
         &self,
         asked: &PackageSpec,
         platform: Platform,
+        cuda: Option<MajorMinor>,
     ) -> Result<Vec<PackageSpec>> {
-        let version = asked.version.first_version();
+        // A range that is open at the top means the newest that can run.
+        let newest =
+            cuda.filter(|_| self.is_cuda).unwrap_or(MajorMinor(9999, 0)).to_string().parse().ok();
+        let version =
+            newest.filter(|it| asked.version.allows(it)).or_else(|| asked.version.first_version());
         let variant = version.and_then(|it| self.variants.iter().find(|v| v.versions.matches(&it)));
         match variant.map_or(&self.packages, |variant| &variant.packages).as_slice() {
             [] => Ok(vec![asked.clone()]),

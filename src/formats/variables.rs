@@ -74,6 +74,30 @@ impl Variables {
         }
     }
 
+    /// A profile's folders go first, so `$PATH:dir` would mean the opposite of what it says.
+    pub fn refuse_appending(&self) -> anyhow::Result<()> {
+        for (name, value) in self.iter().filter(|(name, _)| SEARCH_PATHS.contains(&&***name)) {
+            let Value::Text(text) = value else { continue };
+            let appends =
+                [format!("${name}:"), format!("${{{name}}}:")].iter().any(|it| text.contains(it));
+            anyhow::ensure!(
+                !appends,
+                "a profile can only put folders in front of `{name}`; list just those"
+            );
+        }
+        Ok(())
+    }
+
+    /// Those that seem to count on a shell to expand them.
+    pub fn naming_home(&self) -> impl Iterator<Item = &VariableName> {
+        let names_home = |text: &str| {
+            text.starts_with("~/") || text.contains("$HOME") || text.contains("${HOME}")
+        };
+        self.iter()
+            .filter(move |(_, it)| names_home(&it.over(None).to_string_lossy()))
+            .map(|(name, _)| name)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&VariableName, &Value)> {
         self.0.iter()
     }

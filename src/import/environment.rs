@@ -70,6 +70,10 @@ impl Import<'_> {
             self.forget_builds(path, "the file was exported on Windows or macOS")?;
         } else if vendors.is_some_and(|at| ours.is_none_or(|ours| at < ours)) {
             self.forget_builds(path, "conda-forge has other builds than `defaults`")?;
+            // By convention, a leading `_` marks a channel's own plumbing, such as its mutexes.
+            for spec in self.packages.extract_if(.., |spec| spec.name.starts_with('_')) {
+                left_out(&file, format_args!("`{spec}`"), "it only serves `defaults`");
+            }
         }
         if vendors.is_some() {
             left_out(&file, "the channel `defaults`", "conda-forge takes its place");

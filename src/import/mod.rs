@@ -15,6 +15,7 @@ use self::projects::Projects;
 use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::Hint;
 use crate::fetch::Settings;
+use crate::formats::lock::channel_name;
 use crate::formats::name::VariableName;
 use crate::formats::platform::Platform;
 use crate::formats::spec::PackageSpec;
@@ -124,7 +125,7 @@ impl<'a> Import<'a> {
     /// By its name where it has one, so that the manifest works through any mirror.
     fn add_channel(&mut self, channel: &str, origin: &dyn Display) {
         let channel = without_login(&self.settings.shortest_channel(channel), origin);
-        if !self.channels.contains(&channel) {
+        if !self.channels.iter().any(|other| channel_name(other) == channel_name(&channel)) {
             self.channels.push(channel);
         }
     }

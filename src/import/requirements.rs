@@ -92,6 +92,14 @@ impl Import<'_> {
             ensure!(hashes.is_empty(), "`--hash` has no requirement; the line above needs a `\\`");
             return Ok(());
         };
+        if named.ends_with("==0.0.0") {
+            left_out(
+                &origin,
+                format_args!("`{named}`"),
+                "`pip freeze` gives that version to what no index has",
+            );
+            return Ok(());
+        }
         let mut requirement = Requirement::parse(named, &folder)?;
         requirement.hashes.extend(hashes);
         // `pip freeze` in a conda environment names the folders where conda's packages were built.

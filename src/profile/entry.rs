@@ -61,7 +61,9 @@ impl Entry {
     /// Any SPEC but `profile:NAME`. Paths are written relative to `project`, if there is one.
     pub fn from_spec(spec: &str, project: Option<&Path>) -> Result<Self> {
         if let Some(text) = spec.strip_prefix("pypi:") {
-            return Requirement::parse(text, &std::env::current_dir()?)?.into_entry(project);
+            // Only a path needs it, and a path in a deleted folder is reported as missing.
+            let here = std::env::current_dir().unwrap_or_default();
+            return Requirement::parse(text, &here)?.into_entry(project);
         }
         // A conda package's name may end in these too, as `ruamel.yaml` does.
         if [".txt", ".yml", ".yaml"].iter().any(|it| spec.ends_with(it))

@@ -121,7 +121,7 @@ impl Profile {
         let read = || anyhow::Ok(serde_json::from_slice(&fs_err::read(root.join(RECORD))?)?);
         let record = read()
             .with_context(|| format!("generation {} of `{name}` is damaged", generation.number))
-            .hint("run `mlpkg verify`")?;
+            .hint(format!("run `mlpkg verify --repair`, or `mlpkg rollback -p {name}`"))?;
         Ok(Self { name: name.clone(), generation, root, record })
     }
 

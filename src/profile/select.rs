@@ -76,10 +76,16 @@ impl Choice {
         };
         let absent = || format!("{} is not installed", path.display());
         let profile = Profile::find(store, &name)?.with_context(absent).hint(&install)?;
-        if text::read(&path).ok() != fs_err::read_to_string(profile.root.join(MANIFEST)).ok() {
+        let differs = |(file, installed): &(PathBuf, &str)| {
+            let installed =
+                fs_err::read_to_string(profile.root.join(installed)).unwrap_or_default();
+            text::read(file).is_ok_and(|text| text.lines().ne(installed.lines()))
+        };
+        let lock = super::definition::lock_path(&path);
+        if let Some((file, _)) = [(path, MANIFEST), (lock, super::LOCK)].into_iter().find(differs) {
             report::warn(format_args!(
                 "{} differs from what is installed; {install}",
-                path.display()
+                file.display()
             ));
         }
         Ok(profile)

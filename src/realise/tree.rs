@@ -15,6 +15,7 @@ use crate::formats::object_name::ObjectName;
 use crate::formats::recipe::{Recipe, Words};
 use crate::formats::relpath::RelPath;
 use crate::formats::variables::Variables;
+use crate::report;
 use crate::store::Draft;
 
 pub const REVISION: u32 = 1;
@@ -48,6 +49,11 @@ impl Realiser<'_> {
         let of_recipes = std::mem::replace(&mut tree.variables, activation::variables(&main)?);
         tree.variables.extend(&of_recipes, str::to_string);
         let words = tree.words(&outline.closures[0]);
+        for name in manifest.env.naming_home() {
+            report::warn(format_args!(
+                "`{name}` under [env] is plain text: `~` and `$HOME` do not expand"
+            ));
+        }
         tree.variables.extend(&manifest.env, |text| words.expand(text));
         tree.optional_libraries.extend(manifest.optional_libraries.iter().cloned());
         for (closure, members) in &tree.members {
@@ -173,7 +179,14 @@ impl Realiser<'_> {
                 draft.add_file(path.clone(), text.starts_with("#!"), text.as_bytes())?;
             }
             let object = draft.commit(Header::new(Kind::Package), "recipe-files")?;
-            words = words.with("files", format!("{}/{object}", tree.store_path));
+            let folder = format!("{}/{object}", tree.store_path);
+            if closure.role == Role::Main {
+                for (name, command) in commands::in_listing(&self.store.listing(&object)?, &folder)
+                {
+                    offered.entry(name).or_insert(command);
+                }
+            }
+            words = words.with("files", folder);
             tree.recipe_files.insert(object);
         }
         commands::present(offered, recipe, &words);

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use rattler_conda_types::{
     GenericVirtualPackage, MatchSpec, PackageRecord, ParseStrictness, RepoDataRecord,
 };
-use rattler_solve::{SolveError, SolverImpl, SolverTask, resolvo};
+use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampPolicy, resolvo};
 
 use super::Task;
 use crate::catalog::{ClosureOutline, SourceOutline};
@@ -83,7 +83,10 @@ impl<'a> CondaSolver<'a> {
             virtual_packages: self.target.clone(),
             specs,
             constraints: self.constraints.clone(),
-            exclude_newer: self.outline.request.exclude_newer.map(Into::into),
+            // The oldest packages have no time stamp at all.
+            exclude_newer: self.outline.request.exclude_newer.map(|limit| {
+                ExcludeNewer::from(limit).with_timestamp_policy(TimestampPolicy::AllowMissing)
+            }),
             ..available.iter().collect()
         };
         match resolvo::Solver.solve(task) {
@@ -135,9 +138,7 @@ fn stand_in(source: &SourceOutline) -> Result<RepoDataRecord> {
     let SourceRecipe { name, version, build_string, .. } = &source.recipe;
     let build = build_string.as_deref().unwrap_or("source");
     let file = format!("{name}-{version}-{build}.conda");
-    let mut package_record = PackageRecord::new(name.parse()?, version.clone(), build.parse()?);
-    // Older than any `exclude-newer`.
-    package_record.timestamp = Some(jiff::Timestamp::UNIX_EPOCH.into());
+    let package_record = PackageRecord::new(name.parse()?, version.clone(), build.parse()?);
     let identifier =
         file.parse().ok().with_context(|| format!("{file} is not a package's name"))?;
     Ok(RepoDataRecord {

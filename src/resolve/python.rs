@@ -8,7 +8,7 @@ use uv_pep508::Requirement;
 
 use super::conda::CondaSolver;
 use super::projects::Projects;
-use super::pypi::{self, Problem, Target, parse_requirement};
+use super::pypi::{self, Problem, Resolved, Target, parse_requirement};
 use super::{Resolver, Task, ownership};
 use crate::catalog;
 use crate::formats::lock::{Closure, CondaPackage};
@@ -51,7 +51,8 @@ impl Resolver<'_> {
         };
         let settled = closure.clone();
         let projects = Projects::new(self, task, &settled);
-        let chosen = pypi::resolve(&problem, &projects)?;
+        let chosen = pypi::resolve(&problem, &projects)
+            .or_else(|error| resolve_over_conda(task, &problem, &projects).ok_or(error))?;
         for project in &chosen {
             projects.pin(project.clone(), closure)?;
         }
@@ -71,6 +72,25 @@ impl Resolver<'_> {
         }
         Ok(())
     }
+}
+
+/// Tries again, letting PyPI take over those of conda's projects that nobody named and that do not fit.
+fn resolve_over_conda(task: Task, problem: &Problem, projects: &Projects) -> Option<Vec<Resolved>> {
+    let mut named = problem.installed.clone();
+    let unnamed: BTreeMap<_, _> =
+        named.extract_if(.., |_, it| !task.outline.names(&it.conda_package)).collect();
+    let mut preferred = problem.preferred.clone();
+    preferred.extend(unnamed.iter().map(|(name, it)| (name.clone(), it.version.clone())));
+    let trial = (!unnamed.is_empty()).then_some(Problem {
+        installed: &named,
+        preferred: &preferred,
+        ..*problem
+    })?;
+    let mut installed = problem.installed.clone();
+    for project in pypi::resolve(&trial, projects).ok()? {
+        installed.retain(|name, it| *name != project.name || it.version == project.version);
+    }
+    pypi::resolve(&Problem { installed: &installed, ..*problem }, projects).ok()
 }
 
 /// The manifest's, for a profile. For a build, whatever holds its shared projects to the consumer's.

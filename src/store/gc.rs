@@ -79,7 +79,7 @@ impl Store {
                 None => {
                     let error =
                         anyhow!("cannot tell what {object} refers to: its listing is damaged");
-                    return Err(error.hint("run `mlpkg verify`"));
+                    return Err(error.hint("run `mlpkg verify --repair`"));
                 }
             }
         }

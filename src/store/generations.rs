@@ -84,12 +84,15 @@ impl Store {
         Ok(fs_err::remove_file(self.generations_folder(profile).join(number.to_string()))?)
     }
 
-    /// The generations made before `time`, apart from each profile's current one.
+    /// The generations that a later one had replaced by `time`, apart from each profile's current one.
     pub fn generations_before(&self, time: Timestamp) -> Result<Vec<(ProfileName, u32)>> {
+        let all = self.all_generations()?;
         let mut old = Vec::new();
-        for (profile, Generation { number, created, .. }) in self.all_generations()? {
-            if created < time && !self.is_current(&profile, number)? {
-                old.push((profile, number));
+        for (index, (profile, generation)) in all.iter().enumerate() {
+            let next = all.get(index + 1).filter(|(other, _)| other == profile);
+            let ended = next.map_or(generation.created, |(_, next)| next.created);
+            if ended < time && !self.is_current(profile, generation.number)? {
+                old.push((profile.clone(), generation.number));
             }
         }
         Ok(old)

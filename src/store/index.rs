@@ -47,8 +47,10 @@ impl Store {
 
     /// Rebuilds the index if it turns out to be corrupt.
     pub(super) fn with_index<T>(&self, query: impl Fn(&Index) -> Result<T>) -> Result<T> {
-        let _lock = self.lock("index", "the index")?;
-        let path = self.home().join("index.sqlite");
+        // Of someone else's store, the index is made in memory.
+        let is_ours = nix::unistd::access(self.home(), nix::unistd::AccessFlags::W_OK).is_ok();
+        let _lock = is_ours.then(|| self.lock("index", "the index")).transpose()?;
+        let path = if is_ours { self.home().join("index.sqlite") } else { ":memory:".into() };
         let attempt = || -> Result<T> {
             // The default rollback journal, because WAL needs shared memory and NFS has none.
             let mut connection = Connection::open(&path)?;

@@ -49,7 +49,8 @@ impl Store {
 }
 
 fn acquire(path: &Path, access: Access, subject: &str) -> Result<fs_err::File> {
-    let file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(path)?;
+    let file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(path);
+    let file = file.hint("to change a store, set MLPKG_HOME to one that you can write to")?;
     let (raw, shared) = (file.file(), access == Access::Shared);
     let locked = match if shared { raw.try_lock_shared() } else { raw.try_lock() } {
         Ok(()) => Ok(()),

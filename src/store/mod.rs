@@ -117,6 +117,10 @@ impl Store {
         self.home().join("cache")
     }
 
+    pub fn download_cache(&self) -> PathBuf {
+        self.cache_folder().join("fetch")
+    }
+
     pub fn path(&self, object: &ObjectName) -> PathBuf {
         self.home().join("store").join(object)
     }
@@ -225,7 +229,7 @@ fn read_realisation(path: &Path) -> Option<Realisation> {
 fn unreadable<T>(object: &ObjectName, result: Result<T>) -> Result<T> {
     result
         .with_context(|| format!("cannot read the listing of {object}"))
-        .hint("run `mlpkg verify`")
+        .hint("run `mlpkg verify --repair`")
 }
 
 /// Packages put the prefix in string literals and search paths, where nothing escapes it.

@@ -134,3 +134,57 @@ fn wrong_usage_has_status_2() {
     world.mlpkg(["--help"]).succeeds().prints("install");
     world.mlpkg(["install", "profile:pyton37"]).fails().says("python37");
 }
+
+#[test]
+fn a_lock_that_changed_since_the_install_is_pointed_out() {
+    let world = World::new();
+    world.conda("a", "1").publish();
+    world.install("packages.a = '*'").succeeds();
+    world.mlpkg(["list"]).succeeds().never_says("differs");
+    world.write(
+        "mlpkg.lock",
+        world.read("mlpkg.lock").replace("version = \"1\"", "version = \"2\""),
+    );
+    world.mlpkg(["list"]).succeeds().says("mlpkg.lock differs from what is installed");
+}
+
+#[test]
+fn a_profile_without_pip_hides_the_hosts() {
+    let world = World::new();
+    world.python().publish();
+    world.install("packages.python = '*'").succeeds();
+    world.mlpkg(["run", "pip3", "install", "x"]).fails().says("mlpkg install pypi:NAME");
+    world.conda("pip", "1").script("bin/pip", "echo real").publish();
+    world.mlpkg(["install", "pip"]).succeeds();
+    assert_eq!(world.sh("pip"), "real");
+}
+
+#[test]
+fn variables_that_count_on_a_shell_are_pointed_out() {
+    let world = World::new();
+    world.install("env.PATH = '$PATH:/opt'").fails().says("only put folders in front");
+    world.install("env.DATA = '~/data'").succeeds().says("`DATA` under [env] is plain text");
+}
+
+#[test]
+fn arguments_that_contradict_each_other_are_wrong_usage() {
+    let world = World::new();
+    world.mlpkg(["install", "profile:a", "profile:b"]).exits(2).says("one profile at a time");
+    world.mlpkg(["remove", "profile:a", "b"]).exits(2).says("not both");
+}
+
+#[test]
+fn age_counts_from_when_a_generation_was_replaced() {
+    let world = World::new();
+    for number in 1..=3 {
+        world.install(&format!("env.N = '{number}'")).succeeds();
+    }
+    let age = r#"cd "$MLPKG_HOME"; touch -hd '60 days ago' generations/*/[12]; mkdir -p cache/fetch; touch -d '2 hours ago' cache/fetch/{.tmp1,index}"#;
+    world.command("bash").args(["-ec", age]).succeeds();
+    world.mlpkg(["gc", "--older-than", "30d"]).succeeds().says("Removed 1 generation");
+    assert_eq!(fs_err::read_dir(world.store().join("cache/fetch")).unwrap().count(), 1);
+
+    world.command("chmod").args(["-R", "a-w"]).args([world.store()]).succeeds();
+    assert_eq!(world.mlpkg(["generations", "--json"]).succeeds().json()[0]["number"], 2);
+    world.mlpkg(["rollback"]).fails().says("one that you can write to");
+}

@@ -188,7 +188,7 @@ fn a_failure_names_the_cause_and_a_way_out() {
 #[test]
 fn a_date_gives_the_versions_of_its_time() {
     let world = World::new();
-    world.python().field("timestamp", 1_500_000_000_000_u64).publish();
+    world.python().field("timestamp", serde_json::Value::Null).publish();
     let mut files = Vec::new();
     for (version, milliseconds, uploaded) in [
         ("1", 1_500_000_000_000_u64, "2021-03-01T22:00:00Z"),
@@ -212,5 +212,62 @@ fn a_date_gives_the_versions_of_its_time() {
                 "{lock}"
             );
         }
+    }
+}
+
+#[test]
+fn the_cuda_package_and_the_target_stand_in_for_each_other() {
+    let world = World::new();
+    for (name, version) in
+        [("cudatoolkit", "10.1"), ("cuda-version", "12.4"), ("cuda-libraries", "12.4")]
+    {
+        world.conda(name, version).publish();
+    }
+    world.conda("framework", "1").publish();
+    world.conda("framework", "2").depends("__cuda").publish();
+    let locked = |manifest: &str| {
+        world.manifest(manifest);
+        world.mlpkg(["update"]).succeeds();
+        world.read("mlpkg.lock")
+    };
+    assert!(locked("packages = { framework = '*' }").contains("framework-1"));
+    assert!(locked("packages = { framework = '*', cuda = '10.1' }").contains("framework-2"));
+    assert!(locked("target.cuda = '10.2'\npackages.cuda = '*'").contains("cudatoolkit-10.1"));
+    assert!(locked("target.cuda = '12.6'\npackages.cuda = '>=10'").contains("cuda-libraries-12.4"));
+    world.install("packages.cuda = '*'").fails().says("set `cuda` under [target]");
+}
+
+#[test]
+fn a_dependency_takes_over_only_the_unnamed_project_that_does_not_fit() {
+    let world = World::new();
+    world.python().publish();
+    for name in ["tight", "fine"] {
+        let metadata = format!("site-packages/{name}-2.dist-info/METADATA");
+        world.conda(name, "2").noarch().depends("python").file(&metadata, "").publish();
+        world.wheel(name, "1").publish();
+        world.wheel(name, "2").publish();
+    }
+    world.conda("app", "1").depends("tight").depends("fine").publish();
+    world.wheel("user", "1").depends("tight<2").depends("fine").publish();
+    world
+        .install("packages.app = '*'\npypi.user = '*'")
+        .succeeds()
+        .says("tight 1 from PyPI replaces")
+        .never_says("fine 2 from");
+    world.install("packages.tight = '*'\npypi.user = '*'").fails().says("tight");
+}
+
+#[test]
+fn no_secret_reaches_a_lock_or_a_message() {
+    let world = World::new();
+    assert_eq!(
+        mlpkg::formats::lock::channel_name("https://a.example/t/SECRET/b?token=SECRET"),
+        "b"
+    );
+    for line in [
+        "channels = ['http://bob:SECRET@127.0.0.1/c']",
+        "chanels = ['http://bob:SECRET@127.0.0.1/c']",
+    ] {
+        world.install(line).fails().never_says("SECRET");
     }
 }

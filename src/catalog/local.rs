@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Catalog;
 use crate::formats::digest::Sha256;
@@ -37,8 +37,12 @@ impl Catalog {
         // A broken recipe is an error only for those who use it.
         let source = SourceRecipe::parse(&text).ok();
         for patch in source.iter().flat_map(|recipe| &recipe.build.patches) {
-            self.patches
-                .insert(patch.clone(), fs_err::read_to_string(path.with_file_name(&**patch))?);
+            let text = fs_err::read_to_string(path.with_file_name(&**patch))?;
+            let earlier = self.patches.insert(patch.clone(), text.clone());
+            ensure!(
+                earlier.is_none_or(|it| it == text),
+                "two recipes have different patches called {patch}; rename one"
+            );
         }
         self.own.insert(
             path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase(),
@@ -52,6 +56,13 @@ impl Catalog {
     pub fn read_local(&mut self, manifest: &Manifest) -> Result<()> {
         for (name, project) in &manifest.pypi {
             for patch in &project.settings.build.patches {
+                let mut recipes =
+                    self.own.values().filter_map(|text| SourceRecipe::parse(text).ok());
+                let is_taken = recipes.any(|recipe| recipe.build.patches.contains(patch));
+                ensure!(
+                    !is_taken,
+                    "`{name}` and a recipe both have a patch called {patch}; rename one"
+                );
                 let place = self.project.join(patch);
                 if place.exists() || !self.patches.contains_key(patch) {
                     self.patches.insert(patch.clone(), fs_err::read_to_string(place)?);

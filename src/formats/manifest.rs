@@ -91,6 +91,8 @@ pub struct Cutoff(pub Timestamp);
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self> {
+        // A shell would take the `\r` in a check or a build command for a part of it.
+        let text = &text.replace("\r\n", "\n");
         let manifest: Self =
             toml::from_str(text).map_err(|error| super::mistake::explain(&error, text))?;
         manifest.env.refuse_appending()?;
@@ -261,6 +263,12 @@ mod tests {
             let manifest = Manifest::parse(&format!("exclude-newer = {written}")).unwrap();
             assert_eq!(manifest.exclude_newer.unwrap().0.to_string(), meant);
         }
+    }
+
+    #[test]
+    fn a_script_has_unix_line_ends() {
+        let manifest = Manifest::parse("[checks]\r\na = '''\r\none\r\ntwo'''\r\n").unwrap();
+        assert_eq!(manifest.checks["a"], "one\ntwo");
     }
 
     #[test]

@@ -24,31 +24,40 @@ impl Catalog {
             for entry in fs_err::read_dir(folder)? {
                 let path = entry?.path();
                 if path.extension().is_some_and(|extension| extension == "toml") {
-                    catalog.add_recipe(&path)?;
+                    let file_name =
+                        path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+                    catalog.add_recipe(&path, file_name)?;
                 }
             }
         }
         Ok(catalog)
     }
 
-    /// Takes in the recipe at `path`, and returns it if it is a source recipe that parses.
-    pub fn add_recipe(&mut self, path: &Path) -> Result<Option<SourceRecipe>> {
+    /// Takes in the source recipe at `path`, which then hides every other of its name and version.
+    pub fn prefer_recipe(&mut self, path: &Path) -> Result<SourceRecipe> {
+        let recipe = SourceRecipe::parse(&text::read(path)?)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        self.own.retain(|_, text| {
+            !SourceRecipe::parse(text).is_ok_and(|it| it.label() == recipe.label())
+        });
+        self.patches.retain(|patch, _| !recipe.build.patches.contains(patch));
+        self.add_recipe(path, format!("{}.toml", recipe.label()))?;
+        Ok(recipe)
+    }
+
+    /// A broken recipe, or one that lacks a patch, is an error only for those who use it.
+    fn add_recipe(&mut self, path: &Path, file_name: String) -> Result<()> {
         let text = text::read(path)?;
-        // A broken recipe is an error only for those who use it.
-        let source = SourceRecipe::parse(&text).ok();
-        for patch in source.iter().flat_map(|recipe| &recipe.build.patches) {
-            let text = fs_err::read_to_string(path.with_file_name(&**patch))?;
+        for patch in SourceRecipe::parse(&text).iter().flat_map(|recipe| &recipe.build.patches) {
+            let Ok(text) = fs_err::read_to_string(path.with_file_name(&**patch)) else { continue };
             let earlier = self.patches.insert(patch.clone(), text.clone());
             ensure!(
                 earlier.is_none_or(|it| it == text),
                 "two recipes have different patches called {patch}; rename one"
             );
         }
-        self.own.insert(
-            path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase(),
-            text,
-        );
-        Ok(source)
+        self.own.insert(file_name, text);
+        Ok(())
     }
 
     /// Reads the patches that `manifest` names, and hashes its local projects. What has gone since a
@@ -96,7 +105,7 @@ impl Catalog {
             .get(path)
             .map(String::as_str)
             .or_else(shipped)
-            .with_context(|| format!("there is no patch {path}"))
+            .with_context(|| format!("the patch {path} is missing, or is not UTF-8 text"))
     }
 }
 

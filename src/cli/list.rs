@@ -46,7 +46,9 @@ impl Args {
     }
 
     fn list_packages(&self, store: &Store) -> Result<()> {
-        let closures = self.choice.installed(store)?.closures()?;
+        let profile = self.choice.installed(store)?;
+        profile.warn_of_surprises()?;
+        let closures = profile.closures()?;
         let mut rows = Vec::new();
         for locked in &closures {
             let row = |package| PackageRow { closure: &locked.name, package };

@@ -118,6 +118,7 @@ impl Subject {
 
     pub fn installed(store: &Store, profile: &Profile) -> Result<Self> {
         profile.enter(store)?;
+        profile.warn_of_surprises()?;
         Ok(Self {
             definition: Definition::of_generation(profile)?,
             platform: profile.record.platform,

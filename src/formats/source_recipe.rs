@@ -91,6 +91,9 @@ pub struct Build {
     pub packages: Vec<PackageSpec>,
     /// PEP 508 requirements for that same prefix.
     pub pypi: Vec<String>,
+    /// For a PyPI project: in place of the `requires` of its `[build-system]`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requires: Option<Vec<String>>,
     pub env: BTreeMap<VariableName, String>,
     /// Files beside the recipe or the manifest, applied with `patch -p1`.
     pub patches: Vec<RelPath>,

@@ -34,8 +34,10 @@ impl Installer<'_> {
         let inputs = self.inputs(definition)?;
         // A damaged generation is simply replaced.
         let current = Profile::find(self.store, name).unwrap_or_default();
-        if current.is_some_and(|current| current.record.inputs == inputs && self.is_whole(&current))
-        {
+        let is_acceptable = |it: &Profile| self.options.no_sandbox || it.record.impure.is_empty();
+        if current.is_some_and(|it| {
+            it.record.inputs == inputs && self.is_whole(&it) && is_acceptable(&it)
+        }) {
             return Ok(None);
         }
         self.store.remove_debris()?;
@@ -107,6 +109,7 @@ impl Installer<'_> {
             environments: tree.environments,
             variables: tree.variables,
             optional_libraries: tree.optional_libraries,
+            impure: tree.impure,
         };
         for (path, text) in [
             (RECORD, serde_json::to_string_pretty(&record)?),

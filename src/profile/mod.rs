@@ -50,6 +50,7 @@ use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::formats::variables::{Value, Variables};
+use crate::report;
 use crate::store::{Generation, Store};
 
 /// Names the profile that a shell or a command is in.
@@ -86,6 +87,9 @@ pub struct Record {
     pub environments: BTreeMap<String, ObjectName>,
     pub variables: Variables,
     pub optional_libraries: BTreeSet<String>,
+    /// The packages that were built without the sandbox.
+    #[serde(default)]
+    pub impure: BTreeSet<String>,
 }
 
 impl Profile {
@@ -135,6 +139,22 @@ impl Profile {
         closures.retain(|closure| closure.platform == self.record.platform);
         closures.sort_by_key(|closure| closure.name != MAIN);
         Ok(closures)
+    }
+
+    /// Says what makes this generation differ from what its user may take it for.
+    pub fn warn_of_surprises(&self) -> Result<()> {
+        for package in &self.record.impure {
+            report::warn(format_args!("{package} is impure: it was built without the sandbox"));
+        }
+        if let Some(path) = &self.record.manifest_path
+            && let Ok(now) = Definition::from_file(path)
+            && now.catalog != Definition::of_generation(self)?.catalog
+        {
+            report::warn(
+                "a recipe, a patch or a local project has changed since the install; run `mlpkg install`",
+            );
+        }
+        Ok(())
     }
 
     pub fn main_environment(&self) -> Result<&ObjectName> {

@@ -12,9 +12,7 @@ use crate::fetch::Fetcher;
 use crate::formats::manifest::{Manifest, Package};
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
-use crate::formats::source_recipe::SourceRecipe;
 use crate::formats::spec::PackageSpec;
-use crate::formats::text;
 use crate::realise::{BuildOptions, Job, Realiser};
 use crate::resolve::Update;
 use crate::store::Store;
@@ -41,10 +39,7 @@ impl<'a> RecipeBuild<'a> {
             None => Definition::empty(&here)?,
         };
         let spec: PackageSpec = if recipe.ends_with(".toml") || recipe.contains('/') {
-            let path = Path::new(recipe);
-            let parsed = SourceRecipe::parse(&text::read(path)?)
-                .with_context(|| format!("cannot read {recipe}"))?;
-            definition.catalog.add_recipe(path)?;
+            let parsed = definition.catalog.prefer_recipe(Path::new(recipe))?;
             format!("{}=={}", parsed.name, parsed.version).parse()?
         } else {
             recipe.parse()?

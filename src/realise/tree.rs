@@ -29,6 +29,8 @@ pub struct Tree {
     pub optional_libraries: BTreeSet<String>,
     /// The whole path of the library that stands in for `libcuda.so.1`.
     pub driver_stub: Option<String>,
+    /// The labels of the members that were built without the sandbox.
+    pub impure: BTreeSet<String>,
     pub(super) members: BTreeMap<String, Vec<Member>>,
     store_path: String,
     /// The prefixes of `environments`.
@@ -57,6 +59,10 @@ impl Realiser<'_> {
         tree.variables.extend(&manifest.env, |text| words.expand(text));
         tree.optional_libraries.extend(manifest.optional_libraries.iter().cloned());
         for (closure, members) in &tree.members {
+            for Member { object, .. } in members.iter().filter(|member| member.built) {
+                tree.impure
+                    .extend(self.store.header(object)?.impure.then(|| object.label().into()));
+            }
             self.check_built(&tree.environments[closure], members, &tree.optional_libraries)?;
         }
         Ok(tree)

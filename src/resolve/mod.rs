@@ -81,8 +81,7 @@ impl<'a> Resolver<'a> {
     fn lock_build(&self, build: &Outline, previous: &Lock, consumer: &Closure) -> Result<Lock> {
         let closures = build.closures.iter().map(|outline| {
             let consumer = (outline.role == Role::Main).then_some(consumer);
-            let agrees =
-                |fresh: &&Closure| consumer.is_none_or(|consumer| agree(outline, fresh, consumer));
+            let agrees = |fresh: &&Closure| consumer.is_none_or(|consumer| agree(fresh, consumer));
             match outline.fresh_in(previous).filter(agrees) {
                 Some(fresh) => Ok(fresh.clone()),
                 None => self.solve(Task {
@@ -147,8 +146,8 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// Whether a build's closure has `consumer`'s own version of all that it must share with it.
-fn agree(outline: &ClosureOutline, build: &Closure, consumer: &Closure) -> bool {
+/// Whether a build's closure surely has `consumer`'s own version of all that it shares with it.
+fn agree(build: &Closure, consumer: &Closure) -> bool {
     let same_conda = build.conda.iter().all(|ours| {
         consumer.conda.iter().all(|theirs| theirs.name != ours.name || theirs.sha256 == ours.sha256)
     });
@@ -156,10 +155,6 @@ fn agree(outline: &ClosureOutline, build: &Closure, consumer: &Closure) -> bool 
         .sources
         .iter()
         .all(|ours| consumer.sources.iter().all(|it| it.name != ours.name || it == ours));
-    let (ours, theirs) = (build.projects(), consumer.projects());
-    let same_projects = outline
-        .shared_projects
-        .iter()
-        .all(|name| theirs.get(name).is_none_or(|it| ours.get(name) == Some(it)));
-    same_conda && same_sources && same_projects
+    // Whether a project can have the consumer's version, only solving tells.
+    same_conda && same_sources && build.request.pypi.is_empty()
 }

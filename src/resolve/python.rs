@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use uv_pep508::Requirement;
+use uv_normalize::PackageName;
+use uv_pep440::{Operator, Version};
+use uv_pep508::{Requirement, VersionOrUrl};
 
 use super::conda::CondaSolver;
 use super::projects::Projects;
@@ -32,13 +34,11 @@ impl Resolver<'_> {
         let mut installed = ownership::installed(&closure.conda);
         // Whatever its version, conda's is not the file that the manifest points at.
         installed.retain(|name, _| settings.get(name).is_none_or(|it| it.location.is_none()));
-        // In a build, the consumer's versions come first: an extension must match the numpy it meets.
-        let earlier = task.previous.into_iter().chain(task.consumer).flat_map(Closure::projects);
-        let preferred: BTreeMap<_, _> =
-            earlier.filter_map(|(name, it)| Some((name.clone(), it.parse().ok()?))).collect();
+        let requirements = parse_all(&outline.request.pypi)?;
+        let preferred = preferred(task, &requirements)?;
         let problem = Problem {
             target: &target(closure)?,
-            requirements: &parse_all(&outline.request.pypi)?,
+            requirements: &requirements,
             constraints: &constraints(task)?,
             installed: &installed,
             preferred: &preferred,
@@ -91,6 +91,37 @@ fn resolve_over_conda(task: Task, problem: &Problem, projects: &Projects) -> Opt
         installed.retain(|name, it| *name != project.name || it.version == project.version);
     }
     pypi::resolve(&Problem { installed: &installed, ..*problem }, projects).ok()
+}
+
+/// The previous lock's versions. In a build, what it asks for has the consumer's version if it can:
+/// an extension must match the numpy or the torch that it will meet.
+fn preferred(task: Task, requirements: &[Requirement]) -> Result<BTreeMap<PackageName, Version>> {
+    let versions = |closure: &Closure| -> Vec<(PackageName, Version)> {
+        closure
+            .projects()
+            .into_iter()
+            .filter_map(|(name, it)| Some((name.clone(), it.parse().ok()?)))
+            .collect()
+    };
+    let mut preferred: BTreeMap<_, _> = task.previous.into_iter().flat_map(versions).collect();
+    if let Some(consumer) = task.consumer {
+        // While the consumer is still being solved, its exact requirements are all that is known.
+        let pinned = parse_all(&consumer.request.pypi)?.into_iter().filter_map(|it| {
+            match it.version_or_url? {
+                VersionOrUrl::VersionSpecifier(specifiers) => {
+                    let exact = specifiers
+                        .iter()
+                        .find(|specifier| *specifier.operator() == Operator::Equal)?;
+                    Some((it.name, exact.version().clone()))
+                }
+                VersionOrUrl::Url(_) => None,
+            }
+        });
+        let is_asked_for =
+            |(name, _): &(PackageName, _)| requirements.iter().any(|it| it.name == *name);
+        preferred.extend(pinned.chain(versions(consumer)).filter(is_asked_for));
+    }
+    Ok(preferred)
 }
 
 /// The manifest's, for a profile. For a build, whatever holds its shared projects to the consumer's.

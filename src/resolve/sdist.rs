@@ -7,9 +7,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use uv_normalize::PackageName;
 
 use super::{Resolver, Task};
+use crate::catalog::MAIN;
 use crate::error::Hint;
 use crate::formats::lock::{Closure, Lock, Pin, Sdist, SdistMetadata};
 use crate::formats::platform::Platform;
+use crate::formats::project::Settings;
 use crate::formats::wheel::{self, Metadata};
 use crate::realise::pyproject::BuildSystem;
 use crate::realise::{Hook, Job, Source};
@@ -39,11 +41,12 @@ impl Resolver<'_> {
             metadata: SdistMetadata::default(),
             build: earlier.map_or_else(Lock::default, |(_, it)| it.build.clone()),
         };
-        // A setup.py answers according to its Python, its variables and its patches.
+        // A setup.py answers according to its Python, its variables, its patches and what it can import.
         let still_holds = earlier.filter(|(old, it)| {
             it.pin == sdist.pin
                 && old.request.pypi_settings == closure.request.pypi_settings
                 && super::python::version(old) == super::python::version(closure)
+                && shared_with(&it.build, old) == shared_with(&it.build, closure)
         });
         let learn = |sdist: &mut Sdist| {
             match still_holds {
@@ -89,7 +92,7 @@ impl Resolver<'_> {
             name: &sdist.name,
             pin: &sdist.pin,
         })?;
-        let subdirectory = task.outline.settings(&sdist.name).subdirectory;
+        let Settings { subdirectory, build, .. } = task.outline.settings(&sdist.name);
         let folder = realiser
             .store
             .path(&object)
@@ -98,7 +101,15 @@ impl Resolver<'_> {
         let paths = realiser.store.listing(&object)?.entries.into_keys();
         sdist.metadata.compiled =
             paths.into_iter().any(|path| COMPILED.iter().any(|it| path.ends_with(it)));
-        sdist.metadata.build_requires = BuildSystem::of(&folder)?.requires;
+        let patches_it =
+            |patch| realiser.catalog.patch(patch).is_ok_and(|it| it.contains("pyproject.toml"));
+        if build.requires.is_none() && build.patches.iter().any(patches_it) {
+            report::warn(
+                "[build-system] is read before patches apply; `requires` in `build` replaces its list",
+            );
+        }
+        sdist.metadata.build_requires =
+            build.requires.unwrap_or(BuildSystem::of(&folder)?.requires);
         if !is_native {
             sdist.metadata.core = static_metadata(&folder).ok_or_else(|| {
                 anyhow!(
@@ -122,6 +133,21 @@ impl Resolver<'_> {
         sdist.metadata.core = wheel::resolving_fields(&ask(sdist, Hook::Metadata)?);
         Ok(())
     }
+}
+
+/// What `closure` says about the packages and projects that `build` has too.
+fn shared_with(build: &Lock, closure: &Closure) -> Vec<String> {
+    let Some(build) = build.closure(closure.platform, MAIN) else { return Vec::new() };
+    let packages =
+        closure.conda.iter().filter(|it| build.conda.iter().any(|own| own.name == it.name));
+    let projects = build.projects();
+    let is_shared = |text: &&String| {
+        wheel::parse_requirement(text).is_ok_and(|it| projects.contains_key(&it.name))
+    };
+    packages
+        .map(|it| it.file.clone())
+        .chain(closure.request.pypi.iter().filter(is_shared).cloned())
+        .collect()
 }
 
 /// From version 2.2 on, PKG-INFO promises that what it does not call dynamic holds for every build.

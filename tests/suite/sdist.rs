@@ -239,3 +239,29 @@ fn an_sdist_may_be_a_path_or_an_address() {
     }
     assert!(!server.requests().iter().any(|path| path.contains("simple")));
 }
+
+#[test]
+fn a_build_requirement_follows_the_main_closure() {
+    let world = world();
+    for version in ["1.0", "2.0", "3.0"] {
+        world
+            .wheel("framework", version)
+            .file("framework.py", format!("VERSION = '{version}'"))
+            .publish();
+    }
+    project(&world, "demo", "1.0", "['framework==' + __import__('framework').VERSION]", "[]");
+    let system = world.read("demo/pyproject.toml");
+    world.write("demo/pyproject.toml", system.replace("[]", "['framework']"));
+    for version in ["1.0", "2.0"] {
+        let manifest = format!("[pypi]\nframework = '{version}'\ndemo = {{ path = 'demo' }}");
+        world.install(&manifest).succeeds().says("Building demo-1.0");
+        assert!(!world.read("mlpkg.lock").contains("framework-3.0"));
+    }
+
+    world.write("demo/pyproject.toml", system.replace("[]", "['framework==9']"));
+    world.mlpkg(["list"]).succeeds().says("a local project has changed").says("demo-1.0 is impure");
+    world.mlpkg(["install"]).fails().says("framework");
+    world
+        .install("[pypi]\ndemo = { path = 'demo', build = { requires = ['framework'] } }")
+        .succeeds();
+}

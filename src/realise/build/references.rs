@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use memchr::memmem;
 
 use super::site::Site;
@@ -13,6 +13,8 @@ use crate::formats::listing::Entry;
 use crate::formats::object_name::ObjectName;
 use crate::formats::relpath::RelPath;
 use crate::store::{Store, map_file};
+
+const BUILD_FOLDER: &str = "<the build's folder>";
 
 pub struct Reference {
     file: RelPath,
@@ -42,7 +44,9 @@ pub fn scan(
         });
         let of_packages =
             paths_below(contents, &site.paths.prefix).filter(|it| build_only.contains_key(*it));
-        of_tools.chain(of_packages).map(String::from).collect()
+        let of_work =
+            paths_below(contents, &site.paths.work).map(|it| format!("{BUILD_FOLDER}/{it}"));
+        of_tools.chain(of_packages).map(String::from).chain(of_work).collect()
     };
     let mut references = Vec::new();
     for (file, entry) in store.listing(output)?.entries {
@@ -51,6 +55,10 @@ pub fn scan(
                 (targets_in(&map_file(&store.path(output).join(&file))?), it.executable)
             }
             Entry::Symlink(target) => {
+                ensure!(
+                    !target.starts_with(&site.paths.work),
+                    "{file} is a symlink into the build's folder; copy the file instead"
+                );
                 let in_prefix =
                     file.follow(&target).map(|path| format!("{}/{path}", site.paths.prefix));
                 (targets_in(in_prefix.unwrap_or(target).as_bytes()), true)

@@ -122,3 +122,20 @@ fn a_script_built_without_the_sandbox_still_moves() {
     assert_eq!(world.sh("cat $(a)/where"), world.sh("a"));
     assert!(world.sh("cat $(a)/bin/a").starts_with("#!/bin/sh\n/bin/cat "));
 }
+
+#[test]
+fn an_install_without_the_flag_replaces_an_impure_build() {
+    let world = builder();
+    world.script("echo a > $PREFIX/out");
+    world.mlpkg(["install", "source:a", "--no-sandbox"]).succeeds();
+    world.mlpkg(["list"]).succeeds().says("a-1 is impure");
+    world.mlpkg(["install"]).succeeds().says("Building a-1");
+    world.mlpkg(["list"]).succeeds().never_says("impure");
+}
+
+#[test]
+fn a_symlink_into_the_builds_folder_is_refused() {
+    let world = builder();
+    world.script("touch x; ln -s $PWD/x $PREFIX/x");
+    world.build().fails().says("x is a symlink into the build's folder");
+}

@@ -120,3 +120,17 @@ fn a_vendors_file_is_asked_for_taken_in_and_unpacked_without_being_run() {
         assert_eq!(world.out(), "data\n");
     }
 }
+
+#[test]
+fn a_recipe_given_as_a_file_is_the_one_that_is_built() {
+    let world = builder();
+    world.script("echo of the project > $PREFIX/out");
+    let recipe =
+        |name: &str, build: &str| format!("name = '{name}'\nversion = '1'\n[build]\n{build}");
+    world
+        .write("pkgs/unused.toml", recipe("unused", "script = 'true'\npatches = ['absent.patch']"));
+    world.write("0.draft", recipe("a", "script = 'echo of the file > $PREFIX/out'"));
+    let object = world.mlpkg(["build", "./0.draft"]).succeeds().stdout;
+    assert_eq!(world.read(format!("{}/out", object.trim_end())), "of the file\n");
+    world.mlpkg(["build", "source:unused"]).fails().says("absent.patch is missing");
+}

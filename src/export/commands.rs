@@ -1,6 +1,6 @@
 //! Puts programs behind scripts that set the export's variables, as `mlpkg run` would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -8,6 +8,7 @@ use super::files::{self, Content, Files, Item};
 use super::python::INTERPRETER;
 use super::sh::{self, ROOT};
 use crate::formats::relpath::RelPath;
+use crate::formats::shebang::Script;
 use crate::formats::variables::{Value, Variables};
 use crate::realise::commands::{Command, Commands};
 use crate::realise::merge::real_path;
@@ -22,19 +23,65 @@ pub fn in_bin(files: &Files, prefix: &str) -> Commands {
         .collect()
 }
 
-/// Wraps those of the main closure's `commands` that need it. Scripts stay where their neighbours
-/// expect them, and Python sets the variables by itself.
-pub fn wrap_main(files: &mut Files, commands: &Commands) -> Result<()> {
+/// What a command is, which decides how it gets the variables.
+#[derive(PartialEq)]
+enum Kind {
+    Compiled,
+    /// It can read them itself, and so keeps the `$0` that many act on.
+    ShellScript,
+    OtherScript,
+    /// Python sets them by itself, and what cannot be run needs none.
+    NeedsNothing,
+}
+
+impl Kind {
+    fn of(item: &Item) -> Result<Self> {
+        if item.elf().is_some() {
+            return Ok(Self::Compiled);
+        }
+        if !item.content.is_executable() {
+            return Ok(Self::NeedsNothing);
+        }
+        let contents = item.content.read()?;
+        let Some(script) = Script::parse(&contents) else { return Ok(Self::NeedsNothing) };
+        let language = sh::language(&script);
+        Ok(if language.starts_with("python") || script.body.starts_with(b"'''exec'") {
+            Self::NeedsNothing
+        } else if sh::SHELLS.contains(&language) && !hands_itself_over(&script) {
+            Self::ShellScript
+        } else {
+            Self::OtherScript
+        })
+    }
+}
+
+/// Whether it only starts as sh, like Tcl's `exec tclsh "$0"`, so that a line of sh would break it.
+fn hands_itself_over(script: &Script) -> bool {
+    String::from_utf8_lossy(script.body).lines().take(10).any(|line| {
+        let mut words = line.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+        words.any(|word| word == "exec") && words.any(|word| word == "$0")
+    })
+}
+
+/// Wraps those of the main closure's `commands` that need it, and returns the shell scripts that
+/// are left for [`add_variables_to_scripts`].
+pub fn wrap_main(files: &mut Files, commands: &Commands) -> Result<Vec<RelPath>> {
     let symlinks = files::symlinks(files);
-    let mut wrapped = BTreeMap::new();
+    let (mut wrapped, mut shell_scripts) = (BTreeMap::new(), Vec::new());
     for (name, command) in commands {
         let called = program_of(command)?;
         let Some(real) = real_path(&symlinks, &called) else { continue };
-        let is_compiled = files.get(&real).is_some_and(|item| item.elf().is_some());
+        let kind = match files.get(&real) {
+            Some(item) if real.as_str() != INTERPRETER => Kind::of(item)?,
+            _ => Kind::NeedsNothing,
+        };
+        let is_compiled = kind == Kind::Compiled;
         let has_settings = command.wrapper().is_some() || name != called.file_name();
-        if has_settings || is_compiled && real.as_str() != INTERPRETER {
+        if has_settings || matches!(kind, Kind::Compiled | Kind::OtherScript) {
             let name_for_program = is_compiled.then(|| called.file_name().to_string());
             wrapped.insert(name.as_str(), (command, real, name_for_program));
+        } else if kind == Kind::ShellScript {
+            shell_scripts.push(called);
         }
     }
 
@@ -59,6 +106,34 @@ pub fn wrap_main(files: &mut Files, commands: &Commands) -> Result<()> {
     for (name, (command, real, name_for_program)) in &wrapped {
         let exec = sh::exec(&place(real)?, name_for_program.as_deref(), &command.args);
         add_wrapper(files, name, &exec, own_variables(command, Variables::default())?)?;
+    }
+    Ok(shell_scripts)
+}
+
+/// The path that a file had before [`wrap_main`] moved it.
+pub fn unwrapped(path: &RelPath) -> Result<RelPath> {
+    match path.strip_prefix("bin/.").and_then(|it| it.strip_suffix("-wrapped")) {
+        Some(name) => RelPath::new(format!("bin/{name}")),
+        None => Ok(path.clone()),
+    }
+}
+
+/// Makes shell scripts read the variables first. One that a stranger sources has the stranger's
+/// `$0`, finds no export there, and goes on without them.
+pub fn add_variables_to_scripts(files: &mut Files, scripts: &[RelPath]) -> Result<()> {
+    let symlinks = files::symlinks(files);
+    let scripts: BTreeSet<_> = scripts.iter().filter_map(|it| real_path(&symlinks, it)).collect();
+    for path in scripts {
+        let Some(item) = files.get_mut(&path) else { continue };
+        let contents = item.content.read()?;
+        let Some(script) = Script::parse(&contents) else { continue };
+        let shebang = contents[..contents.len() - script.body.len()].trim_ascii_end();
+        let (find_top, file) =
+            (sh::find_root_as("mlpkg_top", &path), format!("$mlpkg_top/{VARIABLES}"));
+        let lines = format!(
+            "\n{find_top}if [ -f \"{file}\" ]; then mlpkg_root=$mlpkg_top; . \"{file}\"; fi\n"
+        );
+        item.content = Content::script([shebang, lines.as_bytes(), script.body].concat());
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ mod plan;
 mod python;
 mod relocate;
 mod sh;
+mod shell_script;
 pub mod spark;
 mod tar;
 mod write;

@@ -205,13 +205,16 @@ impl Planner<'_> {
             let of_main = (outline.role == Role::Main).then_some(variables);
             python::add_startup(files, python, of_main)?;
         }
-        if outline.role == Role::Main {
-            commands::wrap_main(files, commands)?;
-        }
+        let shell_scripts = match outline.role {
+            Role::Main => commands::wrap_main(files, commands)?,
+            _ => Vec::new(),
+        };
         if !self.symlinks {
             links::flatten(files)?;
         }
-        relocate::relocate(files, rules)
+        let stuck = relocate::relocate(files, rules)?;
+        commands::add_variables_to_scripts(files, &shell_scripts)?;
+        stuck.iter().map(commands::unwrapped).collect()
     }
 }
 

@@ -5,16 +5,14 @@ use memchr::memmem;
 use rayon::prelude::*;
 
 use super::files::{Content, Files, NOWHERE, Stored};
-use super::sh;
+use super::{sh, shell_script};
 use crate::formats::export_rules::ExportRules;
 use crate::formats::placeholder::{self, Mode, Placeholder};
 use crate::formats::relpath::RelPath;
 use crate::formats::shebang::Script;
 use crate::formats::shell::quote;
 
-const SHELLS: [&str; 4] = ["sh", "bash", "dash", "ksh"];
-
-/// Returns the scripts that still name a prefix, in a language that cannot be rewritten.
+/// Returns the scripts that still name a prefix, where it cannot be rewritten.
 pub fn relocate(files: &mut Files, rules: &ExportRules) -> Result<Vec<RelPath>> {
     let stored = files.par_iter().filter_map(|(path, item)| Some((path, item.stored()?)));
     let rewritten: Vec<_> = stored
@@ -96,13 +94,10 @@ impl Text<'_> {
                 (language, script.header_through_sh(&program, argument).into_bytes())
             }
             None if self.prefix().is_none() => return Ok(None),
-            None => {
-                let language = match script.program() {
-                    "env" => script.argument.split(' ').next().unwrap_or_default(),
-                    program => program,
-                };
-                (language.into(), contents[..contents.len() - script.body.len()].to_vec())
-            }
+            None => (
+                sh::language(&script).into(),
+                contents[..contents.len() - script.body.len()].to_vec(),
+            ),
         };
         let body = self.prefix().map(|prefix| self.body(script.body, prefix, &language));
         Ok(Some([&header, body.as_deref().unwrap_or(script.body)].concat()))
@@ -130,8 +125,8 @@ impl Text<'_> {
             with(text)
         } else if language.starts_with("python") || path.ends_with(".py") {
             python(body, prefix, &top)
-        } else if SHELLS.contains(&language) {
-            [sh::find_root(path).into_bytes(), shell(body, prefix)].concat()
+        } else if sh::SHELLS.contains(&language) {
+            [sh::find_root(path).into_bytes(), shell_script::with_root(body, prefix)].concat()
         } else if path.ends_with(".pc") {
             with(&format!("${{pcfiledir}}/{top}"))
         } else if path.ends_with(".cmake") {
@@ -159,43 +154,4 @@ fn python(source: &[u8], prefix: &str, top: &str) -> Vec<u8> {
         source.split(|&byte| byte == b'\n').map(|line| line.escape_ascii().to_string()).collect();
     let (function, root, source) = (include_str!("scripts/refill.py"), sh::ROOT, lines.join("\n"));
     format!("{function}\n\nexec(_mlpkg_refill('{top}', b'{root}', b'''{source}'''))\n").into()
-}
-
-/// Uses `$mlpkg_root`, stepping out of single quotes where the line has some open.
-fn shell(script: &[u8], prefix: &str) -> Vec<u8> {
-    let (mut out, mut rest) = (Vec::new(), script);
-    let mut open_quote = None;
-    while let Some((&byte, after)) = rest.split_first() {
-        if let Some(after) = rest.strip_prefix(prefix.as_bytes()) {
-            let single = open_quote == Some(b'\'');
-            out.extend(if single { r#"'"$mlpkg_root"'"# } else { "${mlpkg_root}" }.as_bytes());
-            rest = after;
-            continue;
-        }
-        let escaped = out.last() == Some(&b'\\') && open_quote != Some(b'\'');
-        open_quote = match (byte, open_quote) {
-            (b'\n', _) => None,
-            (b'\'' | b'"', None) if !escaped => Some(byte),
-            (_, Some(open)) if open == byte && !escaped => None,
-            _ => open_quote,
-        };
-        out.push(byte);
-        rest = after;
-    }
-    out
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_shell_script_gets_the_folder_in_every_kind_of_quotes() {
-        let body = shell(b"# it's\na=/p/a b=\"it's /p\" c='\"/p/$c'\necho \"$a|$b|$c\"", "/p");
-        let output = std::process::Command::new("sh")
-            .args(["-c", std::str::from_utf8(&body).unwrap()])
-            .env("mlpkg_root", "/$(x) y")
-            .output();
-        assert_eq!(output.unwrap().stdout, b"/$(x) y/a|it's /$(x) y|\"/$(x) y/$c\n");
-    }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use crate::formats::relpath::RelPath;
+use crate::formats::shebang::Script;
 use crate::formats::shell::quote;
 use crate::formats::variables::{Value, Variables};
 
@@ -12,10 +13,24 @@ pub const ROOT: &str = "/mlpkg-export-root";
 /// The running script's real path. `command -p` works whatever PATH holds.
 pub const SELF: &str = r#"$(command -p readlink -f -- "$0")"#;
 
+pub const SHELLS: [&str; 4] = ["sh", "bash", "dash", "ksh"];
+
+/// The name of the program that reads `script`.
+pub fn language<'a>(script: &Script<'a>) -> &'a str {
+    match script.program() {
+        "env" => script.argument.split(' ').find(|it| !it.starts_with('-')).unwrap_or_default(),
+        program => program,
+    }
+}
+
 /// The line that sets `$mlpkg_root` in the script at `script`.
 pub fn find_root(script: &RelPath) -> String {
+    find_root_as("mlpkg_root", script)
+}
+
+pub fn find_root_as(variable: &str, script: &RelPath) -> String {
     let up = "/*".repeat(script.split('/').count());
-    format!("mlpkg_root={SELF}; mlpkg_root=${{mlpkg_root%{up}}}\n")
+    format!("{variable}={SELF}; {variable}=${{{variable}%{up}}}\n")
 }
 
 /// One word that expands to `text`, with the export's folder for [`ROOT`].

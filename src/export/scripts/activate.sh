@@ -7,6 +7,8 @@ for mlpkg_root in "${BASH_SOURCE-}" "${ZSH_VERSION:+$0}" "/proc/$$/fd"/*; do
     case $mlpkg_root in */bin/activate) break ;; esac
 done
 mlpkg_root=${mlpkg_root%/bin/activate}
+# A login shell inherits the mark that the variables are set, but starts a new PATH.
+case ${PATH-} in "$mlpkg_root/bin":*) ;; *) unset MLPKG_EXPORT ;; esac
 # shellcheck disable=SC1091
 . "$mlpkg_root/.mlpkg/variables.sh"
 unset mlpkg_root

@@ -30,7 +30,11 @@ def set_variables(root, stand_in, variables):
 def ignore_user_site():
     # type: () -> None
     if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
-        del sys.path[sys.path.index(site.USER_SITE) : sys.path.index(os.path.dirname(__file__))]
+        start, here = sys.path.index(site.USER_SITE), os.path.dirname(__file__)
+        # What comes before the standard library is from PYTHONPATH, and stays.
+        if os.path.dirname(os.__file__) in sys.path[:start]:
+            end = sys.path.index(here, start) if here in sys.path[start:] else len(sys.path)
+            del sys.path[start:end]
     site.ENABLE_USER_SITE = False
 
 
@@ -111,8 +115,8 @@ def trust_bytecode_2(library, modified):
 def main(top, stand_in, variables, modified):
     # type: (str, str, list[tuple[str, str, Any]], int) -> None
     here = os.path.dirname(__file__)
-    set_variables(os.path.realpath(os.path.join(here, top)), stand_in, variables)
     ignore_user_site()
+    set_variables(os.path.realpath(os.path.join(here, top)), stand_in, variables)
     # Before 3.7, bytecode is good only for one mtime of its source, which many unpackers lose.
     if sys.version_info < (3, 7) and os.stat(__file__.rstrip("co")).st_mtime != modified:
         if sys.version_info < (3,):

@@ -84,6 +84,82 @@ fn programs_keep_their_names_and_get_the_variables() {
 }
 
 #[test]
+fn the_user_site_is_ignored_unless_pythonpath_names_it() {
+    let world = World::new();
+    world.python().publish();
+    world.install("[packages]\npython = '*'").succeeds();
+    let folder = unpack(&world, "a.zip", &[]);
+    let site_packages = &host_python().site_packages;
+    let stray = world.write(format!("user/{site_packages}/stray.py"), "");
+    // The made-up Python never has a user site, so the host's runs the export's .pth file.
+    let script = "import site, sys; site.addsitedir(sys.argv[1]); import json, stray";
+    let python = || {
+        let python =
+            world.command("env").args(["-u", "PYTHONNOUSERSITE", &host_python().executable]);
+        let python = python.args(["-c", script]).args([folder.join(site_packages)]);
+        python.env("PYTHONUSERBASE", world.project().join("user"))
+    };
+    python().env("PYTHONPATH", stray.parent().unwrap()).succeeds();
+    python().fails().says("No module named 'stray'");
+    python().env("PYTHONPATH", folder.join(site_packages)).fails().says("No module named 'stray'");
+}
+
+#[test]
+fn scripts_in_any_language_get_the_variables() {
+    let world = World::new();
+    let awk = "#!/usr/bin/awk -f\nBEGIN { printf \"%s \", ENVIRON[\"FOO\"]; system(\"helper\") }";
+    let polyglot = "#!/bin/sh\nexec sed -n \"2s/^exec.*/$FOO/p\" \"$0\"";
+    world
+        .conda("a", "1")
+        .script("bin/helper", "echo helped")
+        .executable("bin/show", "#!/bin/sh -eu\necho \"${0##*/} $FOO $(helper)\"")
+        .symlink("bin/alias", "show")
+        .script("libexec/deep/far", "echo \"$FOO $(helper)\"")
+        .symlink("bin/far", "../libexec/deep/far")
+        .executable("bin/other", awk)
+        .executable("bin/polyglot", polyglot)
+        .publish();
+    world.install("[packages]\na = '*'\n[env]\nFOO = 'bar'").succeeds();
+    let folders = ["a.zip", "a.tar.gz"].map(|file| unpack(&world, file, &[]));
+    remove_store(&world);
+
+    for folder in folders {
+        let printed = ["show", "alias", "far", "other", "polyglot"]
+            .map(|name| run(&world, folder.join("bin").join(name), &[]));
+        assert_eq!(
+            printed,
+            ["show bar helped", "alias bar helped", "bar helped", "bar helped", "bar"]
+        );
+        let sourcing = world.command("sh").args(["-euc", r#". "$1/bin/helper""#, "sh"]);
+        sourcing.args([folder]).succeeds().prints("helped");
+    }
+}
+
+#[test]
+fn a_prefix_in_quotes_over_several_lines_follows_or_is_reported() {
+    let world = World::new();
+    let lines = format!("echo 'a\n{PLACEHOLDER}'");
+    let document = format!("cat <<'EOF'\n{PLACEHOLDER}\nEOF");
+    let package = world.conda("a", "1").script("bin/lines", &lines).placeholder("bin/lines");
+    package.script("bin/document", &document).placeholder("bin/document").publish();
+    world.install("[packages]\na = '*'").succeeds();
+    world.mlpkg(["export", "--zip", "a.zip"]).succeeds().says("may fail: bin/document\n");
+    let folder = unpack(&world, "a.zip", &[]);
+    assert_eq!(run(&world, folder.join("bin/lines"), &[]), format!("a\n{}", folder.display()));
+}
+
+#[test]
+fn activate_works_again_after_path_was_reset() {
+    let world = World::new();
+    world.conda("a", "1").script("bin/a", "true").publish();
+    world.install("[packages]\na = '*'").succeeds();
+    let folder = unpack(&world, "a.zip", &[]);
+    let script = r#"a=$0/bin/activate; . "$a"; PATH=/bin; . "$a"; . "$a"; echo "$PATH""#;
+    let output = world.command("sh").args(["-euc", script]).args([&folder]).succeeds();
+    assert_eq!(output.stdout, format!("{}/bin:/bin\n", folder.display()));
+}
+
+#[test]
 fn a_library_is_stored_once_and_serves_under_each_name() {
     let world = World::new();
     world.write("versions", "V1 { global: *; };");

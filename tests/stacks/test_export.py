@@ -41,6 +41,19 @@ context.set_context(device_target="CPU")
 ones = Tensor(np.ones([2], np.float32))
 print(ops.tensor_add(ones, ones))
 """
+BEYOND_ZIP32 = """
+name = "big"
+version = "1"
+[build]
+script = '''
+mkdir "$PREFIX/files" && cd "$PREFIX/files"
+seq 66001 | xargs touch
+truncate -s 4100M ../big
+echo x > ../last
+'''
+"""
+# What conda-pack 0.9.2 made of the packages of mindspore-gpu, in a separate run.
+CONDA_PACK_BYTES = 1_174_000_000
 
 
 @dataclass(frozen=True)
@@ -158,6 +171,29 @@ def test_mindspore_computes_with_the_driver_stub(
     stub = install("mindspore-gpu").path / ".mlpkg/driver-stub/libcuda.so.1"
     run("cp", stub, ".")
     assert "[2. 2.]" in export("mindspore-gpu").python(TENSOR_ADD, LD_LIBRARY_PATH=os.getcwd())
+
+
+@pytest.mark.heavy
+def test_mindspore_is_no_larger_than_with_conda_pack(export: Callable[..., Export]) -> None:
+    assert export("mindspore-gpu").archive.stat().st_size <= 1.1 * CONDA_PACK_BYTES
+
+
+@pytest.mark.heavy
+def test_java_reads_zip64_as_a_stream(tmp_path: Path) -> None:
+    Path("pkgs").mkdir()
+    Path("pkgs/big.toml").write_text(BEYOND_ZIP32)
+    Path("mlpkg.toml").write_text(
+        'name = "big"\n[packages]\nbig = { version = "1", source = true }'
+    )
+    own_store = {"MLPKG_HOME": tmp_path / "store"}
+    run("mlpkg", "install", env=own_store)
+    run("mlpkg", "export", "--zip", "a.zip", env=own_store)
+    # From stdin, `jar` goes by the local headers alone, and checks each size and CRC.
+    listed = run("sh", "-c", "java -m jdk.jartool/sun.tools.jar.Main tv < a.zip").stdout
+    sizes = {line.split()[-1]: int(line.split()[0]) for line in listed.splitlines()}
+    assert (sizes["big"], sizes["last"]) == (4100 << 20, 2)
+    assert sum(name.startswith("files/") for name in sizes) == 66_001
+    run("unzip", "-tq", "a.zip")
 
 
 @pytest.mark.heavy

@@ -5,10 +5,10 @@ So both resolvers must pass over files for other Pythons, and backtrack where a 
 newest release.
 """
 
-# mirror: profile tests/stacks/pip_agreement.lock
-# mirror: conda python=2.7.15 pip
-# mirror: conda python=3.7.5 pip
-# mirror: conda python=3.12 pip
+# heavy mirror: profile tests/stacks/pip_agreement.lock
+# heavy mirror: conda python=2.7.15 pip
+# heavy mirror: conda python=3.7.5 pip
+# heavy mirror: conda python=3.12 pip
 
 import json
 import re

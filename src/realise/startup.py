@@ -47,9 +47,9 @@ if os.geteuid() == 0:
 # For a Python that was started by its path, without the profile's PYTHONNOUSERSITE.
 # What comes before the standard library is from PYTHONPATH, and stays.
 if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
-    start = sys.path.index(site.USER_SITE)
-    if os.path.dirname(os.path.dirname(__file__)) in sys.path[:start]:
-        del sys.path[start : sys.path.index(os.path.dirname(__file__))]
+    start, here = sys.path.index(site.USER_SITE), os.path.dirname(__file__)
+    if os.path.dirname(here) in sys.path[:start]:
+        del sys.path[start : sys.path.index(here, start) if here in sys.path[start:] else None]
 site.ENABLE_USER_SITE = False
 
 if getattr(sys, "base_prefix", sys.prefix) == sys.prefix and not hasattr(sys, "real_prefix"):

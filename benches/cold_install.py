@@ -111,7 +111,8 @@ def plan_mlpkg(stack: Stack, folder: Path) -> Plan:
     (folder / "mlpkg.toml").write_text(re.sub(r"(?m)^\[tools\]\n(.+\n)*", "", manifest))
     shutil.copy(PROFILES / f"{stack.profile}.lock", folder / "mlpkg.lock")
     stub = ["--driver-stub"] if "driver-stub" in stack.closures else []
-    return Plan([["mlpkg", "install", "--locked"]], ["mlpkg", "run", *stub, "--", "python"])
+    # This drops the tools from the lock, and solves nothing.
+    return Plan([["mlpkg", "install"]], ["mlpkg", "run", *stub, "--", "python"])
 
 
 def plan_micromamba(stack: Stack, folder: Path) -> Plan:

@@ -2,7 +2,7 @@
 //!
 //! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
 //! into environments, and a profile presents those to the user. Modules depend one way:
-//! `cli` > `shell`, `import`, `export`, `doctor` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
+//! `cli` > `shell`, `import`, `export`, `remote`, `doctor` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
 
 pub mod catalog;
 pub mod cli;
@@ -14,6 +14,7 @@ pub mod formats;
 pub mod import;
 pub mod profile;
 pub mod realise;
+pub mod remote;
 pub mod report;
 pub mod resolve;
 pub mod sandbox;

@@ -3,6 +3,7 @@
 mod activate;
 mod allow;
 mod build;
+mod cache;
 mod check;
 mod completions;
 mod deactivate;
@@ -85,6 +86,8 @@ enum Command {
     Export(export::Args),
     SparkSubmit(spark_submit::Args),
 
+    Cache(cache::Args),
+
     Check(check::Args),
     Doctor(doctor::Args),
 
@@ -102,7 +105,11 @@ struct NetworkArgs {
 
 impl NetworkArgs {
     fn fetcher(&self, store: &Store) -> Result<Fetcher> {
-        Ok(Fetcher::new(Settings::load()?, store.download_cache(), self.offline))
+        let mut fetcher = Fetcher::new(Settings::load()?, store.download_cache(), self.offline);
+        for cache in store.trusted_caches()? {
+            fetcher.trust_cache(&cache.url, cache.trust);
+        }
+        Ok(fetcher)
     }
 }
 
@@ -174,6 +181,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Source(args) => args.run(),
         Command::Export(args) => args.run(),
         Command::SparkSubmit(args) => args.run(),
+
+        Command::Cache(args) => args.run(),
 
         Command::Check(args) => args.run(),
         Command::Doctor(args) => args.run(),

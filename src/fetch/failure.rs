@@ -67,6 +67,20 @@ impl Failure {
         }
     }
 
+    /// The server did not take a PUT.
+    pub fn upload(url: &Url, status: StatusCode, headers: &HeaderMap) -> Self {
+        let advice = match status.as_u16() {
+            401 | 403 => "give a login that may write there, in ~/.netrc or in the URL",
+            413 => "raise the server's limit on uploads, such as nginx's `client_max_body_size`",
+            _ => "check that the folder exists on the server, and that the server takes PUT",
+        };
+        let kind = match Self::status(url, status, headers).kind {
+            Kind::Missing => Kind::Permanent,
+            kind => kind,
+        };
+        Self { kind, error: anyhow!("the server answered {status}").hint(advice) }
+    }
+
     /// No answer came.
     pub fn unreachable(url: &Url, error: reqwest::Error) -> Self {
         let error = error.without_url();

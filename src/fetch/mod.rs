@@ -4,6 +4,7 @@
 //! working offline are the same for every kind of file. The URLs that a [`Fetcher`] hands out carry
 //! no user name or password: it remembers them, and adds them to the requests that they belong to.
 
+mod binary_cache;
 mod cache;
 mod conda;
 mod download;
@@ -15,7 +16,9 @@ mod pypi;
 mod remote_zip;
 mod resume;
 mod settings;
+mod substituter;
 mod transport;
+mod upload;
 mod urls;
 
 use std::path::PathBuf;
@@ -24,16 +27,19 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use url::Url;
 
+pub use binary_cache::BinaryCache;
 pub use cache::trim_cache;
 pub use download::Download;
 pub use network::Network;
 pub use project_file::ProjectFile;
 pub use settings::Settings;
+pub use substituter::Receiver;
 pub use urls::redacted;
 
 use self::cache::Cache;
 use self::failure::Kind;
 use self::resume::Resumable;
+use self::substituter::Substituter;
 use self::transport::Transport;
 use crate::error::Hint;
 use crate::formats::digest::Sha256;
@@ -44,6 +50,7 @@ pub struct Fetcher {
     transport: Arc<Transport>,
     cache: Cache,
     subdirs: conda::Subdirs,
+    substituters: Vec<Substituter>,
 }
 
 impl Fetcher {
@@ -55,7 +62,13 @@ impl Fetcher {
             transport.logins.take_from(url);
         }
         let cache = Cache::new(cache, Arc::clone(&transport));
-        Self { settings, transport, cache, subdirs: conda::Subdirs::default() }
+        Self {
+            settings,
+            transport,
+            cache,
+            subdirs: conda::Subdirs::default(),
+            substituters: Vec::new(),
+        }
     }
 
     pub fn is_offline(&self) -> bool {

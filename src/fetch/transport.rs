@@ -1,6 +1,6 @@
-//! One GET, of a server or a local file: redirects, logins, and when to try again.
+//! One request, of a server or a local file: redirects, logins, and when to try again.
 
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Seek};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -17,6 +17,8 @@ use super::logins::Logins;
 use super::urls::is_remote;
 
 const MAX_REDIRECTS: usize = 10;
+/// In bytes a second.
+const SLOWEST_UPLOAD: u64 = 20_000;
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) struct Transport {
@@ -103,6 +105,25 @@ impl Transport {
             url = self.logins.take_from(&target);
         }
         Err(Failure::permanent(&asked, anyhow!("it redirects more than {MAX_REDIRECTS} times")))
+    }
+
+    /// Sends all of `file`, once. A redirect is a failure, since the body is not for just anyone.
+    pub fn put(&self, url: &Url, mut file: &std::fs::File) -> Result<(), Failure> {
+        file.rewind()?;
+        let size = file.metadata()?.len();
+        // The library's limit covers the whole upload. TCP itself notices a dead peer.
+        let limit = self.network.stall_timeout + Duration::from_secs(size / SLOWEST_UPLOAD);
+        let mut request = self.client()?.put(url.clone()).timeout(limit).body(file.try_clone()?);
+        if let Some(login) = self.logins.find(url, url) {
+            request = request.basic_auth(login.user, Some(login.password));
+        }
+        let response = request.send().map_err(|error| Failure::unreachable(url, error))?;
+        let status = response.status();
+        if status.is_success() {
+            Ok(())
+        } else {
+            Err(Failure::upload(url, status, response.headers()))
+        }
     }
 
     fn client(&self) -> anyhow::Result<&Client> {

@@ -4,7 +4,6 @@ pub mod archive;
 #[cfg(test)]
 mod damage;
 pub mod derivation;
-
 pub mod digest;
 pub mod elf;
 pub mod export_rules;
@@ -16,6 +15,8 @@ pub mod manifest;
 pub mod mistake;
 pub mod name;
 pub mod object_name;
+pub mod pack;
+pub mod pipeline;
 pub mod placeholder;
 pub mod platform;
 pub mod project;
@@ -23,6 +24,7 @@ pub mod recipe;
 pub mod relpath;
 pub mod shebang;
 pub mod shell;
+pub mod signing;
 pub mod source_recipe;
 pub mod spec;
 pub mod text;

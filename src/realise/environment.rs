@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::bytecode::{self, Compiler};
 use super::merge::{Merged, Python, SITE_PACKAGES, Source};
-use super::{Member, parallel};
+use super::{Member, Realiser, parallel};
 use crate::error::Hint;
 use crate::formats::listing::{Entry, Header, Kind, Listing, Location, MergeSpec};
 use crate::formats::object_name::ObjectName;
@@ -26,50 +26,99 @@ pub fn merge_spec(members: &[Member], location: Location, bytecode: bool) -> Mer
     MergeSpec { revision: REVISION, members, location, bytecode }
 }
 
-/// The environment that `spec` describes, made unless the store has it.
-pub fn environment(store: &Store, spec: &MergeSpec) -> Result<ObjectName> {
-    let name = spec.name();
-    if store.hold(&name)? {
-        return Ok(name);
-    }
-    let _lock = store.lock(name.hash(), "an environment")?;
-    if store.hold(&name)? {
-        return Ok(name);
-    }
-    let members: Vec<_> = spec
-        .members
-        .par_iter()
-        .map(|it| Ok((it.clone(), store.listing(it)?)))
-        .collect::<Result<_>>()?;
-    let mut merged = Merged::new(&members)?;
-    let prefix = spec.prefix();
-    check_room(&merged, &prefix)?;
-    report_surprises(&merged);
-
-    let mut header = Header::new(Kind::Environment);
-    header.references.extend(spec.members.iter().cloned());
-    header.merge = Some(spec.clone());
-    let mut draft = store.draft()?;
-    place_new(store, &merged, &prefix, &mut draft)?;
-    if let Some(python) = merged.python.take() {
-        let mut unfinished = add_python_rules(&python, &mut draft)?;
-        if spec.bytecode {
-            let compiler = Compiler { interpreter: draft.root().join("bin/python") };
-            for (source, object) in compile_members(store, &compiler, &python, &members)? {
-                merged.add_bytecode(&source, &object, &store.listing(&object)?)?;
-                header.references.insert(object);
-            }
-            place_new(store, &merged, &prefix, &mut draft)?;
-            let filled =
-                |source: &Source| source.entry.as_file().is_some_and(|it| it.placeholder.is_some());
-            let modules =
-                merged.paths.iter().filter(|(path, it)| filled(it) && bytecode::is_module(path));
-            unfinished.extend(modules.map(|(path, _)| path.clone()));
-            let root = draft.root().to_path_buf();
-            compiler.compile(&root, &unfinished, &mut draft)?;
+impl Realiser<'_> {
+    /// The environment that `spec` describes, made unless the store has it.
+    pub fn environment(&self, spec: &MergeSpec) -> Result<ObjectName> {
+        let store = self.store;
+        let name = spec.name();
+        if store.hold(&name)? {
+            return Ok(name);
         }
+        let _lock = store.lock(name.hash(), "an environment")?;
+        if store.hold(&name)? {
+            return Ok(name);
+        }
+        let members: Vec<_> = spec
+            .members
+            .par_iter()
+            .map(|it| Ok((it.clone(), store.listing(it)?)))
+            .collect::<Result<_>>()?;
+        let mut merged = Merged::new(&members)?;
+        let prefix = spec.prefix();
+        check_room(&merged, &prefix)?;
+        report_surprises(&merged);
+
+        let mut header = Header::new(Kind::Environment);
+        header.references.extend(spec.members.iter().cloned());
+        header.merge = Some(spec.clone());
+        let mut draft = store.draft()?;
+        place_new(store, &merged, &prefix, &mut draft)?;
+        if let Some(python) = merged.python.take() {
+            let mut unfinished = add_python_rules(&python, &mut draft)?;
+            if spec.bytecode {
+                let compiler = Compiler { interpreter: draft.root().join("bin/python") };
+                for (source, object) in self.compile_members(&compiler, &python, &members)? {
+                    merged.add_bytecode(&source, &object, &store.listing(&object)?)?;
+                    header.references.insert(object);
+                }
+                place_new(store, &merged, &prefix, &mut draft)?;
+                let filled = |source: &Source| {
+                    source.entry.as_file().is_some_and(|it| it.placeholder.is_some())
+                };
+                let modules = merged
+                    .paths
+                    .iter()
+                    .filter(|(path, it)| filled(it) && bytecode::is_module(path));
+                unfinished.extend(modules.map(|(path, _)| path.clone()));
+                let root = draft.root().to_path_buf();
+                compiler.compile(&root, &unfinished, &mut draft)?;
+            }
+        }
+        draft.commit(header, name.label())
     }
-    draft.commit(header, name.label())
+
+    /// Each member that has modules, with the object that holds their bytecode.
+    fn compile_members(
+        &self,
+        compiler: &Compiler,
+        python: &Python,
+        members: &[(ObjectName, Listing)],
+    ) -> Result<Vec<(ObjectName, ObjectName)>> {
+        let store = self.store;
+        let mut compiled = Vec::new();
+        let mut missing = Vec::new();
+        for (member, listing) in members {
+            let (derivation, sources) =
+                (bytecode::derivation(&python.object, member), bytecode::sources(listing));
+            match store.lookup(&derivation)? {
+                Some(object) => compiled.push((member.clone(), object)),
+                None if sources.is_empty() => {}
+                None => missing.push((member, derivation, sources)),
+            }
+        }
+        if missing.is_empty() {
+            return Ok(compiled);
+        }
+        report::say(format_args!(
+            "Getting bytecode for {}",
+            report::count(missing.len(), "package")
+        ));
+        missing.sort_by_key(|(.., sources)| std::cmp::Reverse(sources.len()));
+        let bar = report::items_bar("Bytecode", missing.len());
+        compiled.extend(parallel::map(&missing, |(member, derivation, sources)| {
+            let object = self.obtain(derivation, |draft| {
+                compiler.compile(&store.path(member), sources, draft)?;
+                Ok(Header::new(Kind::Bytecode))
+            });
+            bar.inc(1);
+            Ok((
+                (*member).clone(),
+                object.with_context(|| format!("cannot compile {}", member.label()))?,
+            ))
+        })?);
+        self.fetcher.report_substitutes();
+        Ok(compiled)
+    }
 }
 
 fn check_room(merged: &Merged, prefix: &str) -> Result<()> {
@@ -155,42 +204,4 @@ fn add_python_rules(python: &Python, draft: &mut Draft) -> Result<Vec<RelPath>> 
     draft.add_file(hook, false, &b"import _mlpkg_startup\n"[..])?;
     draft.add_file(in_stdlib("EXTERNALLY-MANAGED")?, false, EXTERNALLY_MANAGED.as_bytes())?;
     Ok(vec![module])
-}
-
-/// Each member that has modules, with the object that holds their bytecode.
-fn compile_members(
-    store: &Store,
-    compiler: &Compiler,
-    python: &Python,
-    members: &[(ObjectName, Listing)],
-) -> Result<Vec<(ObjectName, ObjectName)>> {
-    let mut compiled = Vec::new();
-    let mut missing = Vec::new();
-    for (member, listing) in members {
-        let (derivation, sources) =
-            (bytecode::derivation(&python.object, member), bytecode::sources(listing));
-        match store.lookup(&derivation)? {
-            Some(object) => compiled.push((member.clone(), object)),
-            None if sources.is_empty() => {}
-            None => missing.push((member, derivation, sources)),
-        }
-    }
-    if missing.is_empty() {
-        return Ok(compiled);
-    }
-    report::say(format_args!("Compiling bytecode for {}", report::count(missing.len(), "package")));
-    missing.sort_by_key(|(.., sources)| std::cmp::Reverse(sources.len()));
-    let bar = report::items_bar("Bytecode", missing.len());
-    compiled.extend(parallel::map(&missing, |(member, derivation, sources)| {
-        let object = store.realise(derivation, |draft| {
-            compiler.compile(&store.path(member), sources, draft)?;
-            Ok(Header::new(Kind::Bytecode))
-        });
-        bar.inc(1);
-        Ok((
-            (*member).clone(),
-            object.with_context(|| format!("cannot compile {}", member.label()))?,
-        ))
-    })?);
-    Ok(compiled)
 }

@@ -56,6 +56,7 @@ impl Realiser<'_> {
         }
         // One at a time, since each takes every core.
         objects.extend(builds.iter().map(realise).collect::<Result<Vec<_>>>()?);
+        self.fetcher.report_substitutes();
         let member = |it: &Planned| Member {
             name: it.name.into(),
             object: objects[&it.derivation.hash()].clone(),
@@ -99,7 +100,7 @@ impl Realiser<'_> {
         derivation: &Derivation,
         fill: impl FnOnce(&mut Draft) -> Result<Header>,
     ) -> Result<ObjectName> {
-        self.store.realise(derivation, |draft| {
+        self.obtain(derivation, |draft| {
             let header = fill(draft)?;
             if matches!(derivation.step, Step::ClearExecutableStack(_)) {
                 clear_executable_stacks(draft)?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, anyhow};
 
 use super::commands::{self, Commands};
-use super::{Member, Realiser, activation, environment, merge_spec};
+use super::{Member, Realiser, activation, merge_spec};
 use crate::catalog::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role};
 use crate::error::Hint;
 use crate::formats::listing::{Header, Kind, Listing, Location};
@@ -84,7 +84,8 @@ impl Realiser<'_> {
                 None => Location::Within(store_path.into()),
             };
             let spec = merge_spec(members, location, true);
-            let object = environment(self.store, &spec)
+            let object = self
+                .environment(&spec)
                 .with_context(|| format!("cannot merge the closure `{}`", closure.name))?;
             tree.environments.insert(closure.name.clone(), object);
             tree.prefixes.insert(closure.name.clone(), spec.prefix());

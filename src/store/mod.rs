@@ -11,7 +11,9 @@ mod generations;
 mod index;
 mod lease;
 mod lock;
+mod pack;
 mod scratch;
+mod trust;
 mod verify;
 
 use std::io::{BufRead, BufReader};
@@ -28,6 +30,7 @@ pub use self::generations::Generation;
 pub use self::lease::Lease;
 pub use self::lock::FileLock;
 pub use self::scratch::Scratch;
+pub use self::trust::TrustedCache;
 pub use self::verify::{Damage, Fault};
 use crate::error::Hint;
 use crate::formats::derivation::Derivation;

@@ -1,6 +1,7 @@
 //! The hermetic suite: every package that it installs, it builds itself.
 
 mod build;
+mod cache;
 mod commands;
 mod doctor;
 mod editing;

@@ -15,7 +15,7 @@ use crate::formats::platform::Platform;
 use crate::formats::relpath::RelPath;
 use crate::realise::linkage::{self, Linkage};
 use crate::realise::merge::SITE_PACKAGES;
-use crate::realise::{Member, Realiser, environment, merge_spec};
+use crate::realise::{Member, Realiser, merge_spec};
 
 impl Realiser<'_> {
     pub(super) fn accept(&self, job: &Job, site: &Site, object: &ObjectName) -> Result<()> {
@@ -30,10 +30,8 @@ impl Realiser<'_> {
             built: true,
         });
         // At another path than it was built for, which also proves that it can move.
-        let closure = environment(
-            self.store,
-            &merge_spec(&members, Location::At(site.paths.deps.clone()), true),
-        )?;
+        let closure =
+            self.environment(&merge_spec(&members, Location::At(site.paths.deps.clone()), true))?;
         let mut optional = site.tree.optional_libraries.clone();
         optional.extend(source.recipe.optional_libraries.iter().cloned());
         self.check_built(&closure, &members[members.len() - 1..], &optional)?;

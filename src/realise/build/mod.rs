@@ -51,11 +51,14 @@ impl Realiser<'_> {
     /// The object of `job`, built unless the store has it.
     pub fn build(&self, job: &Job) -> Result<ObjectName> {
         let mut derivation = self.derivation(job)?;
-        if let Some(pure) = self.store.lookup(&derivation)? {
+        if !self.options.no_sandbox {
+            return self.obtain_object(&derivation, || self.build_afresh(job));
+        }
+        if let Some(pure) = self.ready_made(&derivation)? {
             return Ok(pure);
         }
         if let Step::Build(step) = &mut derivation.step {
-            step.impure = self.options.no_sandbox;
+            step.impure = true;
         }
         self.store.realise_object(&derivation, || self.build_afresh(job))
     }

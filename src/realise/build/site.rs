@@ -19,7 +19,7 @@ use crate::formats::listing::{Entry, Location};
 use crate::formats::object_name::ObjectName;
 use crate::formats::shell::quote;
 use crate::formats::variables::Variables;
-use crate::realise::{Realiser, Tree, commands, environment, merge_spec};
+use crate::realise::{Realiser, Tree, commands, merge_spec};
 use crate::sandbox::resources::{self, Machine};
 use crate::sandbox::{self, Root, Spec};
 use crate::store::Scratch;
@@ -46,7 +46,7 @@ impl<'a> Site<'a> {
         let scratch = store.scratch()?;
         let members = realiser.members(&[Seed::load(job.platform())?.closure()?])?.concat();
         let seed_within =
-            |folder| environment(store, &merge_spec(&members, Location::Within(folder), false));
+            |folder| realiser.environment(&merge_spec(&members, Location::Within(folder), false));
         let (seed, paths) = if options.no_sandbox {
             let seed = seed_within(store.objects_folder())?;
             let paths = Paths::on_host(store, scratch.path(), &seed);

@@ -1,0 +1,94 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use indicatif::DecimalBytes;
+use url::Url;
+
+use super::NetworkArgs;
+use super::output::{self, Format};
+use crate::error::Hint;
+use crate::fetch::{BinaryCache, redacted};
+use crate::profile::Choice;
+use crate::remote::cache::{self, Push, Pushed};
+use crate::report;
+use crate::store::Store;
+
+/// Share unpacked packages, builds and bytecode through a signed binary cache
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+// Addresses and keys are parsed after clap, whose errors would quote a password or a secret key.
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Write a new secret key to a file, and print its public key
+    Keygen { file: PathBuf },
+    /// Sign a profile's objects, and send them to a folder or by HTTP PUT
+    Push {
+        url: String,
+        /// The secret key's file
+        #[arg(long, value_name = "FILE")]
+        key: PathBuf,
+        /// Send even what the cache has, to mend it
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        choice: Choice,
+    },
+    /// Take objects from a folder or a web server, when a trusted key has signed them
+    Add {
+        url: String,
+        /// A public key, as `keygen` printed it
+        #[arg(long, value_name = "KEY", required = true)]
+        trust: Vec<String>,
+    },
+    /// Stop taking objects from a cache
+    Remove { url: String },
+    /// List the caches, in the order in which they are asked
+    List(Format),
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let network = NetworkArgs { offline: false };
+        match self.action {
+            Action::Keygen { file } => output::line(cache::generate_key(&file)?),
+            Action::Push { url, key, force, choice } => {
+                let (url, key, store) =
+                    (locate(&url)?, cache::read_key(&key)?, Store::open_default()?);
+                let cache = network.fetcher(&store)?.binary_cache(&url);
+                let profile = choice.installed(&store)?;
+                let Pushed { objects, bytes, already_there } =
+                    (Push { store: &store, cache: &cache, key: &key, force }.profile(&profile))
+                        .with_context(|| format!("cannot push to {cache}"))?;
+                report::say(format_args!(
+                    "Pushed {} ({}) to {cache}, which had {already_there} already\n\
+                     Signed for `mlpkg cache add URL --trust {}`",
+                    report::count(objects, "object"),
+                    DecimalBytes(bytes),
+                    key.public()
+                ));
+                Ok(())
+            }
+            Action::Add { url, trust } => {
+                let keys = trust.iter().map(|key| key.parse()).collect::<Result<_>>();
+                let keys = keys.hint("give `--trust` what `mlpkg cache keygen` printed")?;
+                let store = Store::open_default()?;
+                cache::add(&store, &network.fetcher(&store)?, locate(&url)?, keys)
+            }
+            Action::Remove { url } => cache::remove(&Store::open_default()?, &locate(&url)?),
+            Action::List(format) => {
+                format.table(&Store::open_default()?.trusted_caches()?, ["URL", "TRUSTS"], |row| {
+                    let keys: Vec<_> = row.trust.iter().map(ToString::to_string).collect();
+                    [redacted(&row.url).to_string(), keys.join(" ")]
+                })
+            }
+        }
+    }
+}
+
+fn locate(text: &str) -> Result<Url> {
+    BinaryCache::locate(text).context("cannot use the cache's address")
+}

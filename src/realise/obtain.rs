@@ -1,0 +1,57 @@
+//! The three places where a derivation's object comes from: the store, a binary cache, or the work.
+
+use std::io::Read;
+
+use anyhow::Result;
+
+use super::Realiser;
+use crate::fetch::Receiver;
+use crate::formats::derivation::Derivation;
+use crate::formats::listing::Header;
+use crate::formats::object_name::ObjectName;
+use crate::store::{Draft, Store};
+
+impl Realiser<'_> {
+    /// `fill` runs only if nobody has the object, and nobody else is making it.
+    pub(super) fn obtain(
+        &self,
+        derivation: &Derivation,
+        fill: impl FnOnce(&mut Draft) -> Result<Header>,
+    ) -> Result<ObjectName> {
+        self.obtain_object(derivation, || {
+            let mut draft = self.store.draft()?;
+            let header = fill(&mut draft)?;
+            draft.commit(header, &derivation.label)
+        })
+    }
+
+    /// The same, where `make` commits the object itself.
+    pub(super) fn obtain_object(
+        &self,
+        derivation: &Derivation,
+        make: impl FnOnce() -> Result<ObjectName>,
+    ) -> Result<ObjectName> {
+        self.store.realise_object(derivation, || {
+            self.fetcher.substitute(derivation, self.store).map_or_else(make, Ok)
+        })
+    }
+
+    /// The object, if it can be had without the work.
+    pub(super) fn ready_made(&self, derivation: &Derivation) -> Result<Option<ObjectName>> {
+        if let Some(object) = self.store.lookup(derivation)? {
+            return Ok(Some(object));
+        }
+        let taken = self.fetcher.substitute(derivation, self.store);
+        taken.map(|object| self.store.realise_object(derivation, || Ok(object))).transpose()
+    }
+}
+
+impl Receiver for Store {
+    fn has(&self, object: &ObjectName) -> Result<bool> {
+        self.hold(object)
+    }
+
+    fn take(&self, object: &ObjectName, pack: &mut dyn Read) -> Result<()> {
+        self.unpack(object, pack)
+    }
+}

@@ -1,0 +1,3 @@
+//! Takes what one machine has to others.
+
+pub mod cache;

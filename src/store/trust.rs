@@ -1,0 +1,55 @@
+//! The binary caches that a store takes objects from, and the keys that it trusts for each.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Store, write_atomically};
+use crate::formats::signing::PublicKey;
+use crate::formats::text;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrustedCache {
+    pub url: Url,
+    pub trust: BTreeSet<PublicKey>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Caches {
+    #[serde(default)]
+    cache: Vec<TrustedCache>,
+}
+
+impl Store {
+    /// In the order in which they are asked.
+    pub fn trusted_caches(&self) -> Result<Vec<TrustedCache>> {
+        let path = self.caches_file();
+        if !path.exists() {
+            return Ok(Vec::new());
+        }
+        // The full message would quote the line, where someone may have put a secret.
+        let caches = toml::from_str::<Caches>(&text::read(&path)?)
+            .map_err(|error| anyhow::anyhow!(error.message().to_string()))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(caches.cache)
+    }
+
+    pub fn edit_trusted_caches(
+        &self,
+        edit: impl FnOnce(&mut Vec<TrustedCache>) -> Result<()>,
+    ) -> Result<()> {
+        let _lock = self.lock("caches", "the list of caches")?;
+        let mut cache = self.trusted_caches()?;
+        edit(&mut cache)?;
+        write_atomically(&self.caches_file(), toml::to_string(&Caches { cache })?.as_bytes())
+    }
+
+    fn caches_file(&self) -> PathBuf {
+        self.home().join("caches.toml")
+    }
+}

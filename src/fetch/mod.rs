@@ -104,6 +104,11 @@ impl Fetcher {
         ))
     }
 
+    /// The file with this hash, if there is a source mirror and it has one.
+    pub fn mirrored(&self, sha256: Sha256) -> Option<Download> {
+        self.download_source(&[], sha256).ok()
+    }
+
     /// Downloads a file only to hash it, for indexes that give no SHA-256.
     pub fn sha256_of(&self, url: &Url) -> Result<Sha256> {
         download::copy_unpinned(Resumable::open(&self.transport, url)?, std::io::sink())

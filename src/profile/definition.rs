@@ -71,7 +71,7 @@ impl Definition {
         Self::from_texts(read(MANIFEST)?, &read(LOCK)?, catalog)
     }
 
-    pub(super) fn from_texts(text: String, lock: &str, catalog: Catalog) -> Result<Self> {
+    pub fn from_texts(text: String, lock: &str, catalog: Catalog) -> Result<Self> {
         Ok(Self {
             manifest: Manifest::parse(&text)?,
             text,

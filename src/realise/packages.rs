@@ -72,18 +72,14 @@ impl Realiser<'_> {
         let object = match method {
             Method::Build(job) => return self.build(job),
             Method::Conda(outline, package) => self.unpack(derivation, |draft| {
-                let url = self.fetcher.conda_url(
-                    outline.channel_of(package),
-                    &package.subdir,
-                    &package.file,
-                )?;
-                let download = self.fetcher.download(&url, package.sha256)?;
+                let download = self.download_conda(outline, package)?;
                 consume(download, label, |input| unpack_conda::unpack(&package.file, input, draft))
             }),
             Method::Wheel(outline, wheel) => self.unpack(derivation, |draft| {
-                let url = self.project_url(outline, &wheel.name, &wheel.file)?;
+                let download =
+                    self.download_project(outline, &wheel.name, &wheel.file, wheel.sha256)?;
                 // A zip lists its files' modes at its end, so it cannot be unpacked as it arrives.
-                let spool = spool(self.fetcher.download(&url, wheel.sha256)?, label, draft.root())?;
+                let spool = spool(download, label, draft.root())?;
                 unpack_wheel::unpack(
                     spool.as_file(),
                     wheel::only_python(&wheel.file).as_deref(),

@@ -137,8 +137,7 @@ impl Realiser<'_> {
         };
         match (pin, closure.settings(name).location) {
             (Pin::File { file, sha256 }, _) => {
-                let download =
-                    self.fetcher.download(&self.project_url(closure, name, file)?, *sha256)?;
+                let download = self.download_project(closure, name, file, *sha256)?;
                 take_file(spool(download, file, draft.root())?.path(), true, draft)
             }
             (Pin::Commit { commit }, Some(Location::Git { url, .. })) => {
@@ -169,10 +168,8 @@ impl Realiser<'_> {
         unpack: bool,
         draft: &mut Draft,
     ) -> Result<()> {
-        if let Some(added) =
-            self.store.lookup(&derivation(Step::Source { sha256, unpack: false }))?
-        {
-            return take_file(&self.store.path(&added).join(TOP), unpack, draft);
+        if let Some(file) = added_source(self.store, sha256)? {
+            return take_file(&file, unpack, draft);
         }
         let download =
             self.fetcher.download_source(urls, sha256).map_err(|error| match manual {
@@ -220,6 +217,12 @@ pub fn add_source(store: &Store, file: &Path) -> Result<Sha256> {
     })?;
     store.add_root(&format!("source-{sha256}"), &object)?;
     Ok(sha256)
+}
+
+/// The store's own copy of a file, such as one from [`add_source`].
+pub fn added_source(store: &Store, sha256: Sha256) -> Result<Option<PathBuf>> {
+    let object = store.lookup(&derivation(Step::Source { sha256, unpack: false }))?;
+    Ok(object.map(|object| store.path(&object).join(TOP)))
 }
 
 fn take_file(file: &Path, unpack: bool, draft: &mut Draft) -> Result<()> {

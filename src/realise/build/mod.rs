@@ -20,6 +20,7 @@ use anyhow::{Context, Result, anyhow};
 
 use self::job::Product;
 pub use self::job::{Hook, Job};
+pub use self::seed::Seed;
 use self::site::Site;
 use super::Realiser;
 use crate::error::Hint;
@@ -110,7 +111,7 @@ impl Realiser<'_> {
 
     /// As it would be in the sandbox. Working it out needs only the lock.
     pub fn derivation(&self, job: &Job) -> Result<Derivation> {
-        let seed = seed::Seed::load(job.platform())?;
+        let seed = Seed::load(job.platform())?;
         let mut closures = BTreeMap::new();
         let mut recipes = Vec::new();
         let locked =

@@ -12,18 +12,22 @@ use crate::formats::platform::Platform;
 use crate::formats::text;
 
 pub struct Seed {
-    outline: Outline,
-    lock: Lock,
+    pub outline: Outline,
+    pub lock: Lock,
 }
 
 impl Seed {
-    /// The one of `bootstrap/`, unless `MLPKG_SEED` names another manifest with a lock beside it.
+    /// The manifest that `MLPKG_SEED` names, and the lock beside it.
+    pub fn chosen() -> Result<Option<(String, String)>> {
+        let path = std::env::var_os("MLPKG_SEED").filter(|it| !it.is_empty()).map(PathBuf::from);
+        path.map(|path| Ok((text::read(&path)?, text::read(&path.with_extension("lock"))?)))
+            .transpose()
+    }
+
+    /// The one of `bootstrap/`, unless another is [`Self::chosen`].
     pub fn load(platform: Platform) -> Result<Self> {
         let (manifest, lock) =
-            match std::env::var_os("MLPKG_SEED").filter(|it| !it.is_empty()).map(PathBuf::from) {
-                Some(path) => (text::read(&path)?, text::read(&path.with_extension("lock"))?),
-                None => (SEED.manifest.into(), SEED.lock.into()),
-            };
+            Self::chosen()?.unwrap_or_else(|| (SEED.manifest.into(), SEED.lock.into()));
         let outline = Outline::new(&Manifest::parse(&manifest)?, &Catalog::default(), platform)?;
         Ok(Self { outline, lock: Lock::parse(&lock)? })
     }

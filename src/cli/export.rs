@@ -11,7 +11,7 @@ use crate::profile::Choice;
 use crate::report;
 use crate::store::Store;
 
-/// Pack a profile into an archive that runs anywhere, as soon as it is unpacked
+/// Pack a profile into an archive that runs wherever it is unpacked, or into a container image
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -36,19 +36,24 @@ struct Destination {
     /// Write a .tar.gz or a .tar.zst
     #[arg(long, value_name = "FILE")]
     tar: Option<PathBuf>,
+    /// Write a container image, as an OCI archive
+    #[arg(long, value_name = "FILE")]
+    oci: Option<PathBuf>,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let Destination { zip, tar } = self.destination;
-        let format = tar.as_deref().map_or(Ok(Format::Zip), Format::of_tar)?;
-        let path = zip.or(tar).context("there is no file to write")?;
+        let (format, path) = match self.destination {
+            Destination { zip: Some(path), .. } => (Format::Zip, path),
+            Destination { tar: Some(path), .. } => (Format::of_tar(&path)?, path),
+            Destination { oci, .. } => (Format::Oci, oci.context("there is no file to write")?),
+        };
         let store = Store::open_default()?;
         let subject = Subject::choose(&store, &self.choice, self.platform)?;
         let exporter = Exporter { store: &store, fetcher: &self.network.fetcher(&store)? };
         let summary = exporter.export(&subject, &self.options, format, &path)?;
-        describe(&summary, &path);
-        if !summary.has_python || format == Format::TarZst {
+        describe(&summary, format, &path);
+        if !summary.has_python || matches!(format, Format::TarZst | Format::Oci) {
             return Ok(());
         }
         if format == Format::Zip {
@@ -63,7 +68,7 @@ impl Args {
     }
 }
 
-fn describe(summary: &Summary, path: &Path) {
+fn describe(summary: &Summary, format: Format, path: &Path) {
     let Summary { size, files, packages, needs, .. } = summary;
     let list = |names: &BTreeSet<String>| Vec::from_iter(names.iter().cloned()).join(", ");
     if !needs.optional.is_empty() {
@@ -76,9 +81,12 @@ fn describe(summary: &Summary, path: &Path) {
         report::say(format_args!("  {:>10}  {package}", DecimalBytes(*size).to_string()));
     }
     let glibc = needs.glibc.map_or("any glibc".into(), |it| format!("glibc {it} or newer"));
-    let driver = match list(&needs.driver) {
-        none if none.is_empty() => none,
-        libraries => format!(", and NVIDIA's driver ({libraries})"),
+    let driver = format!("NVIDIA's driver ({})", list(&needs.driver));
+    let needed = match (format, needs.driver.is_empty()) {
+        (Format::Oci, true) => return,
+        (Format::Oci, false) => driver,
+        (_, true) => glibc,
+        (_, false) => format!("{glibc}, and {driver}"),
     };
-    report::say(format_args!("Its hosts need {glibc}{driver}"));
+    report::say(format_args!("Its hosts need {needed}"));
 }

@@ -10,6 +10,7 @@ mod compress;
 mod files;
 mod gather;
 mod links;
+mod oci;
 mod plan;
 mod python;
 mod relocate;
@@ -48,6 +49,7 @@ pub enum Format {
     Zip,
     TarGz,
     TarZst,
+    Oci,
 }
 
 /// What goes in.
@@ -75,7 +77,7 @@ pub struct Subject {
 pub struct Summary {
     pub size: u64,
     pub files: usize,
-    /// With their compressed sizes, largest first.
+    /// With their compressed sizes, largest first. Of an image, these are the layers.
     pub packages: Vec<(String, u64)>,
     pub needs: Needs,
     pub has_python: bool,
@@ -102,6 +104,7 @@ impl Format {
             Self::Zip => "zip",
             Self::TarGz => "tar.gz",
             Self::TarZst => "tar.zst",
+            Self::Oci => "tar",
         }
     }
 }
@@ -172,7 +175,7 @@ impl Exporter<'_> {
 
         let realiser = subject.definition.realiser(store, fetcher);
         let planner = Planner { realiser, subject, options, symlinks: format != Format::Zip };
-        let Plan { mut files, needs } = planner.plan()?;
+        let Plan { mut files, needs, variables } = planner.plan()?;
         if format == Format::Zip {
             zip::leave_out_non_ascii(&mut files);
         }
@@ -184,6 +187,10 @@ impl Exporter<'_> {
                 let codec = if format == Format::TarGz { Codec::Deflate } else { Codec::Zstd };
                 tar::add_folders(&mut files)?;
                 write::write(&tar::Tar(codec), &files, &cache, &path)?
+            }
+            Format::Oci => {
+                let image = oci::Image { realiser, subject, needs: &needs, variables: &variables };
+                image.write(&files, &cache, &path)?
             }
         };
         packages.sort_by_key(|(_, size)| Reverse(*size));

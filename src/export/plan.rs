@@ -24,6 +24,8 @@ use crate::report;
 pub struct Plan {
     pub files: Files,
     pub needs: Needs,
+    /// With [`ROOT`] for the export's folder.
+    pub variables: Variables,
 }
 
 /// What an export takes from its host.
@@ -90,7 +92,7 @@ impl Planner<'_> {
             ));
         }
         commands::add_variables(&mut files, &variables)?;
-        Ok(Plan { files, needs })
+        Ok(Plan { files, needs, variables })
     }
 
     fn includes(&self, closure: &ClosureOutline) -> bool {

@@ -15,8 +15,8 @@ use crate::formats::relpath::RelPath;
 use crate::store::MODIFIED;
 
 /// Deflate, with no name and no time, from Unix.
-const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3];
-const TAR_END: [u8; 1024] = [0; 1024];
+pub const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3];
+pub const TAR_END: [u8; 1024] = [0; 1024];
 
 pub struct Tar(pub Codec);
 
@@ -40,13 +40,7 @@ pub fn write_members(group: &Group, out: &mut impl Write, done: &dyn Fn(u64)) ->
             Content::Folder => (EntryType::Directory, 0o755),
             file => (EntryType::Regular, if file.is_executable() { 0o755 } else { 0o644 }),
         };
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mtime(MODIFIED.into());
-        header.set_size(data.len() as u64);
+        let mut header = header(kind, mode, data.len());
         let appended = match content {
             Content::Symlink(target) => builder.append_link(&mut header, path, target),
             _ => builder.append_data(&mut header, path, &data[..]),
@@ -55,6 +49,18 @@ pub fn write_members(group: &Group, out: &mut impl Write, done: &dyn Fn(u64)) ->
         done(content.size());
     }
     Ok(())
+}
+
+/// Root's, with the store's one time.
+pub fn header(kind: EntryType, mode: u32, size: usize) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(MODIFIED.into());
+    header.set_size(size as u64);
+    header
 }
 
 impl Container for Tar {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod audit;
+mod image;
 mod spark;
 mod unpacked;
 

@@ -1,0 +1,104 @@
+//! An image's lowest layer: the seed's glibc and commands, and the folders that programs expect.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::layer::Contents;
+use crate::error::Hint;
+use crate::export::Needs;
+use crate::export::files::{Content, Stored};
+use crate::formats::listing::{Entry, Location};
+use crate::formats::platform::Platform;
+use crate::formats::relpath::RelPath;
+use crate::realise::{Realiser, Seed, merge_spec};
+
+/// The seed's own prefix, which keeps its libraries out of the profile's sight.
+const PREFIX: &str = "/opt/base";
+/// NVIDIA's run time puts the driver's libraries here too.
+const LIBRARIES: &str = "usr/lib64";
+/// What else is taken from glibc's sysroot, and where that glibc looks for it.
+const FROM_SYSROOT: [(&str, &str); 8] = [
+    ("sbin/ldconfig", "usr/sbin/ldconfig"),
+    ("usr/bin/getconf", "usr/bin/getconf"),
+    ("usr/bin/getent", "usr/bin/getent"),
+    ("usr/bin/iconv", "usr/bin/iconv"),
+    ("usr/bin/ldd", "usr/bin/ldd"),
+    ("usr/bin/locale", "usr/bin/locale"),
+    ("usr/lib64/gconv/", "usr/lib64/gconv/"),
+    ("usr/lib64/locale/C.utf8/", "usr/lib/locale/C.utf8/"),
+];
+const UNUSED: [&str; 6] =
+    ["include", "lib/pkgconfig", "share/doc", "share/info", "share/locale", "share/man"];
+const SYMLINKS: [(&str, &str); 5] = [
+    ("bin", "usr/bin"),
+    ("lib", LIBRARIES),
+    ("lib64", LIBRARIES),
+    ("sbin", "usr/sbin"),
+    ("usr/bin/sh", "bash"),
+];
+const FOLDERS: [&str; 8] = ["dev", "home", "proc", "root", "run", "sys", "usr/sbin", "var"];
+const TEXTS: [(&str, &str); 4] = [
+    ("etc/group", "root:x:0:\nnobody:x:65534:\n"),
+    ("etc/ld.so.conf", "include ld.so.conf.d/*.conf\n"),
+    ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+    ("etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n"),
+];
+
+pub fn contents(realiser: Realiser, platform: Platform, needs: &Needs) -> Result<Contents> {
+    let (store, seed) = (realiser.store, Seed::load(platform)?);
+    let (outline, closure) = seed.closure().context("an image takes its glibc from the seed")?;
+    if let Some((needed, has)) = needs.glibc.zip(outline.manifest().target.glibc)
+        && needed > has
+    {
+        let error = anyhow!("the profile needs glibc {needed}, and the image would have {has}");
+        return Err(error.hint(format!("put `glibc = \"{has}\"` under [target]")));
+    }
+    let members = realiser.members(&[(outline, closure)])?.concat();
+    let merged = realiser.environment(&merge_spec(&members, Location::At(PREFIX.into()), false))?;
+    let entries = store.listing(&merged)?.entries;
+    let libc = entries.keys().find(|path| path.file_name() == "libc.so.6");
+    let glibc = libc.context("the seed has no glibc")?.folder();
+
+    let mut files = BTreeMap::new();
+    for (path, entry) in &entries {
+        let Some(place) = place(path, glibc) else { continue };
+        let content = match entry.clone() {
+            Entry::File(mut file) => {
+                // The environment has written the prefix already.
+                file.placeholder = None;
+                Content::Stored(Stored { path: store.path(&merged).join(path), file, elf: None })
+            }
+            Entry::Symlink(target) => Content::Symlink(target),
+            Entry::Folder => Content::Folder,
+        };
+        files.insert(RelPath::new(place)?, content);
+        if path.folder() == "bin" {
+            let link = Content::Symlink(format!("../..{PREFIX}/{path}"));
+            files.entry(RelPath::new(format!("usr/{path}"))?).or_insert(link);
+        }
+    }
+    let symlinks = SYMLINKS.map(|(path, target)| (path, Content::Symlink(target.into())));
+    let texts = TEXTS.map(|(path, text)| (path, Content::text(text)));
+    for (path, content) in
+        symlinks.into_iter().chain(texts).chain(FOLDERS.map(|it| (it, Content::Folder)))
+    {
+        files.entry(RelPath::new(path)?).or_insert(content);
+    }
+    Contents::new("base", files, &["tmp", "var/tmp"])
+}
+
+/// Where a file of the seed goes, if anywhere. `glibc` is the seed's folder with the C library.
+fn place(path: &RelPath, glibc: &str) -> Option<String> {
+    if let Some(rest) = path.below(glibc) {
+        return Some(format!("{LIBRARIES}/{rest}"));
+    }
+    if let Some(inside) = glibc.rsplit_once('/').and_then(|(sysroot, _)| path.below(sysroot)) {
+        return FROM_SYSROOT.iter().find_map(|(from, to)| {
+            let rest = inside.strip_prefix(from).filter(|it| it.is_empty() || from.ends_with('/'));
+            Some(format!("{to}{}", rest?))
+        });
+    }
+    let is_unused = path.ends_with(".a") || UNUSED.iter().any(|it| path.below(it).is_some());
+    (!is_unused).then(|| format!(".{PREFIX}/{path}"))
+}

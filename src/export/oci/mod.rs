@@ -1,0 +1,145 @@
+//! Writes a container image as an OCI archive: a base with glibc and a shell, and an export on top.
+
+mod base;
+mod config;
+mod layer;
+
+use std::cmp::Reverse;
+use std::io::BufWriter;
+use std::path::Path;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde_json::{Value, json};
+use tar::{Builder, EntryType};
+
+use self::layer::{Contents, Layer};
+use super::cache::{Cache, temporary_beside};
+use super::files::{Files, OWN_PACKAGE};
+use super::tar::header;
+use super::write::{Group, by_package};
+use super::{Needs, Subject};
+use crate::formats::digest::Sha256;
+use crate::formats::relpath::RelPath;
+use crate::formats::variables::Variables;
+use crate::realise::Realiser;
+use crate::report;
+
+/// Where the export lies in the image.
+const PREFIX: &str = "/opt/profile";
+/// A package of this size is worth a layer of its own.
+const LARGE: u64 = 8 << 20;
+/// Docker stacks about 125 layers, and an image that is built on this one needs some of them.
+const MAX_LARGE_LAYERS: usize = 60;
+const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
+
+pub struct Image<'a> {
+    pub realiser: Realiser<'a>,
+    pub subject: &'a Subject,
+    pub needs: &'a Needs,
+    pub variables: &'a Variables,
+}
+
+impl Image<'_> {
+    /// Replaces `path` in one step, and returns the bytes that each layer takes.
+    pub fn write(&self, files: &Files, cache: &Cache, path: &Path) -> Result<Vec<(String, u64)>> {
+        let mut contents = vec![base::contents(self.realiser, self.subject.platform, self.needs)?];
+        contents.extend(cut(files)?);
+        let found: Vec<_> = contents.par_iter().map(|it| it.find(cache)).collect::<Result<_>>()?;
+        let missing = || contents.iter().zip(&found).filter(|(_, layer)| layer.is_none());
+        if missing().next().is_some() {
+            let all = report::count(contents.len(), "layer");
+            report::say(format_args!("Compressing {} of {all}", missing().count()));
+        }
+        let bar = report::bytes_bar("Compressing", missing().map(|(it, _)| it.size()).sum());
+        let mut layers = Vec::new();
+        for (contents, layer) in contents.iter().zip(found) {
+            layers.push(layer.map_or_else(|| contents.pack(cache, &|size| bar.inc(size)), Ok)?);
+        }
+        let names: Vec<_> = contents.into_iter().map(|it| it.name).collect();
+        let config = serde_json::to_vec(&self.config(&names, &layers)?)?;
+        write_archive(&self.name(), &config, &layers, path)?;
+        Ok(names.into_iter().zip(layers.iter().map(|it| it.bytes().len() as u64)).collect())
+    }
+
+    /// The manifest's name, in the few characters that an image's may have.
+    fn name(&self) -> String {
+        let name = self.subject.definition.manifest.name.as_deref().unwrap_or_default();
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let name = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+        format!("localhost/{}:latest", if name.is_empty() { "profile" } else { &name })
+    }
+}
+
+/// The largest packages lie lowest, because a node unpacks again all that is above a changed layer.
+fn cut(files: &Files) -> Result<Vec<Contents>> {
+    let size = |group: &Group| group.iter().map(|(_, it)| it.size()).sum::<u64>();
+    let (own, mut packages): (Vec<_>, Vec<_>) =
+        by_package(files).into_iter().partition(|(name, _)| *name == OWN_PACKAGE);
+    packages.sort_by_cached_key(|(_, group)| Reverse(size(group)));
+    let large = packages.iter().take(MAX_LARGE_LAYERS).take_while(|(_, it)| size(it) >= LARGE);
+    let small = packages.split_off(large.count());
+    packages.push(("small packages", small.into_iter().flat_map(|(_, group)| group).collect()));
+    let layers = packages.into_iter().chain(own).filter(|(_, group)| !group.is_empty());
+    let placed = layers.map(|(name, group)| {
+        let files = group.into_iter().map(|(path, content)| {
+            Ok((RelPath::new(format!(".{PREFIX}/{path}"))?, content.clone()))
+        });
+        Contents::new(name, files.collect::<Result<_>>()?, &[])
+    });
+    placed.collect()
+}
+
+fn write_archive(name: &str, config: &[u8], layers: &[Layer], path: &Path) -> Result<()> {
+    let config = (Sha256::of(config), config);
+    let layers: Vec<_> = layers.iter().map(|it| (it.index.compressed, it.bytes())).collect();
+    let describe = |media_type: &str, (hash, bytes): &(Sha256, &[u8])| {
+        let digest = format!("sha256:{hash}");
+        json!({ "mediaType": media_type, "digest": digest, "size": bytes.len() })
+    };
+    let describe_layer = |layer| describe("application/vnd.oci.image.layer.v1.tar+gzip", layer);
+    let manifest = serde_json::to_vec(&json!({
+        "schemaVersion": 2,
+        "mediaType": MANIFEST_TYPE,
+        "config": describe("application/vnd.oci.image.config.v1+json", &config),
+        "layers": Value::from_iter(layers.iter().map(describe_layer)),
+    }))?;
+    let manifest = (Sha256::of(&manifest), &manifest[..]);
+    let mut entry = describe(MANIFEST_TYPE, &manifest);
+    entry["annotations"] =
+        json!({ "io.containerd.image.name": name, "org.opencontainers.image.ref.name": "latest" });
+    let place = |(digest, _): &(Sha256, &[u8])| format!("blobs/sha256/{digest}");
+    // Docker before version 25 reads this in place of the index.
+    let for_docker = json!([{
+        "Config": place(&config),
+        "RepoTags": [name],
+        "Layers": Value::from_iter(layers.iter().map(place)),
+    }]);
+
+    let mut out = temporary_beside(path)?;
+    let mut archive = Builder::new(BufWriter::with_capacity(1 << 20, &mut out));
+    for folder in ["blobs", "blobs/sha256"] {
+        archive.append_data(
+            &mut header(EntryType::Directory, 0o755, 0),
+            folder,
+            std::io::empty(),
+        )?;
+    }
+    let mut add = |path: &str, bytes: &[u8]| {
+        archive.append_data(&mut header(EntryType::Regular, 0o644, bytes.len()), path, bytes)
+    };
+    for (path, json) in [
+        ("oci-layout", json!({ "imageLayoutVersion": "1.0.0" })),
+        ("index.json", json!({ "schemaVersion": 2, "manifests": [entry] })),
+        ("manifest.json", for_docker),
+    ] {
+        add(path, &serde_json::to_vec(&json)?)?;
+    }
+    for blob in [manifest, config].iter().chain(&layers) {
+        add(&place(blob), blob.1)?;
+    }
+    archive.into_inner()?.into_inner().map_err(std::io::IntoInnerError::into_error)?;
+    out.as_file().sync_all()?;
+    out.persist(path)?;
+    Ok(())
+}

@@ -6,6 +6,7 @@ mod build;
 mod cache;
 mod check;
 mod completions;
+mod copy;
 mod deactivate;
 mod diff;
 mod doctor;
@@ -20,6 +21,7 @@ mod list;
 mod lock;
 mod log;
 mod man;
+mod mirror;
 mod output;
 mod path;
 mod remove;
@@ -41,8 +43,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::fetch::{Fetcher, Settings};
-use crate::sandbox;
 use crate::store::Store;
+use crate::{remote, sandbox};
 
 /// A hermetic package manager for ML stacks that needs no root
 #[derive(Parser)]
@@ -85,6 +87,8 @@ enum Command {
     Source(source::Args),
     Export(export::Args),
     SparkSubmit(spark_submit::Args),
+    Copy(copy::Args),
+    Mirror(mirror::Args),
 
     Cache(cache::Args),
 
@@ -120,7 +124,7 @@ fn usage(is_right: bool, complaint: impl std::fmt::Display) -> Result<(), clap::
 }
 
 pub fn main() -> ExitCode {
-    // mlpkg starts itself for these two. They are no part of the command line, so clap never sees them.
+    // mlpkg starts itself for these three. They are no part of the command line, so clap never sees them.
     let word = |number| std::env::args_os().nth(number).unwrap_or_default();
     if word(1) == sandbox::HELPER_COMMAND {
         sandbox::run_helper();
@@ -129,7 +133,12 @@ pub fn main() -> ExitCode {
     }
     completions::answer_if_asked();
     interrupt::install_handlers();
-    match dispatch(Cli::parse().command) {
+    let outcome = if word(1) == remote::copy::COMMAND {
+        remote::copy::receive(&word(2))
+    } else {
+        dispatch(Cli::parse().command)
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // The reader of our output has seen enough, as `head` does.
         Err(error)
@@ -181,6 +190,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Source(args) => args.run(),
         Command::Export(args) => args.run(),
         Command::SparkSubmit(args) => args.run(),
+        Command::Copy(args) => args.run(),
+        Command::Mirror(args) => args.run(),
 
         Command::Cache(args) => args.run(),
 

@@ -3,6 +3,7 @@
 mod build;
 mod cache;
 mod commands;
+mod copy;
 mod doctor;
 mod editing;
 mod errors;
@@ -10,6 +11,7 @@ mod export;
 mod fetch;
 mod import;
 mod install;
+mod mirror;
 mod resolve;
 mod sdist;
 mod seeing;

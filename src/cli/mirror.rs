@@ -1,0 +1,59 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use indicatif::DecimalBytes;
+
+use super::{NetworkArgs, output};
+use crate::formats::shell::quote;
+use crate::profile::{Choice, Purpose};
+use crate::remote::mirror::{Mirror, Summary};
+use crate::store::Store;
+use crate::{catalog, report};
+
+/// Save all that a lock needs in a folder, for machines with no network
+#[derive(clap::Args)]
+pub struct Args {
+    /// What it already holds stays
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    #[command(flatten)]
+    choice: Choice,
+    /// Save the sandbox's seed even if nothing is built, as `export --oci` needs it
+    #[arg(long)]
+    with_seed: bool,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let store = Store::open_default()?;
+        let fetcher = self.network.fetcher(&store)?;
+        let selection = self.choice.select(&store, Purpose::Read)?;
+        let definition = match catalog::profile(&selection.name) {
+            Ok(_) => selection.definition_or_new(&store)?,
+            Err(_) => selection.definition(&store)?,
+        };
+        definition.require_fresh_lock()?;
+        let folder = self.folder.display();
+        let mirror = Mirror::open(&self.folder, definition.realiser(&store, &fetcher))
+            .with_context(|| format!("cannot use {folder} as a mirror"))?;
+        let Summary { files, added, from_git } = mirror.add(&definition, self.with_seed)?;
+        report::say(format_args!(
+            "Added {} of {} to {folder} ({})",
+            added.len(),
+            report::count(files, "file"),
+            DecimalBytes(added.iter().sum())
+        ));
+        for package in from_git {
+            report::warn(format_args!(
+                "{package} comes from git, which a mirror cannot serve; carry a clone along, \
+                 and point git at it with `url.CLONE.insteadOf`"
+            ));
+        }
+        let variables = mirror.variables()?;
+        variables.iter().try_for_each(|(name, url)| {
+            output::line(format_args!("export {name}={}", quote(url.as_str())))
+        })
+    }
+}

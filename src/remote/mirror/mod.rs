@@ -1,0 +1,172 @@
+//! Saves all that a lock needs in a folder, laid out as the mirror variables expect.
+//!
+//! A file appears whole and checked, and only then is it listed. Nothing is ever removed, so any
+//! number of locks can share a folder, and a run that was cut short is simply repeated.
+
+mod channel;
+mod needs;
+mod page;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use url::Url;
+
+use self::needs::{File, Needs};
+use crate::error::Hint;
+use crate::formats::digest::Sha256;
+use crate::formats::relpath::RelPath;
+use crate::profile::Definition;
+use crate::realise::{Realiser, added_source, parallel};
+use crate::report;
+use crate::store::if_present;
+
+const CONDA: &str = "conda";
+const PYPI: &str = "pypi/simple";
+const SOURCES: &str = "sources";
+/// Ends the name of a file that is being written.
+const PARTIAL: &str = ".part";
+
+pub struct Mirror<'a> {
+    folder: PathBuf,
+    realiser: Realiser<'a>,
+    _lock: fs_err::File,
+}
+
+pub struct Summary {
+    pub files: usize,
+    /// The sizes of those that the folder lacked.
+    pub added: Vec<u64>,
+    /// The packages that come from git, which no mirror variable covers.
+    pub from_git: BTreeSet<String>,
+}
+
+impl<'a> Mirror<'a> {
+    /// Makes the folder if need be, and waits for whoever else is adding to it.
+    pub fn open(folder: &Path, realiser: Realiser<'a>) -> Result<Self> {
+        for part in [CONDA, PYPI, SOURCES] {
+            fs_err::create_dir_all(folder.join(part))?;
+        }
+        let folder = fs_err::canonicalize(folder)?;
+        let lock =
+            fs_err::OpenOptions::new().append(true).create(true).open(folder.join(".lock"))?;
+        if lock.file().try_lock().is_err() {
+            report::say(format_args!(
+                "Waiting for another mlpkg to finish with {}",
+                folder.display()
+            ));
+            lock.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
+        }
+        for entry in fs_err::read_dir(&folder)? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(".mlpkg-") && name.ends_with(PARTIAL) {
+                fs_err::remove_file(entry.path())?;
+            }
+        }
+        Ok(Self { folder, realiser, _lock: lock })
+    }
+
+    /// What a machine must set to read the folder at its present path.
+    pub fn variables(&self) -> Result<Vec<(&'static str, Url)>> {
+        let url = |part| Url::from_file_path(self.folder.join(part)).ok().context("it has no URL");
+        Ok(vec![
+            ("MLPKG_CONDA_MIRROR", url(CONDA)?),
+            ("MLPKG_PYPI_INDEX", url(PYPI)?),
+            ("MLPKG_SOURCE_MIRROR", url(SOURCES)?),
+        ])
+    }
+
+    /// The seed comes along if anything is built, or `with_seed`.
+    pub fn add(&self, definition: &Definition, with_seed: bool) -> Result<Summary> {
+        let Needs { files, channels, from_git } = Needs::of(definition, with_seed)?;
+        let files: Vec<_> = files.into_iter().collect();
+        let bar = report::items_bar("Files", files.len());
+        let added = parallel::map(&files, |(path, file)| {
+            let saved = self.save(path, file).with_context(|| format!("cannot save {path}"));
+            saved.inspect(|_| bar.inc(1))
+        })?;
+        drop(bar);
+
+        // Solvers take a channel without `noarch` for no channel at all.
+        let noarch = channels.iter().map(|name| RelPath::new(format!("{CONDA}/{name}/noarch")));
+        let mut subdirs: BTreeMap<_, Vec<_>> =
+            noarch.map(|it| Ok((it?.to_string(), Vec::new()))).collect::<Result<_>>()?;
+        let mut projects = Vec::new();
+        for (path, file) in files.iter().filter(|(path, _)| path.folder() != SOURCES) {
+            match file {
+                File::Conda(closure, package) => {
+                    subdirs.entry(path.folder().into()).or_default().push((closure, package));
+                }
+                File::Project(project) => projects.push((path.folder(), project)),
+                File::Source(_) => {}
+            }
+        }
+        for (subdir, packages) in subdirs {
+            channel::list(&self.folder.join(subdir), &packages, self.realiser.fetcher)?;
+        }
+        // One at a time, since several files may share a page.
+        for (folder, project) in projects {
+            page::list(&self.folder.join(folder), project, self.realiser)?;
+        }
+        Ok(Summary { files: files.len(), added: added.into_iter().flatten().collect(), from_git })
+    }
+
+    /// Returns its size, unless it was there already.
+    fn save(&self, path: &RelPath, file: &File) -> Result<Option<u64>> {
+        let target = self.folder.join(path);
+        let folder = self.folder.join(path.folder());
+        if if_present(fs_err::metadata(&target))?.is_some() {
+            let present = Sha256::of_file(&target)?;
+            if present == file.sha256() {
+                return Ok(None);
+            }
+            // What its index vouches for is not damage, and another lock may need it.
+            if channel::lists(&folder, path.file_name(), present)? || page::lists(&folder, present)?
+            {
+                let error = anyhow!("the folder has another file of that name");
+                return Err(error.hint("give this lock a folder of its own"));
+            }
+            report::warn(format_args!("replacing {path}, which is damaged"));
+        }
+        let mut temporary = tempfile::Builder::new()
+            .prefix(".mlpkg-")
+            .suffix(PARTIAL)
+            .permissions(std::fs::Permissions::from_mode(0o666))
+            .tempfile_in(&self.folder)?;
+        let size = self.fetch(file, path.file_name(), &mut temporary)?;
+        temporary.as_file().sync_all()?;
+        fs_err::create_dir_all(folder)?;
+        temporary.persist(target)?;
+        Ok(Some(size))
+    }
+
+    fn fetch(&self, file: &File, label: &str, out: &mut tempfile::NamedTempFile) -> Result<u64> {
+        let Realiser { store, fetcher, .. } = self.realiser;
+        let mut download = match file {
+            File::Conda(closure, package) => self.realiser.download_conda(closure, package)?,
+            File::Project(it) => {
+                self.realiser.download_project(&it.closure, &it.name, &it.file, it.sha256)?
+            }
+            File::Source(source) => match added_source(store, source.sha256)? {
+                Some(added) => {
+                    let size = std::io::copy(&mut fs_err::File::open(&added)?, out)?;
+                    let is_sound = Sha256::of_file(out.path())? == source.sha256;
+                    ensure!(is_sound, "{} is damaged", added.display());
+                    return Ok(size);
+                }
+                None => fetcher
+                    .download_source(&source.urls, source.sha256)
+                    .with_context(|| format!("it is a source of {}", source.recipe))
+                    .hint("or fetch it by other means, and run `mlpkg source add FILE`")?,
+            },
+        };
+        let bar = report::bytes_bar(label, download.size().unwrap_or_default());
+        let size = std::io::copy(&mut bar.wrap_read(download.by_ref()), out);
+        download.finish()?;
+        Ok(size?)
+    }
+}

@@ -1,6 +1,7 @@
 //! Errors say what failed (the chain of causes) and what to do next (hints).
 
 use std::fmt::{self, Write};
+use std::io::{self, ErrorKind};
 
 /// Attaches advice that is printed after the error, as `hint: ...`.
 pub trait Hint {
@@ -47,22 +48,33 @@ impl std::error::Error for Hinted {
 /// The text that the user sees: the failure, its causes indented, then the hints.
 pub fn render(error: &anyhow::Error) -> String {
     let mut text = String::new();
-    let mut hints = Vec::new();
+    let (mut hints, mut is_full) = (Vec::<&str>::new(), false);
     for (depth, cause) in error.chain().enumerate() {
         for (number, line) in cause.to_string().lines().enumerate() {
             let lead = if depth + number == 0 { "error: " } else { "  " };
             let _ = writeln!(text, "{lead}{line}");
         }
         let mut hinted = cause.downcast_ref::<Hinted>();
+        is_full |= is_lack_of_space(cause);
         while let Some(Hinted { error, advice }) = hinted {
+            is_full |= error.chain().any(is_lack_of_space);
             hints.push(advice);
             hinted = error.chain().next().and_then(|inner| inner.downcast_ref());
         }
+    }
+    // Any write may meet it, and then the advice that the writer had in mind is beside the point.
+    if is_full {
+        hints = vec!["make room, as `mlpkg gc --older-than 30d` does in the store, and try again"];
     }
     for hint in hints.into_iter().rev() {
         let _ = writeln!(text, "hint: {hint}");
     }
     text
+}
+
+fn is_lack_of_space(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let kind = cause.downcast_ref().map(io::Error::kind);
+    matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }
 
 /// The candidate that `typed` is most likely a misspelling of.

@@ -80,6 +80,10 @@ impl Args {
             return change.difference().lines().iter().try_for_each(output::line);
         }
         change.install()?;
-        store.set_last_installed(name)
+        // The install has happened, whatever becomes of this.
+        if let Err(error) = store.set_last_installed(name) {
+            report::warn(format_args!("{error:#}"));
+        }
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The handler replaces the process with a new mlpkg. That ends every thread wherever it is, frees
 //! the locks and cuts the sandbox's lifeline, yet keeps the process id, which owns the scratch
-//! folders. The new program removes them, and then dies of the same signal.
+//! folders and files. The new program removes them, and then dies of the same signal.
 
 use std::ffi::CStr;
 use std::process::ExitCode;
@@ -12,7 +12,7 @@ use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 
-use crate::store::Store;
+use crate::store::{self, Store};
 
 /// The hidden subcommand that calls [`clean_up`].
 pub const COMMAND: &CStr = c"internal-interrupted";
@@ -47,6 +47,7 @@ extern "C" fn handle(signal: libc::c_int) {
 pub fn clean_up(signal: &str) -> ExitCode {
     wait_for_children();
     // What stays after this, the next command removes.
+    let _ = store::abandon_files();
     if let Ok(Some(store)) = Store::open_existing() {
         let _ = store.abandon_work();
     }

@@ -131,6 +131,7 @@ pub fn main() -> ExitCode {
     } else if word(1).as_encoded_bytes() == interrupt::COMMAND.to_bytes() {
         return interrupt::clean_up(&word(2).to_string_lossy());
     }
+    crate::store::umask::spare_owner();
     completions::answer_if_asked();
     interrupt::install_handlers();
     let outcome = if word(1) == remote::copy::COMMAND {

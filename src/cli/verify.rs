@@ -3,7 +3,7 @@ use anyhow::{Result, anyhow};
 use super::NetworkArgs;
 use super::output::{self, Format};
 use crate::error::Hint;
-use crate::profile::Installer;
+use crate::profile::{self, Installer};
 use crate::realise::BuildOptions;
 use crate::report;
 use crate::store::Store;
@@ -25,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let (objects, mut damage) = store.verify()?;
+        let (objects, mut damage) = profile::verify(&store)?;
         if self.format.json {
             output::json(&damage)?;
         } else {
@@ -38,7 +38,7 @@ impl Args {
             let fetcher = self.network.fetcher(&store)?;
             Installer { store: &store, fetcher: &fetcher, options: self.options }
                 .repair(&damage)?;
-            damage = store.verify()?.1;
+            damage = profile::verify(&store)?.1;
             anyhow::ensure!(
                 damage.is_empty(),
                 "the repair left {}",

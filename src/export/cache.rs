@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::io::{BufWriter, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::formats::digest::Blake3;
-use crate::store::{Store, if_present, map_file};
+use crate::store::{Store, if_present, map_file, temporary_beside};
 
 const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";
 const DEFAULT_BOUND_MB: u64 = 5000;
@@ -116,12 +115,4 @@ impl<T: DeserializeOwned> Piece<T> {
     pub fn bytes(&self) -> &[u8] {
         &self.file[..self.length]
     }
-}
-
-/// A file that is removed unless it is renamed, with the modes that the umask allows.
-pub fn temporary_beside(path: &Path) -> Result<tempfile::NamedTempFile> {
-    let folder = path.parent().context("it is not a file")?;
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".mlpkg-").suffix(".part").permissions(std::fs::Permissions::from_mode(0o666));
-    builder.tempfile_in(folder).with_context(|| format!("cannot write in {}", folder.display()))
 }

@@ -39,7 +39,7 @@ use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::profile::{Choice, Definition, Profile, Purpose};
 use crate::report;
-use crate::store::Store;
+use crate::store::{Store, temporary_beside};
 
 /// Goes up whenever the same objects would give another archive, as with a new compressor.
 const REVISION: u32 = 1;
@@ -171,7 +171,7 @@ impl Exporter<'_> {
         let is_replaceable = fs_err::metadata(&path).ok().is_none_or(|it| it.is_file());
         ensure!(is_replaceable, "something other than a file is there");
         // Fails before the long work, not after it.
-        cache::temporary_beside(&path)?;
+        temporary_beside(&path)?;
 
         let realiser = subject.definition.realiser(store, fetcher);
         let planner = Planner { realiser, subject, options, symlinks: format != Format::Zip };

@@ -10,11 +10,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::REVISION;
-use super::cache::{Cache, Piece, temporary_beside};
+use super::cache::{Cache, Piece};
 use super::files::{Content, Files, OWN_PACKAGE};
 use crate::formats::digest::Blake3;
 use crate::formats::relpath::RelPath;
 use crate::report;
+use crate::store::{persist, temporary_beside};
 
 /// The files of one package, sorted.
 pub type Group<'a> = [(&'a RelPath, &'a Content)];
@@ -75,8 +76,7 @@ pub fn write<C: Container>(
     }
     let mut out = temporary_beside(path)?;
     container.join(&pieces, &mut out)?;
-    out.as_file().sync_all()?;
-    out.persist(path)?;
+    persist(out, path)?;
     let sizes = groups.iter().zip(&pieces);
     Ok(sizes.map(|((name, _), piece)| (name.to_string(), piece.bytes().len() as u64)).collect())
 }

@@ -34,7 +34,7 @@ impl Definition {
         let manifest =
             Manifest::parse(&text).with_context(|| format!("cannot read {}", path.display()))?;
         let lock_path = lock_path(path);
-        let lock = if lock_path.exists() {
+        let lock = if if_present(fs_err::metadata(&lock_path))?.is_some() {
             Lock::parse(&text::read(&lock_path)?)
         } else {
             Ok(Lock::default())

@@ -53,7 +53,7 @@ impl Installer<'_> {
         Ok(number)
     }
 
-    fn inputs(&self, definition: &Definition) -> Result<Blake3> {
+    pub(super) fn inputs(&self, definition: &Definition) -> Result<Blake3> {
         let Definition { text, lock, catalog, path, .. } = definition;
         let all = (
             realise::REVISIONS,
@@ -81,8 +81,7 @@ impl Installer<'_> {
         definition: &Definition,
         inputs: Blake3,
     ) -> Result<ObjectName> {
-        let (Self { store, fetcher, .. }, Definition { manifest, lock, catalog, .. }) =
-            (self, definition);
+        let (Self { store, fetcher, .. }, Definition { manifest, lock, .. }) = (self, definition);
         let platform = Platform::host()?;
         let outline = definition.outline(platform)?;
         let target = outline.closures[0].request.glibc;
@@ -93,23 +92,39 @@ impl Installer<'_> {
             ));
         }
         let tree = definition.realiser(store, fetcher).tree(manifest, &outline, lock)?;
+        let object = self.write_object(&tree, definition, inputs)?;
+        // The store may have had one of that name, whose damage is the reason for this install.
+        if store.damage_to(&object).is_empty() {
+            return Ok(object);
+        }
+        store.distrust([object]);
+        self.write_object(&tree, definition, inputs)
+    }
+
+    fn write_object(
+        &self,
+        tree: &realise::Tree,
+        definition: &Definition,
+        inputs: Blake3,
+    ) -> Result<ObjectName> {
+        let (store, Definition { lock, catalog, .. }) = (self.store, definition);
         let mut draft = store.draft()?;
         let header = tree.write(&mut draft)?;
-        if let Some(library) = tree.driver_stub {
+        if let Some(library) = &tree.driver_stub {
             draft.add_symlink(
                 RelPath::new(format!("{DRIVER_STUB}/{}", driver::LIBRARY))?,
-                library,
+                library.clone(),
             )?;
         }
         let record = Record {
             inputs,
-            platform,
+            platform: Platform::host()?,
             home: store.home().into(),
             manifest_path: definition.path.clone(),
-            environments: tree.environments,
-            variables: tree.variables,
-            optional_libraries: tree.optional_libraries,
-            impure: tree.impure,
+            environments: tree.environments.clone(),
+            variables: tree.variables.clone(),
+            optional_libraries: tree.optional_libraries.clone(),
+            impure: tree.impure.clone(),
         };
         for (path, text) in [
             (RECORD, serde_json::to_string_pretty(&record)?),
@@ -119,6 +134,6 @@ impl Installer<'_> {
         ] {
             draft.add_file(RelPath::new(path)?, false, text.as_bytes())?;
         }
-        draft.commit(header, super::repair::LABEL)
+        draft.commit(header, "profile")
     }
 }

@@ -38,6 +38,7 @@ pub use self::history::{generation, remove, rollback};
 pub use self::install::Installer;
 pub use self::overlay::{Environ, Overlay};
 pub use self::recipe_build::RecipeBuild;
+pub use self::repair::verify;
 pub use self::requirement::{Origin, Requirement};
 pub use self::search::Search;
 pub use self::select::{Choice, Purpose, Selection, nearest_manifest};
@@ -164,18 +165,21 @@ impl Profile {
     /// Keeps this generation from `gc` while the process lives, and refuses one that cannot run here.
     pub fn enter(&self, store: &Store) -> Result<()> {
         let Self { name, record, .. } = self;
-        let reinstall = || format!("run `mlpkg install -p {name}`");
         if record.home != store.home() {
             let error =
                 anyhow!("`{name}` was installed when the store was at {}", record.home.display());
-            return Err(error.hint(reinstall()));
+            return Err(error.hint("run `mlpkg verify --repair`, which relinks every profile"));
         }
         if record.platform != Platform::host()? {
             let error = anyhow!("`{name}` was installed for {}", record.platform);
             return Err(error.hint("give each kind of machine its own MLPKG_HOME"));
         }
         // Someone else's store, or a full one, takes no lease. It can still be used.
-        let _ = store.hold(&self.generation.object);
+        if let Ok(false) = store.hold(&self.generation.object) {
+            let error =
+                anyhow!("generation {} of `{name}` has just been deleted", self.generation.number);
+            return Err(error.hint("run the command again"));
+        }
         Ok(())
     }
 

@@ -60,6 +60,7 @@ impl Environ {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.0);
+        crate::store::umask::restore_for(&mut command);
         command
     }
 

@@ -6,17 +6,29 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{Definition, Installer, LOCK, MANIFEST, Profile, RECIPES, RECORD};
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
 use crate::formats::listing::Kind;
 use crate::formats::name::ProfileName;
-use crate::store::{Damage, Fault, Generation};
+use crate::formats::object_name::ObjectName;
+use crate::store::{Damage, Fault, Generation, Store};
 
-/// The label of every generation's object.
-pub(super) const LABEL: &str = "profile";
+/// Returns how many objects were checked, and what is wrong with them or with a generation.
+pub fn verify(store: &Store) -> Result<(usize, Vec<Damage>)> {
+    let (objects, mut damage) = store.verify()?;
+    let mut moved = BTreeSet::new();
+    for (name, generation) in store.all_generations()? {
+        let profile = Profile::at(store, &name, generation).ok();
+        moved.extend(
+            profile.filter(|it| it.record.home != store.home()).map(|it| it.generation.object),
+        );
+    }
+    let fault = Fault::Moved;
+    damage.extend(moved.into_iter().map(|object| Damage { object, path: String::new(), fault }));
+    Ok((objects, damage))
+}
 
 impl Installer<'_> {
-    /// Damaged objects that no generation uses are only removed. After a failure, whatever has not
-    /// been replaced is as it was.
+    /// Each damaged object stays in use until a sound one takes its place, so neither a failure nor
+    /// a crash makes anything worse. Those that no generation uses are only removed.
     pub fn repair(&self, damage: &[Damage]) -> Result<()> {
         let store = self.store;
         let mut unsound: BTreeSet<_> = damage.iter().map(|it| it.object.clone()).collect();
@@ -27,48 +39,56 @@ impl Installer<'_> {
                 unsound.insert(object);
             }
         }
-        // A generation's own object holds its manifest, so it stays until another has replaced it.
-        let (profiles, others): (Vec<_>, Vec<_>) =
-            unsound.iter().partition(|it| it.label() == LABEL);
-        let bin = store.bin()?;
-        bin.take(others)?;
-        let remade = store.all_generations()?.into_iter().try_for_each(|(name, generation)| {
-            let is_sound = !unsound.contains(&generation.object)
-                && store.header(&generation.object)?.references.is_disjoint(&unsound);
-            let number = generation.number;
-            if is_sound { Ok(()) } else { self.remake(&name, generation, damage) }
-                .with_context(|| format!("cannot repair generation {number} of `{name}`"))
-        });
-        if let Err(error) = remade {
-            bin.restore()?;
-            return Err(error);
+        let is_sound = |object: &ObjectName| {
+            anyhow::Ok(
+                !unsound.contains(object) && store.header(object)?.references.is_disjoint(&unsound),
+            )
+        };
+        store.distrust(unsound.iter().cloned());
+        // One generation that is beyond repair does not hold up the others.
+        let mut outcome = Ok(());
+        for (name, Generation { number, object, .. }) in store.all_generations()? {
+            let mended = is_sound(&object).and_then(|is_sound| {
+                if is_sound { Ok(()) } else { self.remake(&name, number, &object, damage) }
+            });
+            let failure = || format!("cannot repair generation {number} of `{name}`");
+            outcome = outcome.and(mended.with_context(failure));
         }
-        bin.take(profiles)?;
-        store.forget_missing_roots()?;
-        store.update_index()
+        outcome?;
+        store.remove_distrusted()
     }
 
-    fn remake(&self, name: &ProfileName, generation: Generation, damage: &[Damage]) -> Result<()> {
+    fn remake(
+        &self,
+        name: &ProfileName,
+        number: u32,
+        old: &ObjectName,
+        damage: &[Damage],
+    ) -> Result<()> {
         let _lock = self.store.lock_profile(name)?;
-        let own: Vec<_> = damage.iter().filter(|it| it.object == generation.object).collect();
-        let is_vital = |it: &&Damage| {
-            it.fault != Fault::Mode && ["", RECORD, MANIFEST, LOCK, RECIPES].contains(&&*it.path)
+        let mut generations = self.store.generations(name)?.into_iter();
+        // It may have been deleted meanwhile, and must not come back.
+        let Some(generation) = generations.find(|it| (it.number, &it.object) == (number, old))
+        else {
+            return Ok(());
         };
-        if own.iter().any(is_vital) {
+        let is_vital = |it: &Damage| {
+            ![Fault::Mode, Fault::Moved].contains(&it.fault)
+                && ["", RECORD, MANIFEST, LOCK, RECIPES].contains(&&*it.path)
+        };
+        if damage.iter().any(|it| it.object == *old && is_vital(it)) {
             return Err(anyhow!("the record of what it held is itself damaged").hint(format!(
                 "run `mlpkg remove profile:{name}`, and install it again from its manifest or the catalog"
             )));
         }
         let profile = Profile::at(self.store, name, generation)?;
-        let Profile { generation, record, .. } = &profile;
         let mut definition = Definition::of_generation(&profile)?;
-        (definition.path, definition.options) = (record.manifest_path.clone(), self.options);
-        // Other inputs give another name, which a damaged object does not stand in the way of.
-        let inputs =
-            if own.is_empty() { record.inputs } else { Blake3::of(generation.object.as_str()) };
+        (definition.path, definition.options) = (profile.record.manifest_path, self.options);
+        let has_moved = profile.record.home != self.store.home();
+        let inputs = if has_moved { self.inputs(&definition)? } else { profile.record.inputs };
         let object = self.make_object(&definition, inputs)?;
-        if object != generation.object {
-            self.store.point_generation(name, generation.number, &object)?;
+        if object != *old {
+            self.store.point_generation(name, number, &object)?;
         }
         Ok(())
     }

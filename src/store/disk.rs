@@ -1,7 +1,7 @@
 //! File system steps that must be durable, or that must cope with read-only folders.
 
 use std::fs::Permissions;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::str::FromStr;
@@ -34,36 +34,31 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs_err::set_permissions(path, Permissions::from_mode(mode))
 }
 
-/// Readers see the old contents or the new, even after a power cut. A symlink stays one.
-pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
-    let write = || -> Result<()> {
-        let path = if_present(fs_err::canonicalize(path))?.unwrap_or(std::path::absolute(path)?);
-        let folder = path.parent().context("it is not a file")?;
-        let mut builder = tempfile::Builder::new();
-        let mut file = builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        if let Some(old) = if_present(fs_err::metadata(&path))? {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(contents)?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(fs_err::File::open(folder)?.sync_all()?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+/// NFS reports a full disk or quota only now, and dropping a file would not tell.
+pub fn close(file: fs_err::File) -> Result<()> {
+    let (file, path) = file.into_parts();
+    nix::unistd::close(file)
+        .map_err(io::Error::from)
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Points `link` at `target` in one step, durably.
-pub fn replace_symlink(link: &Path, target: &Path) -> Result<()> {
-    let folder = link.parent().context("a symlink needs a folder")?;
-    let temporary = tempfile::Builder::new()
-        .make_in(folder, |path| fs_err::os::unix::fs::symlink(target, path))?;
-    fs_err::rename(temporary.into_temp_path().keep()?, link)?;
-    Ok(fs_err::File::open(folder)?.sync_all()?)
+/// Makes the names in `folder` durable.
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    match fs_err::File::open(folder).and_then(|folder| folder.sync_all()) {
+        // A folder that takes files but cannot be listed, or a file system that does not sync folders.
+        Err(error)
+            if [ErrorKind::PermissionDenied, ErrorKind::InvalidInput].contains(&error.kind()) =>
+        {
+            Ok(())
+        }
+        other => Ok(other?),
+    }
 }
 
 /// One call, where an `fsync` for each of thousands of files would take minutes.
 pub fn sync_file_system(folder: &Path) -> Result<()> {
     nix::unistd::syncfs(fs_err::File::open(folder)?.file())
+        .map_err(io::Error::from)
         .with_context(|| format!("cannot write {} to disk", folder.display()))
 }
 

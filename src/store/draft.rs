@@ -78,6 +78,7 @@ impl Draft<'_> {
         write(&mut out)?;
         let Hashing(file, hasher) = out.into_inner().map_err(io::IntoInnerError::into_error)?;
         seal(&file, executable)?;
+        disk::close(file)?;
         self.entries.insert(path, Entry::File(describe(&hasher, executable)));
         Ok(())
     }
@@ -86,9 +87,8 @@ impl Draft<'_> {
     pub fn link(&mut self, path: RelPath, source: &Path, file: File) -> Result<()> {
         let place = self.clear_place(&path)?;
         if fs_err::hard_link(source, &place).is_err() {
-            reflink_copy::reflink_or_copy(source, &place)
+            copy(source, &place, file.executable)
                 .with_context(|| format!("cannot copy {}", source.display()))?;
-            seal(&fs_err::File::open(&place)?, file.executable)?;
         }
         self.entries.insert(path, Entry::File(file));
         Ok(())
@@ -164,15 +164,13 @@ impl Draft<'_> {
         let mut file = fs_err::File::create_new(self.root.join(listing::FILE_NAME))?;
         file.write_all(text.as_bytes())?;
         seal(&file, false)?;
+        disk::close(file)?;
         for folder in self.folders.iter().map(String::as_str).chain([""]) {
             seal(&fs_err::File::open(self.root.join(folder))?, true)?;
         }
         disk::sync_file_system(&self.root)?;
-        // Within one folder, because moving a folder elsewhere needs the right to write to it.
-        match fs_err::rename(&self.root, self.store.path(&name)) {
-            Err(error) if !self.store.path(&name).is_dir() => Err(error.into()),
-            _ => Ok(name),
-        }
+        self.store.publish(&self.root, &name)?;
+        Ok(name)
     }
 
     /// Lists only the empty folders, and removes those that a move or a removal left behind.
@@ -250,6 +248,16 @@ fn describe(hasher: &blake3::Hasher, executable: bool) -> File {
 
 pub(super) fn mode(executable: bool) -> u32 {
     if executable { 0o555 } else { 0o444 }
+}
+
+fn copy(source: &Path, place: &Path, executable: bool) -> Result<()> {
+    if reflink_copy::reflink(source, place).is_ok() {
+        return seal(&fs_err::File::open(place)?, executable);
+    }
+    let mut out = fs_err::File::create_new(place)?;
+    io::copy(fs_err::File::open(source)?.file_mut(), out.file_mut())?;
+    seal(&out, executable)?;
+    disk::close(out)
 }
 
 fn seal(file: &fs_err::File, executable: bool) -> Result<()> {

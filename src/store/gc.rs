@@ -1,13 +1,13 @@
 //! Removes the objects that no root reaches.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::generations::link_name;
 use super::lock::Access;
 use super::{Generation, Store, disk};
-use crate::error::Hint;
 use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 
@@ -15,26 +15,53 @@ use crate::formats::object_name::ObjectName;
 pub type Garbage = BTreeMap<ObjectName, u64>;
 
 impl Store {
-    /// Deletes no generation, and nothing that a live process holds.
+    /// Deletes no generation, and nothing that a live process holds. It works on a full disk.
     pub fn collect_garbage(&self) -> Result<Garbage> {
-        // Outside the lock, which others wait on, it deletes what was put in it.
-        let bin = self.bin()?;
         let garbage = {
             let _lock = self.gc_lock(Access::Exclusive)?;
             let garbage = self.garbage_without(&[])?;
-            // Referrers go first, so that a crash leaves no object without what it refers to.
-            bin.take(self.referrers_first(&garbage))?;
+            self.discard(garbage.keys())?;
             for (path, record) in self.realisations()? {
-                if !self.path(&record.object).is_dir() {
+                if !self.has(&record.object)? {
                     fs_err::remove_file(path)?;
                 }
             }
             garbage
         };
-        drop(bin);
+        // The deleting itself happens outside the lock, which others wait on.
         self.remove_debris()?;
+        self.remove_stale_locks()?;
         self.update_index()?;
         Ok(garbage)
+    }
+
+    /// Ends a repair: removes the distrusted objects that were not made again, with the objects and
+    /// roots that lead to them. No generation loses anything.
+    pub fn remove_distrusted(&self) -> Result<()> {
+        let lock = self.gc_lock(Access::Exclusive)?;
+        let mut unsound = self.distrusted().clone();
+        let headers =
+            self.objects()?.into_iter().filter_map(|it| Some((self.header(&it).ok()?, it)));
+        let mut headers: Vec<_> = headers.collect();
+        // An object refers only to earlier kinds, so one pass finds all.
+        headers.sort_by_key(|(header, _)| header.kind);
+        for (header, object) in headers {
+            if !header.references.is_disjoint(&unsound) {
+                unsound.insert(object);
+            }
+        }
+        let generations = self.all_generations()?.into_iter().map(|(_, it)| it.object);
+        let needed = self.closure_of(generations)?;
+        unsound.retain(|object| !needed.contains(object));
+        for (link, object) in self.named_roots()? {
+            if unsound.contains(&object) {
+                fs_err::remove_file(link)?;
+            }
+        }
+        self.discard(&unsound)?;
+        drop(lock);
+        self.remove_debris()?;
+        self.update_index()
     }
 
     /// The objects that generations and `build` results name.
@@ -57,9 +84,16 @@ impl Store {
         let generations =
             generations.filter(|(name, it)| !gone.contains(&(name.clone(), it.number)));
         let mut roots: BTreeSet<_> = generations.map(|(_, generation)| generation.object).collect();
+        roots.extend(self.named_roots()?.into_iter().map(|(_, object)| object));
+        Ok(roots)
+    }
+
+    /// The symlinks in `roots/`, with their objects.
+    fn named_roots(&self) -> Result<Vec<(PathBuf, ObjectName)>> {
         let folder = self.home().join("roots");
-        for name in disk::parsed_names::<String>(&folder)? {
-            roots.extend(link_name::<ObjectName>(&folder.join(name))?);
+        let mut roots = Vec::new();
+        for link in disk::parsed_names::<String>(&folder)?.iter().map(|name| folder.join(name)) {
+            roots.extend(link_name(&link)?.map(|object| (link, object)));
         }
         Ok(roots)
     }
@@ -69,28 +103,27 @@ impl Store {
         // Leases first: a process makes its root and only then ends its lease.
         let mut roots = self.objects_in_use()?;
         roots.extend(self.roots_without(gone)?);
-        let present = self.objects()?;
-        let (live, sizes) =
-            self.with_index(|index| Ok((index.reachable(&roots)?, index.sizes()?)))?;
-        let mut garbage = Garbage::new();
-        for object in present.into_iter().filter(|object| !live.contains_key(object)) {
-            match sizes.get(&object) {
-                Some(&bytes) => drop(garbage.insert(object, bytes)),
-                None => {
-                    let error =
-                        anyhow!("cannot tell what {object} refers to: its listing is damaged");
-                    return Err(error.hint("run `mlpkg verify --repair`"));
-                }
-            }
-        }
-        Ok(garbage)
+        let (mut garbage, live) = (self.objects()?, self.closure_of(roots)?);
+        garbage.retain(|object| !live.contains(object));
+        let sizes = self.with_index(|index| index.sizes())?;
+        Ok(garbage
+            .into_iter()
+            .map(|it| (it.clone(), sizes.get(&it).copied().unwrap_or(0)))
+            .collect())
     }
 
-    fn referrers_first<'g>(&self, garbage: &'g Garbage) -> Vec<&'g ObjectName> {
-        let mut objects: Vec<_> = garbage.keys().collect();
-        objects.sort_by_cached_key(|object| {
-            std::cmp::Reverse(self.header(object).ok().map(|header| header.kind))
-        });
-        objects
+    /// From the listings, because SQLite notices few kinds of damage to the index.
+    fn closure_of(
+        &self,
+        roots: impl IntoIterator<Item = ObjectName>,
+    ) -> Result<BTreeSet<ObjectName>> {
+        let (mut reached, mut next) = (BTreeSet::new(), Vec::from_iter(roots));
+        while let Some(object) = next.pop() {
+            if reached.insert(object.clone()) && self.has(&object)? {
+                let unknown = || format!("cannot tell what {object} refers to");
+                next.extend(self.header(&object).with_context(unknown)?.references);
+            }
+        }
+        Ok(reached)
     }
 }

@@ -29,7 +29,9 @@ impl Store {
 
     /// Held while a profile changes, so that two changes do not lose each other.
     pub fn lock_profile(&self, profile: &ProfileName) -> Result<FileLock> {
-        self.lock(&format!("profile-{profile}"), &format!("profile `{profile}`"))
+        let lock = self.lock(&format!("profile-{profile}"), &format!("profile `{profile}`"))?;
+        // So that old generations can be deleted when the quota allows no new file.
+        Ok(lock.kept_while(self.generations_folder(profile)))
     }
 
     /// Oldest first.
@@ -50,10 +52,16 @@ impl Store {
 
     /// Makes `object`, which this process holds, the newest generation and the current one.
     pub fn add_generation(&self, profile: &ProfileName, object: &ObjectName) -> Result<u32> {
-        let newest = self.generations(profile)?.last().map_or(0, |newest| newest.number);
-        let number = newest.saturating_add(1);
+        let newest = self.generations(profile)?.pop();
+        // A crash may have left this very generation, made but never current.
+        let is_new = newest.as_ref().is_none_or(|newest| newest.object != *object);
+        let number = newest.map_or(0, |newest| newest.number).saturating_add(is_new.into());
         self.point_generation(profile, number, object)?;
-        self.switch_generation(profile, number)?;
+        self.switch_generation(profile, number).inspect_err(|_| {
+            if is_new && self.is_current(profile, number).is_ok_and(|is_current| !is_current) {
+                let _ = self.delete_generation(profile, number);
+            }
+        })?;
         Ok(number)
     }
 
@@ -69,7 +77,7 @@ impl Store {
         // Objects are synced before their rename, and the renames must be on disk too.
         disk::sync_file_system(&folder)?;
         let _lock = self.gc_lock(Access::Shared)?;
-        disk::replace_symlink(
+        self.replace_symlink(
             &folder.join(number.to_string()),
             &Path::new("../../store").join(object),
         )
@@ -77,7 +85,7 @@ impl Store {
 
     pub fn switch_generation(&self, profile: &ProfileName, number: u32) -> Result<()> {
         let target = format!("../generations/{profile}/{number}");
-        disk::replace_symlink(&self.profile_path(profile), target.as_ref())
+        self.replace_symlink(&self.profile_path(profile), target.as_ref())
     }
 
     pub fn delete_generation(&self, profile: &ProfileName, number: u32) -> Result<()> {
@@ -115,7 +123,21 @@ impl Store {
             disk::remove_tree(&self.home().join("last-installed"))?;
         }
         disk::remove_tree(&self.profile_path(profile))?;
+        disk::sync_folder(&self.home().join("profiles"))?;
         disk::remove_tree(&self.generations_folder(profile))
+    }
+
+    /// Makes every removal of a generation or a root durable.
+    pub(super) fn sync_roots(&self) -> Result<()> {
+        let all = self.home().join("generations");
+        for profile in disk::parsed_names::<ProfileName>(&all)? {
+            let folder = self.generations_folder(&profile);
+            // It may be being removed.
+            disk::sync_folder(&folder)
+                .or_else(|it| if folder.exists() { Err(it) } else { Ok(()) })?;
+        }
+        disk::sync_folder(&all)?;
+        disk::sync_folder(&self.home().join("roots"))
     }
 
     fn is_current(&self, profile: &ProfileName, number: u32) -> Result<bool> {
@@ -132,7 +154,7 @@ impl Store {
             return Ok(());
         }
         let target = format!("profiles/{profile}");
-        disk::replace_symlink(&self.home().join("last-installed"), target.as_ref())
+        self.replace_symlink(&self.home().join("last-installed"), target.as_ref())
     }
 
     /// Of every profile, even one whose own symlink is missing.
@@ -147,8 +169,10 @@ impl Store {
     fn generation(&self, profile: &ProfileName, number: u32) -> Result<Option<Generation>> {
         let link = self.generations_folder(profile).join(number.to_string());
         let Some(object) = link_name(&link)? else { return Ok(None) };
-        let created = fs_err::symlink_metadata(&link)?.modified()?.try_into()?;
-        Ok(Some(Generation { number, object, created }))
+        let Some(metadata) = disk::if_present(fs_err::symlink_metadata(&link))? else {
+            return Ok(None);
+        };
+        Ok(Some(Generation { number, object, created: metadata.modified()?.try_into()? }))
     }
 
     fn generations_folder(&self, profile: &ProfileName) -> PathBuf {

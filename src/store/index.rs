@@ -2,8 +2,9 @@
 //! reading every listing, and is brought up to date before each of them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, Transaction, params};
 
 use super::{Store, disk};
@@ -45,15 +46,12 @@ impl Store {
         self.with_index(|index| index.reachable(roots))
     }
 
-    /// Rebuilds the index if it turns out to be corrupt.
+    /// The file only saves time. If it is corrupt it is rebuilt, and if it cannot be written, as in
+    /// someone else's store or a full one, the index is made in memory.
     pub(super) fn with_index<T>(&self, query: impl Fn(&Index) -> Result<T>) -> Result<T> {
-        // Of someone else's store, the index is made in memory.
-        let is_ours = nix::unistd::access(self.home(), nix::unistd::AccessFlags::W_OK).is_ok();
-        let _lock = is_ours.then(|| self.lock("index", "the index")).transpose()?;
-        let path = if is_ours { self.home().join("index.sqlite") } else { ":memory:".into() };
-        let attempt = || -> Result<T> {
+        let attempt = |path: &Path| -> Result<T> {
             // The default rollback journal, because WAL needs shared memory and NFS has none.
-            let mut connection = Connection::open(&path)?;
+            let mut connection = Connection::open(path)?;
             connection.pragma_update(None, "foreign_keys", true)?;
             let index = Index(connection.transaction()?);
             index.migrate()?;
@@ -62,23 +60,34 @@ impl Store {
             index.0.commit()?;
             Ok(answer)
         };
-        let answer = match attempt() {
-            Err(error) if is_corruption(&error) => {
-                report::warn(format_args!("rebuilding the index: {error}"));
-                disk::remove_tree(&path)?;
-                disk::remove_tree(&path.with_extension("sqlite-journal"))?;
-                attempt()
+        let on_disk = || {
+            let (_lock, path) =
+                (self.lock("index", "the index")?, self.home().join("index.sqlite"));
+            match attempt(&path) {
+                Err(error) if is_corruption(&error) => {
+                    report::warn(format_args!("rebuilding the index: {error}"));
+                    disk::remove_tree(&path)?;
+                    disk::remove_tree(&path.with_extension("sqlite-journal"))?;
+                    attempt(&path)
+                }
+                other => other,
             }
-            other => other,
         };
-        answer.with_context(|| format!("cannot update {}", path.display()))
+        if nix::unistd::access(self.home(), nix::unistd::AccessFlags::W_OK).is_ok() {
+            match on_disk() {
+                Ok(answer) => return Ok(answer),
+                Err(error) => report::warn(format_args!("doing without the index: {error:#}")),
+            }
+        }
+        attempt(":memory:".as_ref())
     }
 }
 
 fn is_corruption(error: &anyhow::Error) -> bool {
     error.downcast_ref::<rusqlite::Error>().is_some_and(|error| {
-        use ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
-        matches!(error.sqlite_error_code(), None | Some(DatabaseCorrupt | NotADatabase | Unknown))
+        use ErrorCode::{ConstraintViolation, DatabaseCorrupt, NotADatabase, ReadOnly, Unknown};
+        let codes = [ConstraintViolation, DatabaseCorrupt, NotADatabase, ReadOnly, Unknown];
+        error.sqlite_error_code().is_none_or(|code| codes.contains(&code))
     })
 }
 

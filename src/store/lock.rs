@@ -20,6 +20,8 @@ pub struct FileLock {
     _file: fs_err::File,
     /// Locks that are named after a piece of work leave no file behind.
     remove: Option<PathBuf>,
+    /// The file stays all the same if this exists.
+    kept_while: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,17 +37,44 @@ impl Store {
         loop {
             let file = acquire(&path, Access::Exclusive, subject)?;
             // The holder before us removed the file that we waited on.
-            let current = disk::if_present(fs_err::metadata(&path))?.map(|metadata| metadata.ino());
-            if current == Some(file.metadata()?.ino()) {
-                return Ok(FileLock { _file: file, remove: Some(path) });
+            if is_at(&file, &path)? {
+                return Ok(FileLock { _file: file, remove: Some(path), kept_while: None });
             }
         }
     }
 
     pub(super) fn gc_lock(&self, access: Access) -> Result<FileLock> {
         let file = acquire(&self.home().join("locks/gc"), access, "the store's roots")?;
-        Ok(FileLock { _file: file, remove: None })
+        Ok(FileLock { _file: file, remove: None, kept_while: None })
     }
+
+    /// Removes the files of the locks that died with their holders.
+    pub(super) fn remove_stale_locks(&self) -> Result<()> {
+        let folder = self.home().join("locks");
+        let is_for_work = |key: &&String| *key != "gc" && !key.starts_with("profile-");
+        for key in disk::parsed_names::<String>(&folder)?.iter().filter(is_for_work) {
+            let path = folder.join(key);
+            if let Ok(file) = fs_err::OpenOptions::new().append(true).open(&path)
+                && file.file().try_lock().is_ok()
+                && is_at(&file, &path)?
+            {
+                fs_err::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FileLock {
+    pub(super) fn kept_while(mut self, path: PathBuf) -> Self {
+        self.kept_while = Some(path);
+        self
+    }
+}
+
+fn is_at(file: &fs_err::File, path: &Path) -> Result<bool> {
+    let current = disk::if_present(fs_err::metadata(path))?.map(|metadata| metadata.ino());
+    Ok(current == Some(file.metadata()?.ino()))
 }
 
 fn acquire(path: &Path, access: Access, subject: &str) -> Result<fs_err::File> {
@@ -68,7 +97,9 @@ fn acquire(path: &Path, access: Access, subject: &str) -> Result<fs_err::File> {
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        if let Some(path) = &self.remove {
+        if let Some(path) = &self.remove
+            && !self.kept_while.as_deref().is_some_and(Path::exists)
+        {
             // A file that stays is harmless: the next holder uses it.
             let _ = fs_err::remove_file(path);
         }

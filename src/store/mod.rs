@@ -3,7 +3,6 @@
 //! Everything is made under a temporary name, synced, and published by one `rename`. The folders are
 //! the truth; the SQLite index only summarises them.
 
-mod bin;
 mod disk;
 mod draft;
 mod gc;
@@ -12,10 +11,15 @@ mod index;
 mod lease;
 mod lock;
 mod pack;
+mod pending;
+mod process;
 mod scratch;
+mod shelve;
 mod trust;
+pub mod umask;
 mod verify;
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -23,12 +27,13 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-pub use self::disk::{MODIFIED, if_present, map_file, remove_tree, write_atomically};
+pub use self::disk::{MODIFIED, if_present, map_file, remove_tree};
 pub use self::draft::Draft;
 pub use self::gc::Garbage;
 pub use self::generations::Generation;
 pub use self::lease::Lease;
 pub use self::lock::FileLock;
+pub use self::pending::{abandon_files, persist, temporary_beside, write_atomically};
 pub use self::scratch::Scratch;
 pub use self::trust::TrustedCache;
 pub use self::verify::{Damage, Fault};
@@ -46,6 +51,8 @@ pub struct Store {
     home: String,
     /// Keeps what this process uses from `gc`. Taken on first need.
     lease: Mutex<Option<Lease>>,
+    /// Damaged objects, which this process replaces rather than uses.
+    distrusted: Mutex<BTreeSet<ObjectName>>,
 }
 
 /// Which object a derivation gave.
@@ -94,16 +101,17 @@ impl Store {
                 Err(_) => bail!("{} does not hold a format number", marker.display()),
             },
             None => {
-                usable_in_scripts(&std::path::absolute(home)?)?;
+                usable_in_scripts(&real_path_to_be(&std::path::absolute(home)?))?;
                 for folder in FOLDERS {
                     fs_err::create_dir_all(home.join(folder))
                         .hint("set MLPKG_HOME to a folder that you can write to")?;
                 }
+                disk::sync_folder(home)?;
                 write_atomically(&marker, format!("{FORMAT}\n").as_bytes())?;
             }
         }
         let home = usable_in_scripts(&fs_err::canonicalize(home)?)?;
-        Ok(Self { home, lease: Mutex::default() })
+        Ok(Self { home, lease: Mutex::default(), distrusted: Mutex::default() })
     }
 
     pub fn home(&self) -> &Path {
@@ -151,7 +159,12 @@ impl Store {
     /// Whether `object` is here. If so, it stays until this process ends.
     pub fn hold(&self, object: &ObjectName) -> Result<bool> {
         self.with_lease(|lease| lease.add(self, object))?;
-        Ok(self.path(object).is_dir())
+        Ok(!self.distrusted().contains(object) && self.has(object)?)
+    }
+
+    /// A disk that fails is an error, and does not pass for an object that is gone.
+    fn has(&self, object: &ObjectName) -> Result<bool> {
+        Ok(disk::if_present(fs_err::metadata(self.path(object)))?.is_some_and(|it| it.is_dir()))
     }
 
     /// The object that `derivation` gave earlier, if it is still here.
@@ -198,18 +211,10 @@ impl Store {
     pub fn add_root(&self, name: &str, object: &ObjectName) -> Result<()> {
         disk::sync_file_system(self.home())?;
         let _lock = self.gc_lock(lock::Access::Shared)?;
-        disk::replace_symlink(
+        self.replace_symlink(
             &self.home().join("roots").join(name),
             &Path::new("../store").join(object),
         )
-    }
-
-    /// Drops the roots whose objects are gone.
-    pub fn forget_missing_roots(&self) -> Result<()> {
-        let folder = self.home().join("roots");
-        let roots =
-            disk::parsed_names::<String>(&folder)?.into_iter().map(|name| folder.join(name));
-        Ok(roots.filter(|root| !root.exists()).try_for_each(fs_err::remove_file)?)
     }
 
     /// Every readable record, with the file that holds it.
@@ -233,6 +238,13 @@ fn unreadable<T>(object: &ObjectName, result: Result<T>) -> Result<T> {
     result
         .with_context(|| format!("cannot read the listing of {object}"))
         .hint("run `mlpkg verify --repair`")
+}
+
+/// Where `path` will lead once its missing folders are made.
+fn real_path_to_be(path: &Path) -> PathBuf {
+    let resolve =
+        |start| Some(fs_err::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(resolve).unwrap_or_else(|| path.into())
 }
 
 /// Packages put the prefix in string literals and search paths, where nothing escapes it.

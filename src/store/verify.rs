@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::{Store, draft};
+use super::{Store, disk, draft};
 use crate::formats::digest::Blake3;
 use crate::formats::listing::{self, Entry, Listing};
 use crate::formats::object_name::ObjectName;
@@ -35,6 +35,8 @@ pub enum Fault {
     Changed,
     Mode,
     Unreadable,
+    /// A generation whose environments hold the path that the store had before.
+    Moved,
 }
 
 /// Hashes by device and inode, so that a file is read once for all the environments that link it.
@@ -44,8 +46,6 @@ struct Hashes(Mutex<HashMap<(u64, u64), Blake3>>);
 impl Store {
     /// Returns how many objects were checked, and what is wrong with them.
     pub fn verify(&self) -> Result<(usize, Vec<Damage>)> {
-        // Roots first: whatever they name was published before them.
-        let roots = self.roots()?;
         let objects = self.objects()?;
         let hashes = Hashes::default();
         let bar = report::items_bar("Verifying", objects.len());
@@ -54,16 +54,28 @@ impl Store {
                 let found = self.verify_object(object, &hashes);
                 bar.inc(1);
                 // `gc` may have taken it meanwhile.
-                if self.path(object).exists() { found } else { Vec::new() }
+                if self.is_missing(object) { Vec::new() } else { found }
             })
             .collect();
-        damage.extend(roots.iter().filter_map(|root| self.if_missing(root)));
+        // An object comes before its root and goes after it, so the roots are read on both sides.
+        let missing: BTreeSet<_> =
+            self.roots()?.into_iter().filter(|it| self.is_missing(it)).collect();
+        damage
+            .extend(missing.intersection(&self.roots()?).filter_map(|root| self.if_missing(root)));
         Ok((objects.len(), damage.into_iter().collect()))
     }
 
+    /// What is wrong with one object.
+    pub fn damage_to(&self, object: &ObjectName) -> Vec<Damage> {
+        self.verify_object(object, &Hashes::default())
+    }
+
+    fn is_missing(&self, object: &ObjectName) -> bool {
+        matches!(disk::if_present(fs_err::symlink_metadata(self.path(object))), Ok(None))
+    }
+
     fn if_missing(&self, object: &ObjectName) -> Option<Damage> {
-        let missing = !self.path(object).is_dir();
-        missing.then(|| Damage {
+        self.is_missing(object).then(|| Damage {
             object: object.clone(),
             path: String::new(),
             fault: Fault::Missing,
@@ -113,7 +125,9 @@ fn compare(root: &Path, listing: &Listing, hashes: &Hashes) -> Vec<(String, Faul
             None if folders.contains(path.as_str()) => {
                 check(&Entry::Folder, &place, &metadata, hashes)
             }
-            None if path == listing::FILE_NAME => None,
+            None if path == listing::FILE_NAME => {
+                (metadata.mode() & 0o7777 != draft::mode(false)).then_some(Fault::Mode)
+            }
             None => Some(Fault::Extra),
         };
         faults.extend(fault.map(|fault| (path, fault)));
@@ -163,6 +177,7 @@ impl fmt::Display for Damage {
             Fault::Changed => "has changed",
             Fault::Mode => "has the wrong mode",
             Fault::Unreadable => "cannot be read",
+            Fault::Moved => "was made when the store was at another path",
         };
         let separator = if self.path.is_empty() { "" } else { "/" };
         write!(f, "{}{separator}{} {fault}", self.object, self.path)

@@ -67,7 +67,7 @@ fn rollback_moves_among_generations_and_the_path_follows() {
     let rows = world.mlpkg(["generations", "--json"]).succeeds().json();
     let current: Vec<_> = rows.as_array().unwrap().iter().map(|row| &row["current"]).collect();
     assert_eq!(current, [false, true, false]);
-    world.mlpkg(["install"]).succeeds().says("generation 4");
+    world.mlpkg(["install"]).succeeds().says("generation 3");
     assert_eq!(world.read(&version), "3");
 }
 

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tar::{Builder, EntryType};
 
 use self::layer::{Contents, Layer};
-use super::cache::{Cache, temporary_beside};
+use super::cache::Cache;
 use super::files::{Files, OWN_PACKAGE};
 use super::tar::header;
 use super::write::{Group, by_package};
@@ -24,6 +24,7 @@ use crate::formats::relpath::RelPath;
 use crate::formats::variables::Variables;
 use crate::realise::Realiser;
 use crate::report;
+use crate::store::{persist, temporary_beside};
 
 /// Where the export lies in the image.
 const PREFIX: &str = "/opt/profile";
@@ -139,7 +140,5 @@ fn write_archive(name: &str, config: &[u8], layers: &[Layer], path: &Path) -> Re
         add(&place(blob), blob.1)?;
     }
     archive.into_inner()?.into_inner().map_err(std::io::IntoInnerError::into_error)?;
-    out.as_file().sync_all()?;
-    out.persist(path)?;
-    Ok(())
+    persist(out, path)
 }

@@ -69,7 +69,7 @@ pub fn render(error: &anyhow::Error) -> String {
     for hint in hints.into_iter().rev() {
         let _ = writeln!(text, "hint: {hint}");
     }
-    text
+    crate::report::printable(&text)
 }
 
 fn is_lack_of_space(cause: &(dyn std::error::Error + 'static)) -> bool {

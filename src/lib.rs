@@ -18,5 +18,6 @@ pub mod remote;
 pub mod report;
 pub mod resolve;
 pub mod sandbox;
+pub mod secret;
 pub mod shell;
 pub mod store;

@@ -12,7 +12,7 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 /// Prints one line, above any bars.
 pub fn say(message: impl Display) {
     // One write, so that lines of several processes do not mix.
-    let line = format!("{message}\n");
+    let line = printable(&format!("{message}\n"));
     // A closed stderr must not stop the work.
     let print = || drop(std::io::stderr().write_all(line.as_bytes()));
     if std::io::stderr().is_terminal() {
@@ -24,6 +24,20 @@ pub fn say(message: impl Display) {
 
 pub fn warn(message: impl Display) {
     say(format_args!("warning: {message}"));
+}
+
+/// Messages quote packages, servers and other programs, and end up in shared logs. So they hold no
+/// credential, and no control character that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for c in crate::secret::hide(text).replace("\r\n", "\n").chars() {
+        if c.is_control() && !matches!(c, '\n' | '\t') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
 }
 
 /// A bar that counts bytes. It shows on a terminal only, and vanishes when dropped.

@@ -56,7 +56,10 @@ impl Catalog {
                 "two recipes have different patches called {patch}; rename one"
             );
         }
-        self.own.insert(file_name, text);
+        // Generations keep even a recipe that is refused for the login in it.
+        let is_broken =
+            SourceRecipe::describes_a_build(&text) && SourceRecipe::parse(&text).is_err();
+        self.own.insert(file_name, if is_broken { crate::secret::hide(&text) } else { text });
         Ok(())
     }
 

@@ -140,9 +140,15 @@ impl ClosureOutline {
     }
 
     /// The manifest's channel that a locked package is from.
-    pub fn channel_of<'a>(&'a self, package: &'a CondaPackage) -> &'a str {
+    pub fn channel_of<'a>(&'a self, package: &'a CondaPackage) -> Result<&'a str> {
         let found = self.channels.iter().find(|channel| channel_name(channel) == package.channel);
-        found.unwrap_or(&package.channel)
+        let CondaPackage { name, channel, .. } = package;
+        // Otherwise an edited lock could send requests, and logins, to a host of its choice.
+        found.map(String::as_str).ok_or_else(|| {
+            anyhow::anyhow!(
+                "the lock takes `{name}` from `{channel}`, which the manifest does not name"
+            )
+        })
     }
 
     pub fn companion_name(&self, companion: &Name) -> String {

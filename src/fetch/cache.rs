@@ -3,26 +3,23 @@
 //! Indexes change, so the server is asked whether the copy is still good. Facts about a file that is
 //! named by its hash never change, and are kept for good. Both are filed under a hash of their key.
 
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use reqwest::{StatusCode, header};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use super::failure::{Failure, Kind, LOG_IN, web_page_note};
+use super::failure::{Failure, Kind};
 use super::redacted;
 use super::transport::{Reply, Retries, Transport, local_path};
-use super::urls::is_remote;
-use crate::error::Hint;
+use super::unpack::Form;
+use super::urls::{is_remote, mask_secrets, restore_token};
 use crate::formats::digest::Blake3;
-
-/// Several times the largest channel's index, packed or not.
-const MAX_INDEX_BYTES: u64 = 4 << 30;
 
 pub(super) struct Cache {
     folder: PathBuf,
@@ -46,6 +43,7 @@ enum Record {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Version {
+    /// With its secrets masked.
     redirected_to: Option<Url>,
     etag: Option<String>,
     last_modified: Option<String>,
@@ -105,7 +103,7 @@ impl Cache {
     }
 
     /// The current version of the index at `url`; when offline, the last one seen.
-    pub fn index(&self, url: &Url, accept: &str, mut retries: Retries) -> Result<Index, Failure> {
+    pub fn index(&self, url: &Url, form: Form, mut retries: Retries) -> Result<Index, Failure> {
         let url = self.transport.logins.take_from(url);
         if !is_remote(&url) && !url.path().ends_with(".zst") && !url.path().ends_with(".bz2") {
             return Ok(Index { path: local_path(&url)?, url, record_path: None });
@@ -123,7 +121,7 @@ impl Cache {
         };
         let version = match known {
             Some(version) if offline => version,
-            known => match retries.run(|| self.refresh(&url, accept, known.as_ref(), &path)) {
+            known => match retries.run(|| self.refresh(&url, form, known.as_ref(), &path)) {
                 Ok(version) => {
                     save(&record_path, &Record::Present(version.clone()))?;
                     version
@@ -136,7 +134,7 @@ impl Cache {
                 }
             },
         };
-        let url = version.redirected_to.unwrap_or(url);
+        let url = version.redirected_to.map(|last| restore_token(last, &url)).unwrap_or(url);
         Ok(Index { path, url, record_path: Some(record_path) })
     }
 
@@ -144,25 +142,25 @@ impl Cache {
     fn refresh(
         &self,
         url: &Url,
-        accept: &str,
+        form: Form,
         known: Option<&Version>,
         path: &Path,
     ) -> Result<Version, Failure> {
         let headers = [
-            (header::ACCEPT, Some(accept)),
+            (header::ACCEPT, Some(form.accept)),
             (header::ACCEPT_ENCODING, Some("gzip")),
             (header::IF_NONE_MATCH, known.and_then(|known| known.etag.as_deref())),
             (header::IF_MODIFIED_SINCE, known.and_then(|known| known.last_modified.as_deref())),
         ];
         let mut reply = self.transport.get(url, &headers)?;
-        let redirected_to = Some(reply.url.clone()).filter(|last| last != url);
+        let redirected_to = (reply.url != *url).then(|| mask_secrets(&reply.url, url));
         if let (StatusCode::NOT_MODIFIED, Some(known)) = (reply.status, known) {
             return Ok(Version { redirected_to, ..known.clone() });
         }
-        let received = self.receive(&mut reply)?;
+        let received = self.receive(&mut reply, form)?;
         let mut unpacked = temporary_beside(path)?;
         let gzipped = reply.header(header::CONTENT_ENCODING).is_some_and(|name| name == "gzip");
-        unpack(received, gzipped, url, &mut unpacked)
+        form.unpack(received, gzipped, url, &mut unpacked)
             .with_context(|| format!("cannot unpack the index at {}", redacted(url)))?;
         let stamp = Stamp::of(unpacked.path())?;
         publish(unpacked, path)?;
@@ -172,12 +170,15 @@ impl Cache {
     }
 
     /// Not `io::copy`, because a broken connection is worth a retry and a full disk is not.
-    fn receive(&self, reply: &mut Reply) -> Result<std::fs::File, Failure> {
+    fn receive(&self, reply: &mut Reply, form: Form) -> Result<std::fs::File, Failure> {
         let (mut file, mut buffer) = (self.scratch_file()?, vec![0; 1 << 16]);
-        let mut body = reply.body.by_ref().take(MAX_INDEX_BYTES + 1);
+        let (Reply { url, body, size: stated, .. }, mut size) = (reply, 0);
         while let count @ 1.. =
-            body.read(&mut buffer).map_err(|error| Failure::interrupted(&reply.url, error))?
+            body.read(&mut buffer).map_err(|error| Failure::interrupted(url, error))?
         {
+            size += count as u64;
+            form.check_size(stated.unwrap_or(size))
+                .map_err(|error| Failure::permanent(url, error))?;
             file.write_all(&buffer[..count])
                 .with_context(|| format!("cannot write in {}", self.folder.display()))?;
         }
@@ -188,28 +189,6 @@ impl Cache {
     fn path(&self, kind: &str, key: &str) -> PathBuf {
         self.folder.join(kind).join(Blake3::of(key).short())
     }
-}
-
-fn unpack(received: impl Read, gzipped: bool, url: &Url, out: &mut impl Write) -> Result<()> {
-    let mut body: Box<dyn Read> = Box::new(BufReader::new(received));
-    if gzipped {
-        body = Box::new(flate2::read::MultiGzDecoder::new(body));
-    }
-    let mut start = Vec::new();
-    body.by_ref().take(512).read_to_end(&mut start)?;
-    if let Some(note) = web_page_note(&start).filter(|_| !url.path().ends_with('/')) {
-        return Err(anyhow!(note).hint(LOG_IN));
-    }
-    let body = start.as_slice().chain(body);
-    let plain: Box<dyn Read> = match url.path().rsplit('.').next() {
-        Some("zst") => Box::new(zstd::Decoder::new(body)?),
-        Some("bz2") => Box::new(bzip2::read::MultiBzDecoder::new(body)),
-        _ => Box::new(body),
-    };
-    let mut out = io::BufWriter::with_capacity(1 << 20, out);
-    let size = io::copy(&mut plain.take(MAX_INDEX_BYTES + 1), &mut out)?;
-    ensure!(size <= MAX_INDEX_BYTES, "it is larger than {} GiB", MAX_INDEX_BYTES >> 30);
-    Ok(out.flush()?)
 }
 
 fn save(path: &Path, record: &Record) -> Result<()> {

@@ -7,12 +7,15 @@ use sha2::Digest;
 
 use super::failure::{LOG_IN, web_page_note};
 use super::redacted;
+use super::remote_zip::MAX_METADATA_BYTES;
 use super::resume::Resumable;
 use crate::error::Hint;
 use crate::formats::digest::Sha256;
 
 /// Enough of a body to tell a web page from a package.
 const SNIFFED_BYTES: usize = 512;
+/// Leaves room for a login page, which deserves its own message.
+const SIZE_MARGIN: u64 = 1 << 20;
 const CHANGED: &str = "the file changed on the server during the download";
 
 pub struct Download {
@@ -31,6 +34,22 @@ impl Download {
 
     pub fn size(&self) -> Option<u64> {
         self.body.size
+    }
+
+    /// Gives up once far more has come than the file is known to have.
+    pub fn of_size(mut self, size: Option<u64>) -> Self {
+        let most = size.unwrap_or(u64::MAX).saturating_add(SIZE_MARGIN);
+        self.body.max_size = self.body.max_size.min(most);
+        self
+    }
+
+    /// The whole of a small file, checked.
+    pub(super) fn into_bytes(mut self) -> Result<Vec<u8>> {
+        self.body.max_size = MAX_METADATA_BYTES;
+        let mut bytes = Vec::new();
+        let read = self.read_to_end(&mut bytes);
+        self.finish()?;
+        Ok(read.map(|_| bytes)?)
     }
 
     /// Reads what is left and checks the hash. If reading had failed, this says why.

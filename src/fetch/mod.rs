@@ -18,6 +18,7 @@ mod resume;
 mod settings;
 mod substituter;
 mod transport;
+mod unpack;
 mod upload;
 mod urls;
 
@@ -115,8 +116,6 @@ impl Fetcher {
     }
 
     fn small_file(&self, url: &Url, expected: Sha256) -> Result<Vec<u8>> {
-        let mut download = self.download(url, expected)?;
-        let bytes = remote_zip::read_metadata(&mut download);
-        download.finish().and(bytes)
+        self.download(url, expected)?.into_bytes()
     }
 }

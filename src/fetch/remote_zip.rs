@@ -18,7 +18,7 @@ use crate::formats::digest::Sha256;
 /// Usually enough for a zip's directory and the metadata just before it.
 const WINDOW: u64 = 256 << 10;
 /// Far above any real package's metadata.
-const MAX_METADATA_BYTES: u64 = 256 << 20;
+pub(super) const MAX_METADATA_BYTES: u64 = 256 << 20;
 
 impl Fetcher {
     /// The member whose name ranks highest, among those that `rank` gives a rank.

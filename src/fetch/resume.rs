@@ -12,7 +12,12 @@ use super::failure::Failure;
 use super::transport::{Retries, Transport};
 use super::urls::is_remote;
 
+/// Several times the largest installer of any vendor.
+const MAX_SIZE: u64 = 64 << 30;
+
 pub(super) struct Resumable {
+    /// Stops an endless body.
+    pub max_size: u64,
     pub url: Url,
     pub size: Option<u64>,
     /// Whether a later connection described another file than the first did. Two servers behind one
@@ -30,6 +35,7 @@ impl Resumable {
         let mut retries = transport.retries();
         let reply = retries.run(|| transport.get(url, &[(ACCEPT_ENCODING, Some("identity"))]))?;
         Ok(Self {
+            max_size: MAX_SIZE,
             url: url.clone(),
             size: reply.size,
             changed: false,
@@ -52,6 +58,7 @@ impl Resumable {
                 }
                 Ok(count) => {
                     self.position += count as u64;
+                    self.check_size()?;
                     self.retries = self.transport.retries();
                     return Ok(count);
                 }
@@ -67,6 +74,14 @@ impl Resumable {
                 self.retries.pause_after(failure)?;
             }
         }
+    }
+
+    fn check_size(&self) -> Result<(), Failure> {
+        if self.position.max(self.size.unwrap_or_default()) > self.max_size {
+            let cause = anyhow!("it is larger than {} MiB, and should not be", self.max_size >> 20);
+            return Err(Failure::permanent(&self.url, cause));
+        }
+        Ok(())
     }
 
     fn reconnect(&mut self) -> Result<(), Failure> {

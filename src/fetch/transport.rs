@@ -89,12 +89,13 @@ impl Transport {
                 request = request.basic_auth(login.user, Some(login.password));
             }
             let response = request.send().map_err(|error| Failure::unreachable(&url, error))?;
+            let is_answer = answers(response.status(), headers);
             let (status, headers) = (response.status(), response.headers().clone());
-            if status.is_success() || status == StatusCode::NOT_MODIFIED {
+            if is_answer {
                 let size = response.content_length();
                 return Ok(Reply { url, status, size, headers, body: Box::new(response) });
             }
-            if !status.is_redirection() {
+            if !status.is_redirection() || status == StatusCode::NOT_MODIFIED {
                 return Err(Failure::status(&url, status, &headers));
             }
             let target = headers
@@ -129,6 +130,17 @@ impl Transport {
     fn client(&self) -> anyhow::Result<&Client> {
         let client = self.client.get_or_init(|| self.network.client());
         client.as_ref().map_err(|error| anyhow!("{error:#}"))
+    }
+}
+
+/// A part of a file, or no file at all, must not pass for the whole of one that has no hash.
+fn answers(status: StatusCode, request: &[(HeaderName, Option<&str>)]) -> bool {
+    let sent = |wanted| request.iter().any(|(name, value)| *name == wanted && value.is_some());
+    match status {
+        StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION => true,
+        StatusCode::PARTIAL_CONTENT => sent(header::RANGE),
+        StatusCode::NOT_MODIFIED => sent(header::IF_NONE_MATCH) || sent(header::IF_MODIFIED_SINCE),
+        _ => false,
     }
 }
 

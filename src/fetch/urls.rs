@@ -6,6 +6,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::secret::conda_token;
+
+const MASKED_TOKEN: &str = "/t/***";
+
 /// The only way to print a URL: without its login, its conda token (`/t/TOKEN/`) or its query,
 /// which may be a signature.
 pub fn redacted(url: &Url) -> impl Display + use<> {
@@ -15,15 +19,31 @@ pub fn redacted(url: &Url) -> impl Display + use<> {
     let mut shown = without_login(url);
     shown.set_fragment(None);
     shown.set_query(url.query().map(|_| "***"));
-    let mut segments: Vec<_> = url.path().split('/').collect();
-    if url.scheme() != "file"
-        && let Some(marker) = segments.iter().position(|segment| *segment == "t")
-        && let Some(token) = segments.get_mut(marker + 1)
-    {
-        *token = "***";
-        shown.set_path(&segments.join("/"));
+    if let Some(token) = conda_token(url) {
+        shown.set_path(&url.path().replacen(token, MASKED_TOKEN, 1));
     }
     shown.into()
+}
+
+/// Where a request for `asked` was redirected to, fit to be kept on disk.
+pub(super) fn mask_secrets(last: &Url, asked: &Url) -> Url {
+    let mut masked = last.clone();
+    masked.set_query(None);
+    // Or a server that has not seen the token could ask for it, by redirecting to the mask.
+    masked.set_path(&last.path().replace('*', "%2A"));
+    if let Some(token) = conda_token(last).filter(|token| conda_token(asked) == Some(token)) {
+        let path = masked.path().replacen(token, MASKED_TOKEN, 1);
+        masked.set_path(&path);
+    }
+    masked
+}
+
+/// Gives back the token that [`mask_secrets`] took.
+pub(super) fn restore_token(mut last: Url, asked: &Url) -> Url {
+    if let Some(token) = conda_token(asked) {
+        last.set_path(&last.path().replacen(MASKED_TOKEN, token, 1));
+    }
+    last
 }
 
 pub(super) fn without_login(url: &Url) -> Url {

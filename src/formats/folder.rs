@@ -1,9 +1,9 @@
 //! Reads a folder as the same stream of entries that an archive gives.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::archive::{Entry, Visit};
 use super::digest::Blake3;
@@ -57,6 +57,22 @@ pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The real path of the file at `path`, if there is one. An archive or a build may have left a
+/// symlink there, to a device or to one of the user's files, so it must be a file below `root`.
+pub fn file_within(root: &Path, path: &Path) -> Result<Option<PathBuf>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let real = fs_err::canonicalize(path)?;
+    let name = path.file_name().unwrap_or_default().display();
+    ensure!(
+        real.starts_with(fs_err::canonicalize(root)?),
+        "its {name} is a link that leads outside"
+    );
+    ensure!(real.is_file(), "its {name} is not a file");
+    Ok(Some(real))
 }
 
 /// Changes when a file among the sources in `root` does.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use uv_normalize::PackageName;
 
 use super::digest::{Blake3, Sha256};
-use super::name::Commit;
+use super::name::{Commit, plain};
 use super::platform::{MajorMinor, Platform};
 
 const FORMAT: u32 = 1;
@@ -68,11 +68,16 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CondaPackage {
+    #[serde(deserialize_with = "plain")]
     pub name: String,
+    #[serde(deserialize_with = "plain")]
     pub version: String,
+    #[serde(deserialize_with = "plain")]
     pub build: String,
     pub channel: String,
+    #[serde(deserialize_with = "plain")]
     pub subdir: String,
+    #[serde(deserialize_with = "plain")]
     pub file: String,
     pub sha256: Sha256,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,7 +94,9 @@ pub struct CondaPackage {
 #[serde(deny_unknown_fields)]
 pub struct Wheel {
     pub name: PackageName,
+    #[serde(deserialize_with = "plain")]
     pub version: String,
+    #[serde(deserialize_with = "plain")]
     pub file: String,
     pub sha256: Sha256,
     /// For a wheel from no index, a hash of the manifest's path or address.
@@ -105,6 +112,7 @@ pub struct Wheel {
 #[serde(deny_unknown_fields)]
 pub struct Sdist {
     pub name: PackageName,
+    #[serde(deserialize_with = "plain")]
     pub version: String,
     pub pin: Pin,
     /// For a project from no index, a hash of the manifest's path or address.
@@ -141,7 +149,9 @@ pub struct SdistMetadata {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SourcePackage {
+    #[serde(deserialize_with = "plain")]
     pub name: String,
+    #[serde(deserialize_with = "plain")]
     pub version: String,
     /// Of the files that the recipe downloads.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

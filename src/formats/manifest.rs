@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::error::Hint;
 use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -20,8 +19,12 @@ use super::platform::{MajorMinor, Platform};
 use super::project::{Project, Specifiers};
 use super::spec::{Constraint, PackageSpec};
 use super::variables::Variables;
+use crate::error::Hint;
+use crate::secret;
 
 pub const FILE_NAME: &str = "mlpkg.toml";
+pub const TOKEN_ADVICE: &str = "give the channel by its name, and the token in MLPKG_CONDA_MIRROR \
+    or under `custom_channels` in ~/.condarc";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -96,25 +99,28 @@ impl Manifest {
         let manifest: Self =
             toml::from_str(text).map_err(|error| super::mistake::explain(&error, text))?;
         manifest.env.refuse_appending()?;
-        let locations = manifest
-            .pypi
-            .values()
-            .filter_map(|project| project.settings.location.as_ref()?.address());
-        let mut addresses = manifest
-            .channels
-            .iter()
-            .map(String::as_str)
-            .chain(manifest.indexes.iter().map(Url::as_str))
-            .chain(locations);
-        // A manifest is shared, and copied into the store, which others may read.
-        if let Some(url) =
-            addresses.find_map(|text| Url::parse(text).ok().filter(|url| url.password().is_some()))
-        {
-            let host = url.host_str().unwrap_or_default();
-            return Err(anyhow!("the address of {host} holds a password")
-                .hint("put the login in ~/.netrc instead"));
-        }
+        manifest.refuse_credentials()?;
         Ok(manifest)
+    }
+
+    /// A manifest is shared, and copied into the store, which others may read.
+    fn refuse_credentials(&self) -> Result<()> {
+        let parse = |text: &str| Url::parse(text).ok();
+        let channels: Vec<_> = self.channels.iter().filter_map(|text| parse(text)).collect();
+        let locations = (self.pypi.values())
+            .filter_map(|project| parse(project.settings.location.as_ref()?.address()?));
+        let mut addresses = channels.iter().chain(&self.indexes).cloned().chain(locations);
+        let refuse = |url: &Url, what, advice| {
+            let host = url.host_str().unwrap_or_default();
+            Err(anyhow!("the address of {host} holds {what}").hint(advice))
+        };
+        if let Some(url) = addresses.find(secret::has_login) {
+            return refuse(&url, "a login", "put the login in ~/.netrc instead");
+        }
+        match channels.iter().find(|url| secret::conda_token(url).is_some()) {
+            Some(url) => refuse(url, "a token", TOKEN_ADVICE),
+            None => Ok(()),
+        }
     }
 
     /// As PEP 508 requirements.

@@ -14,7 +14,7 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Error {
     let (number, start) =
         (before.matches('\n').count() + 1, before.rfind('\n').map_or(0, |at| at + 1));
     let line = text[start..].split(['\r', '\n']).next().unwrap_or_default().replace('\t', " ");
-    let line = without_logins(&line);
+    let line = crate::secret::hide(&line);
     let marked = text.get(span).and_then(|it| it.lines().next()).unwrap_or_default();
     let pointer =
         " ".repeat(before[start..].chars().count()) + &"^".repeat(marked.chars().count().max(1));
@@ -64,23 +64,4 @@ fn advise_on_value(line: &str) -> Option<String> {
     let value = if value.starts_with("==") { value } else { value.trim_start_matches(['=', '@']) };
     (!value.contains(['"', '\'', '[', '{']) && !value.trim().is_empty())
         .then(|| format!("write `{} = \"{}\"`", key.trim(), value.trim()))
-}
-
-/// Stars over what stands between `://` and `@`, so that the columns stay where they are.
-fn without_logins(line: &str) -> String {
-    let hide = |rest: &str| match rest
-        .split_once('@')
-        .filter(|(login, _)| !login.contains(['/', '"', '\'']))
-    {
-        Some((login, after)) => format!("{}@{after}", "*".repeat(login.chars().count())),
-        None => rest.into(),
-    };
-    let mut pieces = line.split("://");
-    pieces
-        .next()
-        .map(String::from)
-        .into_iter()
-        .chain(pieces.map(hide))
-        .collect::<Vec<_>>()
-        .join("://")
 }

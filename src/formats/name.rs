@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::str::FromStr;
 
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Deserializer};
 
 use super::serde_as_text;
 
@@ -59,6 +60,22 @@ validated_name!(
 );
 validated_name!(ProfileName, |text: &str| file_name(text.strip_prefix("profile:").unwrap_or(text)));
 validated_name!(VariableName, variable_name);
+
+/// Whether a name that an index or a lock gives can be printed, and stays in its folder.
+pub fn is_plain(text: &str) -> bool {
+    text.len() <= 255
+        && !matches!(text, "." | "..")
+        && !text.contains(|c: char| c == '/' || c.is_control())
+}
+
+/// Deserialises a name that [`is_plain`].
+pub(super) fn plain<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    if !is_plain(&text) {
+        return Err(serde::de::Error::custom(format_args!("{text:?} is not a plain name")));
+    }
+    Ok(text)
+}
 
 fn file_name(text: &str) -> Result<String> {
     ensure!(

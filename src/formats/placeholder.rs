@@ -11,6 +11,9 @@ use super::shebang;
 /// The stand-in in the text files that mlpkg itself writes into objects.
 pub const OWN_PREFIX: &str = "/mlpkg-prefix-placeholder";
 
+/// A package chooses its stand-in, and one of a single letter would multiply a file.
+const MAX_GROWTH_MIB: usize = 256;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placeholder {
     pub prefix: String,
@@ -43,6 +46,12 @@ impl Placeholder {
         let mut rest = contents;
         match self.mode {
             Mode::Text => {
+                let growth =
+                    memmem::find_iter(contents, old).count() * new.len().saturating_sub(old.len());
+                ensure!(
+                    growth <= MAX_GROWTH_MIB << 20,
+                    "the prefix would make it over {MAX_GROWTH_MIB} MiB larger"
+                );
                 if let Some(script) = shebang::Script::parse(contents)
                     && script.interpreter.starts_with(&self.prefix)
                 {

@@ -157,6 +157,10 @@ impl TryFrom<SourceFields> for Source {
         if unpack == Some(false) && path.is_none() {
             return Err("a file that is not unpacked needs a `path`");
         }
+        let repository = git.as_deref().and_then(|text| Url::parse(text).ok());
+        if url.iter().chain(&mirrors).chain(&repository).any(crate::secret::has_login) {
+            return Err("the address of a source holds a login; put that in ~/.netrc instead");
+        }
         let origin = match (url.is_some() || manual.is_some(), sha256, git, commit) {
             (true, Some(sha256), None, None) => {
                 let urls = url.into_iter().chain(mirrors).collect();

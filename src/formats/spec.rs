@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use rattler_conda_types::{MatchSpec, ParseStrictness, Version};
 
 use super::name::Name;
@@ -20,6 +20,11 @@ pub struct PackageSpec {
 /// A version as the user wrote it, perhaps followed by a build. A bare `3.7` means any 3.7.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Constraint(String);
+
+/// Whether a match spec is fit for rattler's parser, which recurses at each bracket.
+pub fn is_shallow(spec: &str) -> bool {
+    spec.len() <= 1024 && spec.matches('(').count() <= 8
+}
 
 impl PackageSpec {
     /// The same in conda's own language.
@@ -82,12 +87,13 @@ impl FromStr for Constraint {
         };
         let plausible =
             constraint.0.starts_with(|c: char| c.is_ascii_digit() || "*=<>!~(".contains(c));
-        MatchSpec::from_str(&constraint.match_spec("x"), ParseStrictness::Lenient)
-            .ok()
-            .filter(|_| plausible)
-            .with_context(|| {
-                format!("`{written}` is not a version such as `3.7`, `>=1.2,<2` or `*`")
-            })?;
+        let spec = constraint.match_spec("x");
+        ensure!(
+            plausible
+                && is_shallow(&spec)
+                && MatchSpec::from_str(&spec, ParseStrictness::Lenient).is_ok(),
+            "`{written}` is not a version such as `3.7`, `>=1.2,<2` or `*`"
+        );
         Ok(constraint)
     }
 }

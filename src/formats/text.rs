@@ -1,13 +1,19 @@
 //! Reads the files that users write, however their editor saved them.
 
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::error::Hint;
 
+const MAX_MIB: u64 = 64;
+
 pub fn read(path: &Path) -> Result<String> {
-    decode(&fs_err::read(path)?)
+    let mut bytes = Vec::new();
+    let size = fs_err::File::open(path)?.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(size as u64 <= MAX_MIB << 20, "{} is larger than {MAX_MIB} MiB", path.display());
+    decode(&bytes)
         .with_context(|| format!("cannot read {}", path.display()))
         .hint("save it as UTF-8")
 }

@@ -10,18 +10,20 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use toml_edit::Value;
+use url::Url;
 
 use self::projects::Projects;
 use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::Hint;
 use crate::fetch::Settings;
 use crate::formats::lock::channel_name;
+use crate::formats::manifest::TOKEN_ADVICE;
 use crate::formats::name::VariableName;
 use crate::formats::platform::Platform;
 use crate::formats::spec::PackageSpec;
 use crate::formats::text;
 use crate::profile::{Editor, Entry, Section};
-use crate::report;
+use crate::{report, secret};
 
 /// All that a file, and those that it includes, ask for.
 pub struct Import<'a> {
@@ -33,6 +35,8 @@ pub struct Import<'a> {
     packages: Vec<PackageSpec>,
     projects: Projects,
     variables: Vec<(VariableName, String)>,
+    /// How many files `-r` and `-c` have brought in.
+    includes: usize,
 }
 
 impl<'a> Import<'a> {
@@ -48,6 +52,7 @@ impl<'a> Import<'a> {
             packages: Vec::new(),
             projects: Projects::default(),
             variables: Vec::new(),
+            includes: 0,
         };
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let outcome = if extension == "toml" {
@@ -124,7 +129,10 @@ impl<'a> Import<'a> {
 
     /// By its name where it has one, so that the manifest works through any mirror.
     fn add_channel(&mut self, channel: &str, origin: &dyn Display) {
-        let channel = without_login(&self.settings.shortest_channel(channel), origin);
+        let channel = without_login(channel, origin);
+        // The mirror's own address may hold the token.
+        let channel = without_token(&self.settings.shortest_channel(&channel), origin);
+        let channel = self.settings.shortest_channel(&channel);
         if !self.channels.iter().any(|other| channel_name(other) == channel_name(&channel)) {
             self.channels.push(channel);
         }
@@ -138,15 +146,26 @@ fn read_text(path: &Path) -> Result<String> {
 }
 
 /// A manifest is meant to be shared.
-fn without_login(address: &str, origin: &dyn Display) -> String {
-    match url::Url::parse(address) {
-        Ok(mut url) if url.password().is_some() || !url.username().is_empty() => {
-            left_out(origin, "the login in a URL", "put it in ~/.netrc");
-            let _ = (url.set_password(None), url.set_username(""));
-            url.into()
-        }
-        _ => address.into(),
+fn drop_login(url: &mut Url, origin: &dyn Display) {
+    if secret::has_login(url) {
+        left_out(origin, "the login in a URL", "put it in ~/.netrc");
+        let _ = (url.set_password(None), url.set_username(""));
     }
+}
+
+fn without_login(address: &str, origin: &dyn Display) -> String {
+    let Some(mut url) = Url::parse(address).ok().filter(secret::has_login) else {
+        return address.into();
+    };
+    drop_login(&mut url, origin);
+    url.into()
+}
+
+fn without_token(channel: &str, origin: &dyn Display) -> String {
+    let url = Url::parse(channel).ok();
+    let Some(token) = url.as_ref().and_then(secret::conda_token) else { return channel.into() };
+    left_out(origin, "the token in a URL", TOKEN_ADVICE);
+    channel.replacen(token, "", 1)
 }
 
 fn left_out(origin: &dyn Display, what: impl Display, why: &str) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Import, left_out, read_text, without_comment, without_login};
+use super::{Import, drop_login, left_out, read_text, without_comment, without_login};
 use crate::error::{Hint, closest};
 use crate::formats::digest::Sha256;
 use crate::profile::{Origin, Requirement};
@@ -32,6 +32,9 @@ const OPTIONS: [(&str, Option<&str>, bool); 19] = [
     ("--prefer-binary", None, false),
     ("--require-hashes", None, false),
 ];
+
+/// Thirty files that each include the next twice would take days.
+const MAX_INCLUDES: usize = 256;
 
 /// One file in a chain of `-r` and `-c`.
 struct Source<'a> {
@@ -102,6 +105,9 @@ impl Import<'_> {
         }
         let mut requirement = Requirement::parse(named, &folder)?;
         requirement.hashes.extend(hashes);
+        if let Origin::Url { url, .. } | Origin::Git { url, .. } = &mut requirement.origin {
+            drop_login(url, &origin);
+        }
         // `pip freeze` in a conda environment names the folders where conda's packages were built.
         if matches!(&requirement.origin, Origin::Path(path) if !path.exists())
             && named.contains("file:///")
@@ -122,6 +128,8 @@ impl Import<'_> {
         if file.contains("://") {
             return Err(anyhow!("it includes a URL").hint("download the file, and name its path"));
         }
+        self.includes += 1;
+        ensure!(self.includes <= MAX_INCLUDES, "over {MAX_INCLUDES} files are included");
         let path = from.path.with_file_name(file.strip_prefix("file:").unwrap_or(file));
         let included_by = [from.included_by, &[fs_err::canonicalize(from.path)?]].concat();
         let lines = logical_lines(&read_text(&path)?);

@@ -25,8 +25,8 @@ impl Realiser<'_> {
         {
             return Ok(download);
         }
-        let url = self.fetcher.conda_url(closure.channel_of(package), subdir, file)?;
-        self.fetcher.download(&url, *sha256)
+        let url = self.fetcher.conda_url(closure.channel_of(package)?, subdir, file)?;
+        Ok(self.fetcher.download(&url, *sha256)?.of_size(package.size))
     }
 
     pub fn download_project(
@@ -47,8 +47,7 @@ impl Realiser<'_> {
 
 impl ClosureOutline {
     pub fn has_address_for_channel(&self, package: &CondaPackage) -> bool {
-        let channel = self.channel_of(package);
-        channel.starts_with('/') || channel.contains(':')
+        self.channel_of(package).is_ok_and(|it| it.starts_with('/') || it.contains(':'))
     }
 
     pub fn has_address_for_project(&self, project: &PackageName) -> bool {

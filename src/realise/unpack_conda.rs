@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rattler_conda_types::NoArchType;
 use rattler_conda_types::package::{FileMode, HasPrefix, PackageFile, PathsJson};
 use serde::Deserialize;
@@ -19,7 +19,7 @@ use crate::store::Draft;
 pub const REVISION: u32 = 1;
 
 const INFO_FILES: [&str; 4] = ["index.json", "paths.json", "has_prefix", "link.json"];
-const MAX_INFO_SIZE: u64 = 256 << 20;
+const MAX_INFO_MIB: u64 = 256;
 
 /// The files of `info/` that say how to install the rest.
 #[derive(Default)]
@@ -32,7 +32,12 @@ pub fn unpack(file_name: &str, input: &mut (dyn Read + Send), draft: &mut Draft)
         entry,
     ) {
         (Some(name), Entry::File { data, .. }) if INFO_FILES.contains(&name) => {
-            data.take(MAX_INFO_SIZE).read_to_string(info.0.entry(name.into()).or_default())?;
+            let text = std::io::read_to_string(data.take((MAX_INFO_MIB << 20) + 1))?;
+            ensure!(
+                text.len() as u64 <= MAX_INFO_MIB << 20,
+                "it is larger than {MAX_INFO_MIB} MiB"
+            );
+            info.0.insert(name.into(), text);
             Ok(())
         }
         (Some(_), _) => Ok(()),
@@ -98,6 +103,6 @@ impl Info {
         let link: serde_json::Value =
             serde_json::from_str(text).context("info/link.json is damaged")?;
         let lines = link["noarch"]["entry_points"].as_array().into_iter().flatten();
-        lines.filter_map(|line| line.as_str()).map(EntryPoint::parse).collect()
+        EntryPoint::parse_all(&lines.filter_map(|line| line.as_str()).collect::<Vec<_>>())
     }
 }

@@ -20,7 +20,8 @@ pub fn learn_projects(
     package: &mut CondaPackage,
 ) -> Result<()> {
     if package.dependency_names().any(|name| name == "python") {
-        let url = fetcher.conda_url(outline.channel_of(package), &package.subdir, &package.file)?;
+        let url =
+            fetcher.conda_url(outline.channel_of(package)?, &package.subdir, &package.file)?;
         let paths = fetcher.conda_paths(&url, package.sha256)?;
         package.provides =
             paths.iter().filter_map(|path| project_in(path, &package.version)).collect();

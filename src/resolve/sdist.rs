@@ -9,6 +9,7 @@ use uv_normalize::PackageName;
 use super::{Resolver, Task};
 use crate::catalog::MAIN;
 use crate::error::Hint;
+use crate::formats::folder::file_within;
 use crate::formats::lock::{Closure, Lock, Pin, Sdist, SdistMetadata};
 use crate::formats::platform::Platform;
 use crate::formats::project::Settings;
@@ -93,11 +94,8 @@ impl Resolver<'_> {
             pin: &sdist.pin,
         })?;
         let Settings { subdirectory, build, .. } = task.outline.settings(&sdist.name);
-        let folder = realiser
-            .store
-            .path(&object)
-            .join(top)
-            .join(subdirectory.as_deref().unwrap_or_default());
+        let source = realiser.store.path(&object);
+        let folder = source.join(top).join(subdirectory.as_deref().unwrap_or_default());
         let paths = realiser.store.listing(&object)?.entries.into_keys();
         sdist.metadata.compiled =
             paths.into_iter().any(|path| COMPILED.iter().any(|it| path.ends_with(it)));
@@ -109,9 +107,9 @@ impl Resolver<'_> {
             );
         }
         sdist.metadata.build_requires =
-            build.requires.unwrap_or(BuildSystem::of(&folder)?.requires);
+            build.requires.unwrap_or(BuildSystem::of(&source, &folder)?.requires);
         if !is_native {
-            sdist.metadata.core = static_metadata(&folder).ok_or_else(|| {
+            sdist.metadata.core = static_metadata(&source, &folder).ok_or_else(|| {
                 anyhow!(
                     "only running it would tell, and code for {} cannot run here",
                     closure.platform
@@ -151,8 +149,8 @@ fn shared_with(build: &Lock, closure: &Closure) -> Vec<String> {
 }
 
 /// From version 2.2 on, PKG-INFO promises that what it does not call dynamic holds for every build.
-fn static_metadata(project: &Path) -> Option<Vec<String>> {
-    let bytes = fs_err::read(project.join("PKG-INFO")).ok()?;
+fn static_metadata(source: &Path, project: &Path) -> Option<Vec<String>> {
+    let bytes = fs_err::read(file_within(source, &project.join("PKG-INFO")).ok()??).ok()?;
     let text = String::from_utf8_lossy(&bytes).to_ascii_lowercase();
     let mut header = text.lines().take_while(|line| !line.is_empty());
     let promises = header.next()?.strip_prefix("metadata-version:")?.trim() >= "2.2";

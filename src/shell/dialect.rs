@@ -48,7 +48,7 @@ impl Shell {
     }
 
     /// One word for exactly these bytes. It is ASCII, so that no locale can read it otherwise.
-    pub(super) fn quote(self, text: impl AsRef<OsStr>) -> String {
+    pub fn quote(self, text: impl AsRef<OsStr>) -> String {
         let escape = if self == Self::Fish { r"\X" } else { r"\x" };
         let spell = |&byte: &u8| match byte {
             _ if byte.is_ascii_alphanumeric() || b"+,-./:=_".contains(&byte) => {

@@ -16,6 +16,7 @@ use self::subdir::Subdir;
 use super::urls::{file_in, file_name, folder_in};
 use super::{Fetcher, redacted};
 use crate::error::Hint;
+use crate::formats::name::is_plain;
 use crate::formats::platform::Platform;
 
 /// Shards are small and many, so the time goes in waiting rather than computing.
@@ -89,7 +90,7 @@ impl Fetcher {
         for (_, subdir) in self.open_channels(channels, platform)? {
             names.extend(subdir.names(self)?);
         }
-        Ok(names.into_iter().collect())
+        Ok(names.into_iter().filter(|name| is_plain(name)).collect())
     }
 
     /// Where the index puts a package that is not at its [`Fetcher::conda_url`] (CEP 15).

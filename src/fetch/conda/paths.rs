@@ -8,6 +8,7 @@ use url::Url;
 
 use crate::fetch::remote_zip::read_metadata;
 use crate::fetch::{Fetcher, redacted};
+use crate::formats::archive::{self, Entry};
 use crate::formats::digest::Sha256;
 
 impl Fetcher {
@@ -23,10 +24,10 @@ impl Fetcher {
         let paths = if url.path().ends_with(".conda") {
             let is_info = |name: &str| name.starts_with("info-") && name.ends_with(".tar.zst");
             let info = self.zip_member(url, Some(sha256), |name| is_info(name).then_some(0))?;
-            listed_paths(zstd::Decoder::new(info.as_slice())?)
+            listed_paths(&mut info.as_slice())
         } else {
             let mut download = self.download(url, sha256)?;
-            let paths = listed_paths(bzip2::read::MultiBzDecoder::new(&mut download));
+            let paths = listed_paths(&mut download);
             if paths.is_err() {
                 // A wrong or broken download explains more than the decoder can.
                 download.finish()?;
@@ -49,25 +50,24 @@ struct PathEntry {
 }
 
 /// Stops at the first listing, which packagers put near the start.
-fn listed_paths(tar: impl Read) -> Result<Vec<String>> {
-    for entry in tar::Archive::new(tar).entries()? {
-        let entry = entry?;
-        let name = entry.path_bytes().into_owned();
-        match name.strip_prefix(b"./").unwrap_or(&name) {
-            b"info/paths.json" => {
-                let listing: PathsJson = serde_json::from_slice(&read_metadata(entry)?)?;
-                return Ok(listing.paths.into_iter().map(|entry| entry.path).collect());
+fn listed_paths(tar: &mut (dyn Read + Send)) -> Result<Vec<String>> {
+    let mut paths = None;
+    let outcome = archive::read_tar(tar, &mut |name, entry| {
+        paths = Some(match (name.as_str(), entry) {
+            ("info/paths.json", Entry::File { data, .. }) => {
+                let listing: PathsJson = serde_json::from_slice(&read_metadata(data)?)?;
+                listing.paths.into_iter().map(|entry| entry.path).collect()
             }
-            b"info/files" => {
-                let listing = String::from_utf8_lossy(&read_metadata(entry)?).into_owned();
-                return Ok(listing
-                    .lines()
-                    .filter(|line| !line.is_empty())
-                    .map(String::from)
-                    .collect());
+            ("info/files", Entry::File { data, .. }) => {
+                let listing = String::from_utf8_lossy(&read_metadata(data)?).into_owned();
+                listing.lines().filter(|line| !line.is_empty()).map(String::from).collect()
             }
-            _ => {}
-        }
+            _ => return Ok(()),
+        });
+        bail!("only an error ends the reading")
+    });
+    if paths.is_none() {
+        outcome?;
     }
-    bail!("it has neither `info/paths.json` nor `info/files`")
+    paths.context("it has neither `info/paths.json` nor `info/files`")
 }

@@ -10,8 +10,12 @@ use url::Url;
 
 use crate::fetch::Fetcher;
 use crate::fetch::remote_zip::read_metadata;
+use crate::fetch::unpack::Form;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::formats::digest::Sha256;
+
+/// It is read into memory.
+const INDEX: Form = Form { accept: "*/*", max_mib: 256 };
 
 pub struct Shards {
     index: ShardedRepodata,
@@ -24,7 +28,7 @@ impl Shards {
     pub fn load(fetcher: &Fetcher, subdir_url: &Url, subdir: &str) -> Result<Self> {
         let url = file_in(subdir_url, "repodata_shards.msgpack.zst")?;
         // The flat index is there to fall back on, so this one is not worth a long wait.
-        let file = fetcher.cache.index(&url, "*/*", fetcher.transport.retries().at_most(1))?;
+        let file = fetcher.cache.index(&url, INDEX, fetcher.transport.retries().at_most(1))?;
         let index: ShardedRepodata =
             file.parse(|path| Ok(rmp_serde::from_slice(&fs_err::read(path)?)?))?;
         // Relative to the URL that was asked for: a redirect may end at a signed, one-off address.

@@ -13,8 +13,15 @@ use url::Url;
 use super::shards::Shards;
 use crate::fetch::cache::Index;
 use crate::fetch::failure::Kind;
+use crate::fetch::unpack::Form;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::fetch::{Fetcher, redacted};
+use crate::formats::name::is_plain;
+use crate::formats::spec::is_shallow;
+use crate::report;
+
+/// Several times the largest channel's index.
+const FLAT: Form = Form { accept: "*/*", max_mib: 4096 };
 
 /// Each part is loaded when first needed, and then kept.
 pub struct Subdir {
@@ -57,11 +64,34 @@ impl Subdir {
         if let Some(records) = known().get(name) {
             return Ok(records.clone());
         }
-        let records = self.load_records(fetcher, name).with_context(|| {
+        let mut records = self.load_records(fetcher, name).with_context(|| {
             format!("cannot list the versions of `{}` in {}", name.as_source(), redacted(&self.url))
         })?;
+        records.retain(|record| {
+            let Some(flaw) = self.flaw_of(record) else { return true };
+            let (name, url) = (name.as_source(), redacted(&self.url));
+            report::warn(format_args!("ignoring a build of `{name}` in {url}: {flaw}"));
+            false
+        });
         known().insert(name.clone(), records.clone());
         Ok(records)
+    }
+
+    fn flaw_of(&self, record: &RepoDataRecord) -> Option<&'static str> {
+        let package = &record.package_record;
+        let (build, file) = (package.build.to_string(), record.identifier.to_string());
+        let names = [package.name.as_source(), &build, &package.subdir, &file];
+        let extras = package.extra_depends.values().flatten();
+        let mut specs = package.depends.iter().chain(&package.constrains).chain(extras);
+        if !names.into_iter().all(is_plain) {
+            Some("its name, build, subdir or file is not a plain name")
+        } else if !specs.all(|spec| is_shallow(spec)) {
+            Some("a dependency is too long or has too many brackets")
+        } else if is_remote(&self.url) && !is_remote(&record.url) {
+            Some("it links to a local file")
+        } else {
+            None
+        }
     }
 
     fn load_records(&self, fetcher: &Fetcher, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
@@ -114,7 +144,7 @@ impl Subdir {
         let mut outcome = Ok(None);
         for file in files {
             let url = file_in(&self.url, file)?;
-            match fetcher.cache.index(&url, "*/*", fetcher.transport.retries()) {
+            match fetcher.cache.index(&url, FLAT, fetcher.transport.retries()) {
                 Ok(index) => return Ok(Some(index)),
                 Err(failure) if failure.is_transient() => return Err(failure.into()),
                 Err(failure) if failure.kind == Kind::Missing => {}

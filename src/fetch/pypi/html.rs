@@ -15,13 +15,15 @@ pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
     let mut emitter = DefaultEmitter::default();
     // Markup inside a script or a title is only text.
     emitter.naively_switch_states(true);
-    let (mut base, mut anchors, mut has_form) = (None, Vec::new(), false);
+    let (mut base, mut anchors, mut has_form, mut moves_on) = (None, Vec::new(), false, false);
     for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
         let Token::StartTag(tag) = token else { continue };
         match tag.name.as_slice() {
             b"a" => anchors.push(tag),
             b"base" if base.is_none() => base = link(&tag, page),
             b"form" => has_form = true,
+            b"script" => moves_on = true,
+            b"meta" if is_refresh(&tag) => moves_on = true,
             b"meta" if attribute(&tag, "name").as_deref() == Some("pypi:repository-version") => {
                 check_api_version(&attribute(&tag, "content").unwrap_or_default())?;
             }
@@ -35,7 +37,17 @@ pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
     if has_form && !files.iter().any(is_package) {
         return Err(anyhow!("it has a form and no packages, like a login page").hint(LOG_IN));
     }
+    // Taken for an empty project, it would let the next index supply another project of this name.
+    if moves_on && files.is_empty() {
+        return Err(
+            anyhow!("it leads a browser on and has no links, like a login page").hint(LOG_IN)
+        );
+    }
     Ok(files)
+}
+
+fn is_refresh(meta: &StartTag<()>) -> bool {
+    attribute(meta, "http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
 }
 
 fn file(anchor: &StartTag<()>, base: &Url) -> Option<ProjectFile> {

@@ -10,12 +10,16 @@ use uv_normalize::PackageName;
 use super::download::copy_unpinned;
 use super::failure::{Kind, if_present};
 use super::resume::Resumable;
+use super::unpack::Form;
 use super::urls::{folder_in, is_remote, with_suffix, without_login};
 use super::{Download, Fetcher, ProjectFile, remote_zip};
+use crate::formats::name::is_plain;
 
 /// JSON is preferred, since only it gives sizes and upload times (PEP 691, PEP 700).
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, \
     application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.01";
+/// A page is read into memory.
+const PAGE: Form = Form { accept: ACCEPT, max_mib: 256 };
 
 impl Fetcher {
     /// The index that the settings name, without its login.
@@ -30,8 +34,7 @@ impl Fetcher {
         project: &PackageName,
     ) -> Result<Option<Vec<ProjectFile>>> {
         let url = folder_in(&self.transport.logins.take_from(index), project.as_str())?;
-        let Some(page) = if_present(self.cache.index(&url, ACCEPT, self.transport.retries()))?
-        else {
+        let Some(page) = if_present(self.cache.index(&url, PAGE, self.transport.retries()))? else {
             return Ok(None);
         };
         let mut files = page.parse(|path| {
@@ -49,7 +52,7 @@ impl Fetcher {
         files.retain(|file| {
             is_remote(&file.url) || (file.url.scheme() == "file" && !is_remote(&url))
         });
-        files.retain(|file| !file.name.is_empty() && !file.name.contains(['/', '\0']));
+        files.retain(|file| !file.name.is_empty() && is_plain(&file.name));
         for file in &mut files {
             file.url = self.transport.logins.take_from(&file.url);
             file.url.set_fragment(None);
@@ -78,7 +81,8 @@ impl Fetcher {
         if !file.has_metadata_file {
             return Ok(None);
         }
-        let body = match Resumable::open(&self.transport, &with_suffix(&file.url, ".metadata")) {
+        let mut body = match Resumable::open(&self.transport, &with_suffix(&file.url, ".metadata"))
+        {
             Ok(body) => body,
             Err(failure) if matches!(failure.kind, Kind::Missing | Kind::Permanent) => {
                 return Ok(None);
@@ -86,12 +90,11 @@ impl Fetcher {
             Err(failure) => return Err(failure.into()),
         };
         let Some(expected) = file.metadata_sha256 else {
+            body.max_size = remote_zip::MAX_METADATA_BYTES;
             let mut bytes = Vec::new();
             return copy_unpinned(body, &mut bytes).map(|_| Some(bytes));
         };
-        let mut download = Download::new(body, expected);
-        let bytes = remote_zip::read_metadata(&mut download);
-        download.finish().and(bytes).map(Some)
+        Download::new(body, expected).into_bytes().map(Some)
     }
 }
 

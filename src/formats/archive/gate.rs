@@ -1,14 +1,17 @@
 //! The checks that every entry of every format passes on its way to the visitor.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::budget::Budget;
 use super::lookahead::cut_short;
 use super::{Entry, Visit};
 use crate::formats::relpath::RelPath;
 
-const MAX_TOTAL_GIB: u64 = 128;
+/// What an entry takes on a disk, besides its data.
+const ENTRY_SIZE: u64 = 4096;
 const MAX_ENTRIES: u64 = 2_000_000;
 const MAX_DEPTH: usize = 128;
 /// Linux's own limit, for names and for the targets of symlinks.
@@ -54,14 +57,17 @@ impl FileType {
 }
 
 pub struct Gate<'g> {
+    pub budget: Budget,
     visit: &'g mut Visit<'g>,
     entries: u64,
-    total_size: u64,
+    folders: HashSet<String>,
+    file_sizes: HashMap<RelPath, u64>,
 }
 
 impl<'g> Gate<'g> {
     pub fn new(visit: &'g mut Visit<'g>) -> Self {
-        Self { visit, entries: 0, total_size: 0 }
+        let (budget, folders, file_sizes) = Default::default();
+        Self { budget, visit, entries: 0, folders, file_sizes }
     }
 
     /// Checks an entry and visits it. A file's data is then read to its end.
@@ -79,25 +85,40 @@ impl<'g> Gate<'g> {
         Ok(())
     }
 
+    /// An archive need not list its folders, so one entry can bring many.
+    fn count_folders_above(&mut self, path: &RelPath) -> Result<()> {
+        for folder in path.ancestors().rev() {
+            if self.folders.contains(folder) {
+                break;
+            }
+            self.folders.insert(folder.into());
+            self.count_entry()?;
+            self.budget.spend(ENTRY_SIZE)?;
+        }
+        Ok(())
+    }
+
     fn check_and_visit(&mut self, name: &[u8], entry: Unchecked) -> Result<()> {
         self.count_entry()?;
         if matches!((&entry, name), (Unchecked::Folder, b"." | b"./")) {
             return Ok(());
         }
         let path = checked_path(name)?;
+        self.count_folders_above(&path)?;
+        self.budget.spend(ENTRY_SIZE)?;
         match entry {
             Unchecked::File { mode, modified, size, data } => {
-                self.total_size = self.total_size.saturating_add(size);
-                ensure!(
-                    self.total_size <= MAX_TOTAL_GIB << 30,
-                    "the archive unpacks to over {MAX_TOTAL_GIB} GiB"
-                );
-                let data = &mut ExactSize { data, left: size };
+                self.budget.expect(size)?;
+                self.file_sizes.insert(path.clone(), size);
+                let data = &mut ExactSize { data, left: size, budget: &self.budget };
                 (self.visit)(path, Entry::File { executable: mode & 0o111 != 0, modified, data })?;
                 io::copy(data, &mut io::sink())?;
                 Ok(())
             }
-            Unchecked::Folder => (self.visit)(path, Entry::Folder),
+            Unchecked::Folder => {
+                self.folders.insert(path.to_string());
+                (self.visit)(path, Entry::Folder)
+            }
             Unchecked::Symlink { target } => {
                 let target = checked_text(target).context("its target is not valid")?;
                 ensure!(!target.is_empty() && !target.contains('\0'), "its target is not valid");
@@ -105,6 +126,13 @@ impl<'g> Gate<'g> {
             }
             Unchecked::HardLink { original } => {
                 let original = checked_path(original).context("its target is not valid")?;
+                let size = self.file_sizes.get(&original).copied();
+                // GNU tar writes this for a file that it is given twice.
+                if original == path && size.is_some() {
+                    return Ok(());
+                }
+                self.budget.spend_on_link(size.unwrap_or_default())?;
+                self.file_sizes.extend(size.map(|size| (path.clone(), size)));
                 (self.visit)(path, Entry::HardLink { original })
             }
             Unchecked::Special => bail!("it is not a file, a folder or a link"),
@@ -130,10 +158,11 @@ fn checked_path(name: &[u8]) -> Result<RelPath> {
     Ok(path)
 }
 
-/// Holds data to the size that was declared for it, which is what the limit counts.
+/// Holds data to the size that was declared for it, and to the budget.
 struct ExactSize<'a> {
     data: &'a mut dyn Read,
     left: u64,
+    budget: &'a Budget,
 }
 
 impl Read for ExactSize<'_> {
@@ -144,6 +173,7 @@ impl Read for ExactSize<'_> {
         }
         let left = self.left.checked_sub(count as u64);
         self.left = left.ok_or_else(|| io::Error::other("it is larger than its header says"))?;
+        self.budget.spend(count as u64)?;
         Ok(count)
     }
 }

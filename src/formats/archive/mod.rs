@@ -3,6 +3,7 @@
 //! Names and sizes are checked here. What depends on earlier entries, such as a repeated name or a
 //! path through a symlink, is left to the visitor.
 
+mod budget;
 mod bzip2;
 mod compression;
 mod conda;
@@ -14,11 +15,12 @@ mod rpm;
 mod tar;
 mod zip;
 
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+pub use self::compression::decode as decompress;
 use self::gate::Gate;
 use self::lookahead::Lookahead;
 use super::relpath::RelPath;
@@ -52,9 +54,9 @@ pub fn read_conda_package(
 ) -> Result<()> {
     let mut gate = Gate::new(visit);
     if file_name.ends_with(".conda") {
-        conda::read(&mut *input, &mut gate)?;
+        conda::read(gate.budget.stream(&mut *input), &mut gate)?;
     } else if file_name.ends_with(".tar.bz2") {
-        tar::read(bzip2::Decoder::new(&mut *input), &mut gate)?;
+        tar::read(bzip2::Decoder::new(gate.budget.stream(&mut *input)), &mut gate)?;
     } else {
         bail!("`{file_name}` is neither a .conda nor a .tar.bz2 package");
     }
@@ -64,12 +66,15 @@ pub fn read_conda_package(
 
 /// Reads a tar that is plain or compressed with gzip, xz, bzip2 or zstd.
 pub fn read_tar(input: &mut (dyn Read + Send), visit: &mut Visit) -> Result<()> {
-    tar::read(compression::decode(input)?, &mut Gate::new(visit))
+    let mut gate = Gate::new(visit);
+    tar::read(compression::decode(gate.budget.stream(input))?, &mut gate)
 }
 
 /// Reads a wheel or any other zip.
-pub fn read_zip(file: impl Read + Seek, visit: &mut Visit) -> Result<()> {
-    zip::read(BufReader::new(file), &mut Gate::new(visit))
+pub fn read_zip(mut file: impl Read + Seek, visit: &mut Visit) -> Result<()> {
+    let mut gate = Gate::new(visit);
+    gate.budget.set_file_size(file.seek(SeekFrom::End(0))?);
+    zip::read(BufReader::new(file), &mut gate)
 }
 
 /// Reads a tar, zip, `.deb`, `.rpm` or makeself archive, recognised by its content. Runs nothing.
@@ -79,7 +84,9 @@ pub fn read_source(path: &Path, visit: &mut Visit) -> Result<bool> {
         .with_context(|| format!("cannot unpack {}", path.display()))
 }
 
-fn read_any(file: impl Read + Seek, gate: &mut Gate) -> Result<bool> {
+fn read_any(mut file: impl Read + Seek, gate: &mut Gate) -> Result<bool> {
+    gate.budget.set_file_size(file.seek(SeekFrom::End(0))?);
+    file.rewind()?;
     let mut input = Lookahead::new(file);
     let start = input.peek(tar::HEADER_SIZE)?;
     if start.starts_with(zip::MEMBER_MAGIC) {

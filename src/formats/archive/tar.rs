@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use anyhow::Result;
 use tar::{EntryType, Header};
 
+use super::budget::Budget;
 use super::gate::{Gate, Unchecked};
 use super::lookahead::Lookahead;
 
@@ -24,21 +25,22 @@ pub fn starts_with_header(bytes: &[u8]) -> bool {
 }
 
 pub fn read(input: impl Read, gate: &mut Gate) -> Result<()> {
-    let allowance = Cell::new(MAX_METADATA_SIZE);
+    let (allowance, budget) = (Cell::new(Some(MAX_METADATA_SIZE)), gate.budget.clone());
     let mut input = Lookahead::new(input);
-    let mut archive = tar::Archive::new(Metered { input: &mut input, allowance: &allowance });
+    let mut archive =
+        tar::Archive::new(Metered { input: &mut input, allowance: &allowance, budget });
     for entry in archive.entries()? {
         let entry = entry?;
         if entry.header().entry_type() == EntryType::XGlobalHeader {
             continue;
         }
-        allowance.set(u64::MAX);
+        allowance.set(None);
         admit(entry, gate)?;
-        allowance.set(MAX_METADATA_SIZE);
+        allowance.set(Some(MAX_METADATA_SIZE));
     }
     // A decoder checks its checksum only at its end.
-    io::copy(&mut input.take(MAX_PADDING), &mut io::sink())?;
-    Ok(())
+    let padding = io::copy(&mut input.take(MAX_PADDING), &mut io::sink())?;
+    Ok(gate.budget.spend(padding)?)
 }
 
 fn admit(mut entry: tar::Entry<impl Read>, gate: &mut Gate) -> Result<()> {
@@ -66,16 +68,23 @@ fn admit(mut entry: tar::Entry<impl Read>, gate: &mut Gate) -> Result<()> {
     gate.admit(&name, unchecked)
 }
 
+/// Counts what lies between the files' data, which the gate does not see.
 struct Metered<'a, R> {
     input: R,
-    allowance: &'a Cell<u64>,
+    /// `None` within a file's data.
+    allowance: &'a Cell<Option<u64>>,
+    budget: Budget,
 }
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         let count = self.input.read(output)?;
-        let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance.set(left.ok_or_else(|| io::Error::other("a tar header is too large"))?);
+        if let Some(allowance) = self.allowance.get() {
+            let left = allowance.checked_sub(count as u64);
+            self.allowance
+                .set(Some(left.ok_or_else(|| io::Error::other("a tar header is too large"))?));
+            self.budget.spend(count as u64)?;
+        }
         Ok(count)
     }
 }

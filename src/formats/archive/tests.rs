@@ -239,6 +239,28 @@ fn endless_names_and_entries_are_refused() {
 }
 
 #[test]
+fn folders_links_and_headers_count_towards_a_bomb() {
+    let visit: &mut Visit = &mut |_, _| Ok(());
+    let mut gate = Gate::new(visit);
+    let deep = |number| format!("{number}{}", "/a".repeat(100));
+    let error =
+        (0..3000).find_map(|it| gate.admit(deep(it).as_bytes(), gate::Unchecked::Folder).err());
+    assert!(format!("{:#}", error.unwrap()).contains("decompression bomb"));
+
+    let visit: &mut Visit = &mut |_, _| Ok(());
+    let mut gate = Gate::new(visit);
+    let (size, data) = (64 << 20, &mut &vec![0; 64 << 20][..]);
+    gate.admit(b"a", gate::Unchecked::File { mode: 0, modified: None, size, data }).unwrap();
+    let link = || gate::Unchecked::HardLink { original: b"a" };
+    let error = (0..3000).find_map(|it| gate.admit(it.to_string().as_bytes(), link()).err());
+    assert!(format!("{:#}", error.unwrap()).contains("128 GiB"));
+
+    let padded = [tar_header(b".", EntryType::Directory, 1 << 19), vec![0; 1 << 19]].concat();
+    let bomb = zstd::encode_all(&*padded, 1).unwrap().repeat(4000);
+    assert!(refusal(&bomb).contains("decompression bomb"));
+}
+
+#[test]
 fn damaged_archives_cause_no_panic() {
     let mut sources = FIXTURES.map(fixture).to_vec();
     sources.push(tar_of(&"long/".repeat(40), "a"));

@@ -12,6 +12,8 @@ pub const MEMBER_MAGIC: &[u8] = b"PK\x03\x04";
 
 pub fn read(file: impl Read + Seek, gate: &mut Gate) -> Result<()> {
     let mut archive = zip::ZipArchive::new(file)?;
+    let declared = (0..archive.len()).filter_map(|index| archive.by_index_data(index).ok());
+    gate.budget.expect(declared.fold(0, |total, member| member.size().saturating_add(total)))?;
     for index in 0..archive.len() {
         let name = archive.by_index_data(index)?.name_raw().to_vec();
         let mut member = archive.by_index(index).with_context(|| {

@@ -39,6 +39,8 @@ pub fn stub(library: &Path, route: &str) -> Result<Vec<u8>> {
             continue;
         }
         let mut bytes: Vec<u8> = image.array(section.sh_offset.get(LE), section.sh_size.get(LE))?;
+        // Sections may overlap, so a small file can list the same table many times.
+        ensure!((out.len() + bytes.len()) as u64 <= 2 * image.length, "its tables overlap");
         if index == strings {
             bytes.extend(format!("$ORIGIN/{route}\0").as_bytes());
         }

@@ -67,7 +67,8 @@ impl Kernels {
         Ok(Some(Self::parse(section.data()?)?).filter(|it| *it != Self::default()))
     }
 
-    fn parse(mut section: &[u8]) -> Result<Self> {
+    /// Reads the section that holds the fat binaries.
+    pub fn parse(mut section: &[u8]) -> Result<Self> {
         let mut kernels = Self::default();
         // Zeros pad each fat binary to its alignment.
         while let Some(start) = section.iter().position(|&byte| byte != 0) {

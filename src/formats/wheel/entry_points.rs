@@ -2,6 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 
+use crate::formats::name::is_plain;
+
+/// Each becomes a file that the limits on archives do not count.
+const MAX_ENTRY_POINTS: usize = 10_000;
+
 /// Its parts are safe to use as a file name and to write into a Python script.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EntryPoint {
@@ -17,6 +22,11 @@ impl EntryPoint {
         Self::from_parts(line).with_context(|| format!("bad entry point `{}`", line.trim()))
     }
 
+    pub fn parse_all(lines: &[&str]) -> Result<Vec<Self>> {
+        ensure!(lines.len() <= MAX_ENTRY_POINTS, "it has over {MAX_ENTRY_POINTS} entry points");
+        lines.iter().map(|line| Self::parse(line)).collect()
+    }
+
     fn from_parts(line: &str) -> Result<Self> {
         const FORM: &str = "it is not of the form `command = module:function`";
         let (command, target) = line.split_once('=').context(FORM)?;
@@ -24,7 +34,7 @@ impl EntryPoint {
         let (module, function) = target.split_once(':').context(FORM)?;
         let [command, module, function] =
             [command, module, function].map(|it| it.trim().to_owned());
-        ensure!(is_file_name(&command), "`{command}` is not a plain file name");
+        ensure!(!command.is_empty() && is_plain(&command), "`{command}` is not a plain file name");
         for name in [&module, &function] {
             ensure!(name.split('.').all(is_identifier), "`{name}` is not a Python name");
         }
@@ -40,14 +50,10 @@ pub fn entry_points(text: &str) -> Result<Vec<EntryPoint>> {
         if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             in_scripts = matches!(section.trim(), "console_scripts" | "gui_scripts");
         } else if in_scripts && !line.is_empty() && !line.starts_with(['#', ';']) {
-            found.push(EntryPoint::parse(line)?);
+            found.push(line);
         }
     }
-    Ok(found)
-}
-
-fn is_file_name(text: &str) -> bool {
-    !matches!(text, "" | "." | "..") && !text.contains(|c: char| c == '/' || c.is_control())
+    EntryPoint::parse_all(&found)
 }
 
 fn is_identifier(text: &str) -> bool {

@@ -4,11 +4,15 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use uv_normalize::{ExtraName, PackageName};
 use uv_pep440::{Version, VersionSpecifiers};
 use uv_pep508::{Requirement, VerbatimUrl};
 use uv_pypi_types::{LenientRequirement, LenientVersionSpecifiers};
+
+/// The parser of markers recurses, and a stack overflow cannot be caught.
+const MAX_BRACKETS: usize = 100;
+const MAX_REQUIREMENT_LENGTH: usize = 8192;
 
 #[derive(Clone, Debug)]
 pub struct Metadata {
@@ -83,6 +87,10 @@ fn fields(text: &str) -> Vec<(String, String)> {
 
 /// A PEP 508 requirement, with the mistakes that pip long accepted, such as `>=1.9.*`.
 pub fn parse_requirement(text: &str) -> Result<Requirement> {
+    ensure!(
+        text.len() <= MAX_REQUIREMENT_LENGTH && text.matches('(').count() <= MAX_BRACKETS,
+        "a requirement has over {MAX_REQUIREMENT_LENGTH} bytes or {MAX_BRACKETS} brackets"
+    );
     let parsed = text.trim().parse::<LenientRequirement<VerbatimUrl>>();
     let parsed = parsed.map_err(|error| anyhow!("{}", error.message));
     Ok(parsed

@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use uv_normalize::PackageName;
 use uv_pep440::Version;
 
 use super::Tag;
+use crate::formats::name::is_plain;
 
 const SDIST_SUFFIXES: [&str; 3] = [".tar.gz", ".zip", ".tar.bz2"];
 
@@ -35,6 +36,7 @@ impl WheelName {
     }
 
     fn from_parts(file_name: &str) -> Result<Self> {
+        ensure!(is_plain(file_name), "it is not a plain file name");
         let stem = file_name.strip_suffix(".whl").context("it does not end in `.whl`")?;
         let parts: Vec<&str> = stem.split('-').collect();
         let (project, version, build, tags) = match parts[..] {

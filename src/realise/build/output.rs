@@ -23,11 +23,9 @@ pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
     let built_at = [paths.prefix.as_str(), &paths.deps];
     let header = match job.product {
         Product::Answer(_) => {
-            draft.add_file(
-                RelPath::new("answer")?,
-                false,
-                fs_err::File::open(output.join("answer"))?,
-            )?;
+            let answer = folder::file_within(&output, &output.join("answer"))?;
+            let answer = fs_err::File::open(answer.context("it gave no answer")?)?;
+            draft.add_file(RelPath::new("answer")?, false, answer)?;
             return Ok(Header::new(Kind::Source));
         }
         Product::Wheel => {
@@ -37,6 +35,7 @@ pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
                 .context("it made no wheel")?;
             let python =
                 wheel::only_python(&wheel.file_name().unwrap_or_default().to_string_lossy());
+            let wheel = folder::file_within(&output, &wheel)?.context("it made no wheel")?;
             unpack_wheel::unpack(fs_err::File::open(wheel)?, python.as_deref(), &built_at, draft)?
         }
         Product::Prefix(_) => {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::formats::text;
+use crate::formats::{folder, text};
 
 /// The defaults run a plain `setup.py`, as pip does.
 #[derive(Serialize, Deserialize)]
@@ -27,20 +27,21 @@ impl Default for BuildSystem {
 }
 
 impl BuildSystem {
-    pub fn of(project: &Path) -> Result<Self> {
+    /// `project` lies in the object at `source`.
+    pub fn of(source: &Path, project: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct PyProject {
             #[serde(default, rename = "build-system")]
             system: BuildSystem,
         }
-        let (path, default) = (project.join("pyproject.toml"), Self::default());
-        if !path.exists() {
+        let default = Self::default();
+        let Some(path) = folder::file_within(source, &project.join("pyproject.toml"))? else {
             anyhow::ensure!(
                 project.join("setup.py").exists(),
                 "it has neither a pyproject.toml nor a setup.py"
             );
             return Ok(default);
-        }
+        };
         let PyProject { mut system } =
             toml::from_str(&text::read(&path)?).context("cannot read its pyproject.toml")?;
         if system.build_backend == default.build_backend {

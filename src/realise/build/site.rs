@@ -119,6 +119,7 @@ impl<'a> Site<'a> {
             }
             if !matches!(job.product, Product::Prefix(_)) {
                 let system = BuildSystem::of(
+                    &self.realiser.store.path(&object),
                     &on_host.join(job.subdirectory.as_deref().unwrap_or_default()),
                 )?;
                 fs_err::write(work.join("backend.json"), serde_json::to_vec(&system)?)?;

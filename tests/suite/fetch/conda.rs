@@ -40,6 +40,7 @@ fn bz2(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 
 fn tar_of(name: &str, content: &str) -> Vec<u8> {
     let mut header = tar::Header::new_gnu();
+    header.set_mode(0o644);
     header.set_size(content.len() as u64);
     let mut tar = tar::Builder::new(Vec::new());
     tar.append_data(&mut header, name, content.as_bytes()).unwrap();

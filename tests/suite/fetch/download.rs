@@ -1,5 +1,5 @@
 use std::io::Read;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mlpkg::formats::digest::Sha256;
 
@@ -70,10 +70,22 @@ fn busy_servers_are_retried_but_not_for_ever() {
     let url = site.put("f", "data");
     let busy = |code, when: &str| Fault::Status(code, vec![("Retry-After", when.into())]);
     site.server.script("/f", [busy(429, "1"), busy(503, "Sun, 06 Nov 1994 08:49:37 GMT")]);
+    let start = Instant::now();
     get(&site.fetcher(), &url, "data").unwrap();
+    assert!(start.elapsed() >= Duration::from_secs(1), "it did not wait as it was asked to");
     site.server.always("/f", Fault::status(502));
     fails_with(get(&site.fetcher(), &url, "data"), &["502 Bad Gateway", "hint: try again later"]);
     assert_eq!(site.server.requests().len(), 6);
+}
+
+#[test]
+fn a_part_or_an_empty_answer_does_not_pass_for_the_file() {
+    let site = Site::new();
+    for code in [202, 204, 206, 304] {
+        site.server.always("/f", Fault::status(code));
+        let hashed = site.fetcher().sha256_of(&site.server.url_of("f"));
+        fails_with(hashed, &[&format!("answered {code}")]);
+    }
 }
 
 #[test]

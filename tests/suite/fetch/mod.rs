@@ -3,7 +3,9 @@
 mod access;
 mod conda;
 mod download;
+mod faults;
 mod pypi;
+mod secrets;
 mod settings;
 
 use std::io::{Cursor, Read, Write};

@@ -114,6 +114,8 @@ fn newer_formats_and_login_pages_are_refused() {
         ("<meta name=pypi:repository-version content=2.0>", "version 2.0"),
         (r#"{"meta": {"api-version": "2.0"}}"#, "version 2.0"),
         (LOGIN_PAGE, "login page"),
+        ("<html><script src=sso.js></script>", "login page"),
+        ("<meta http-equiv=Refresh content='0; url=/sso'>", "login page"),
     ] {
         site.put(PAGE, page);
         fails_with(files(&site.fetcher()), &["/simple/a/", reason]);

@@ -26,6 +26,10 @@ pub enum Fault {
     Body(Vec<u8>),
     /// Compresses the body, and says so in `Content-Encoding`.
     Gzip,
+    /// Serves these bytes, which are compressed already, in the same way.
+    Gzipped(Vec<u8>),
+    /// Sends zeros until the client hangs up, and may announce a size first.
+    Endless(Option<u64>),
 }
 
 impl Fault {
@@ -178,7 +182,14 @@ fn respond(stream: &mut (impl Read + Write), state: &Mutex<State>) -> io::Result
         Some(Fault::Redirect(to)) => {
             return write_head(stream, 302, &[("Location", to.clone())], 0);
         }
-        Some(Fault::Body(body)) => body.clone(),
+        Some(Fault::Endless(size)) => {
+            let length = size.map(|size| format!("Content-Length: {size}\r\n")).unwrap_or_default();
+            stream.write_all(format!("HTTP/1.1 200 \r\n{length}\r\n").as_bytes())?;
+            loop {
+                stream.write_all(&[0; 1 << 16])?;
+            }
+        }
+        Some(Fault::Body(body) | Fault::Gzipped(body)) => body.clone(),
         _ => match fs_err::read(if path.is_dir() { path.join("index.html") } else { path }) {
             Ok(body) => body,
             Err(_) => return write_head(stream, 404, &[], 0),
@@ -192,6 +203,8 @@ fn respond(stream: &mut (impl Read + Write), state: &Mutex<State>) -> io::Result
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(&body)?;
         body = encoder.finish()?;
+    }
+    if let Some(Fault::Gzip | Fault::Gzipped(_)) = fault {
         headers.push(("Content-Encoding", "gzip".into()));
     }
     let unchanged = request.header("if-range").is_none_or(|known| known == tag);

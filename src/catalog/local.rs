@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::Catalog;
 use crate::formats::digest::Sha256;
@@ -13,6 +14,34 @@ use crate::formats::project::Location;
 use crate::formats::relpath::RelPath;
 use crate::formats::source_recipe::SourceRecipe;
 use crate::formats::text;
+
+/// A patch holds lines of the files that it changes, in whatever encoding those have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Patch {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Patch {
+    fn read(path: &Path) -> Result<Self> {
+        let text = String::from_utf8(fs_err::read(path)?);
+        Ok(text.map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text))
+    }
+
+    pub fn mentions(&self, word: &str) -> bool {
+        memchr::memmem::find(self.as_ref(), word.as_bytes()).is_some()
+    }
+}
+
+impl AsRef<[u8]> for Patch {
+    fn as_ref(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+}
 
 impl Catalog {
     /// With the recipes in `pkgs/` or `pkgs/recipes/` of `project`.
@@ -49,10 +78,10 @@ impl Catalog {
     fn add_recipe(&mut self, path: &Path, file_name: String) -> Result<()> {
         let text = text::read(path)?;
         for patch in SourceRecipe::parse(&text).iter().flat_map(|recipe| &recipe.build.patches) {
-            let Ok(text) = fs_err::read_to_string(path.with_file_name(&**patch)) else { continue };
-            let earlier = self.patches.insert(patch.clone(), text.clone());
+            let Ok(found) = Patch::read(&path.with_file_name(&**patch)) else { continue };
+            let earlier = self.patches.insert(patch.clone(), found.clone());
             ensure!(
-                earlier.is_none_or(|it| it == text),
+                earlier.is_none_or(|it| it == found),
                 "two recipes have different patches called {patch}; rename one"
             );
         }
@@ -77,7 +106,7 @@ impl Catalog {
                 );
                 let place = self.project.join(patch);
                 if place.exists() || !self.patches.contains_key(patch) {
-                    self.patches.insert(patch.clone(), fs_err::read_to_string(place)?);
+                    self.patches.insert(patch.clone(), Patch::read(&place)?);
                 }
             }
             if let Some(Location::Path(path)) = &project.settings.location
@@ -100,15 +129,15 @@ impl Catalog {
         self.local.get(path).with_context(|| format!("{path} has not been read"))
     }
 
-    pub fn patch(&self, path: &RelPath) -> Result<&str> {
+    pub fn patch(&self, path: &RelPath) -> Result<Patch> {
         let shipped = || {
             ["recipes", "profiles"].iter().find_map(|it| super::shipped(&format!("{it}/{path}")))
         };
         self.patches
             .get(path)
-            .map(String::as_str)
-            .or_else(shipped)
-            .with_context(|| format!("the patch {path} is missing, or is not UTF-8 text"))
+            .cloned()
+            .or_else(|| Some(Patch::Text(shipped()?.into())))
+            .with_context(|| format!("the patch {path} is missing"))
     }
 }
 

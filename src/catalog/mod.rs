@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
+pub use self::local::Patch;
 pub use self::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted};
 pub use self::outliner::DEFAULT_CHANNEL;
 use crate::error::{Hint, closest};
@@ -36,7 +37,7 @@ pub struct Catalog {
     project: PathBuf,
     /// The texts of the user's recipes by file name. They hide shipped ones.
     own: BTreeMap<String, String>,
-    patches: BTreeMap<RelPath, String>,
+    patches: BTreeMap<RelPath, Patch>,
     /// The contents of local PyPI projects, by their paths in the manifest.
     local: BTreeMap<String, Pin>,
 }

@@ -100,7 +100,7 @@ impl Resolver<'_> {
         sdist.metadata.compiled =
             paths.into_iter().any(|path| COMPILED.iter().any(|it| path.ends_with(it)));
         let patches_it =
-            |patch| realiser.catalog.patch(patch).is_ok_and(|it| it.contains("pyproject.toml"));
+            |patch| realiser.catalog.patch(patch).is_ok_and(|it| it.mentions("pyproject.toml"));
         if build.requires.is_none() && build.patches.iter().any(patches_it) {
             report::warn(
                 "[build-system] is read before patches apply; `requires` in `build` replaces its list",

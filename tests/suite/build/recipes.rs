@@ -23,6 +23,18 @@ fn patches_come_first_and_variables_stay_text() {
 }
 
 #[test]
+fn a_patch_may_be_in_any_encoding() {
+    let world = builder();
+    world.write("pkgs/fix.patch", b"--- a/new\n+++ b/new\n@@ -0,0 +1 @@\n+Andr\xe9\n");
+    world.recipe("a", "", "cp new $PREFIX/out", "patches = ['fix.patch']");
+    world.install("packages.a.source = true").succeeds();
+    assert_eq!(fs_err::read(world.object("a-1").join("out")).unwrap(), b"Andr\xe9\n");
+    // This reads the patch back from the generation.
+    world.mlpkg(["verify", "--repair"]).succeeds();
+    world.mlpkg(["export", "--tar", "a.tar.gz"]).succeeds();
+}
+
+#[test]
 fn the_short_forms_run_the_usual_commands_with_the_chosen_compiler() {
     let world = builder();
     for (name, version) in [("make", "1"), ("cmake", "1"), ("mycc", "1"), ("mycc", "2")] {

@@ -45,6 +45,23 @@ impl std::error::Error for Hinted {
     }
 }
 
+/// A failure that comes of names that no channel or index has, and that may thus be misspelt.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct UnknownNames {
+    pub message: String,
+    pub names: Vec<String>,
+}
+
+impl UnknownNames {
+    pub fn behind(error: &anyhow::Error) -> Option<&Self> {
+        error.chain().find_map(|cause| match cause.downcast_ref::<Hinted>() {
+            Some(hinted) => Self::behind(&hinted.error),
+            None => cause.downcast_ref(),
+        })
+    }
+}
+
 /// The text that the user sees: the failure, its causes indented, then the hints.
 pub fn render(error: &anyhow::Error) -> String {
     let mut text = String::new();

@@ -34,6 +34,18 @@ pub fn explain(error: &toml::de::Error, text: &str) -> Error {
     hint.into_iter().fold(error, Hint::hint)
 }
 
+/// The line of a manifest on which the package, project or tool `name` has its entry.
+pub fn line_of_entry(text: &str, name: &str) -> Option<usize> {
+    let normal = |name: &str| name.to_ascii_lowercase().replace(['_', '.'], "-");
+    let document = toml_edit::Document::parse(text).ok()?;
+    let start = ["packages", "pypi", "tools"].into_iter().find_map(|section| {
+        let table = document.get(section)?.as_table_like()?;
+        let (key, _) = table.iter().find(|(key, _)| normal(key) == normal(name))?;
+        Some(table.key(key)?.span()?.start)
+    })?;
+    Some(text[..start].matches('\n').count() + 1)
+}
+
 fn advise_on_key(typed: &str, known: &str, line: &str) -> String {
     let known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
     let key = line.split('=').next().unwrap_or_default().trim();

@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 
 use super::{LOCK, MANIFEST, Profile, RECIPES};
 use crate::catalog::{self, Catalog, Outline};
-use crate::error::Hint;
+use crate::error::{Hint, UnknownNames};
 use crate::fetch::Fetcher;
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
+use crate::formats::mistake::line_of_entry;
 use crate::formats::platform::Platform;
 use crate::formats::text;
 use crate::realise::{BuildOptions, Realiser};
@@ -96,12 +97,22 @@ impl Definition {
     /// Brings the lock up to date with the manifest, in memory.
     pub fn resolve(&mut self, store: &Store, fetcher: &Fetcher, update: &Update) -> Result<()> {
         self.catalog.read_local(&self.manifest)?;
-        self.lock = Resolver::new(self.realiser(store, fetcher)).lock(
-            &self.manifest,
-            &self.lock,
-            update,
-        )?;
+        let lock =
+            Resolver::new(self.realiser(store, fetcher)).lock(&self.manifest, &self.lock, update);
+        self.lock = lock.map_err(|error| match self.place_of_misspelling(&error) {
+            Some(place) => error.context(format!("cannot resolve {place}")),
+            None => error,
+        })?;
         Ok(())
+    }
+
+    /// In the file as it is saved, which lacks what the command line has just added.
+    fn place_of_misspelling(&self, error: &anyhow::Error) -> Option<String> {
+        let path = self.path.as_ref()?;
+        let (saved, mut names) =
+            (text::read(path).ok()?, UnknownNames::behind(error)?.names.iter());
+        let line = names.find_map(|name| line_of_entry(&saved, name))?;
+        Some(format!("line {line} of {}", path.display()))
     }
 
     pub fn realiser<'a>(&'a self, store: &'a Store, fetcher: &'a Fetcher) -> Realiser<'a> {

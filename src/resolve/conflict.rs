@@ -7,7 +7,7 @@ use rattler_conda_types::{MatchSpec, Matches, RepoDataRecord};
 
 use super::conda::{CondaSolver, Outcome, parse_spec};
 use crate::catalog::{ClosureOutline, Role, Wanted};
-use crate::error::{Hint, closest};
+use crate::error::{Hint, UnknownNames, closest};
 use crate::formats::spec::PackageSpec;
 
 const MAX_SOLVER_LINES: usize = 12;
@@ -45,7 +45,8 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
         if records.is_empty() {
             let names = solver.fetcher.conda_names(&solver.outline.channels, platform)?;
             let name = &package.name;
-            return Ok(anyhow!("there is no package `{name}` in {channels}").hint(
+            let message = format!("there is no package `{name}` in {channels}");
+            return Ok(anyhow!(UnknownNames { message, names: vec![name.to_string()] }).hint(
                 match closest(name, names.iter().map(String::as_str)) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!(

@@ -26,6 +26,22 @@ fn a_manifest_mistake_points_at_its_line() {
 }
 
 #[test]
+fn a_misspelt_name_in_a_manifest_gets_its_line() {
+    let world = World::new();
+    world.python().publish();
+    world.wheel("six", "1").publish();
+    for (text, cause) in [
+        ("[packages]\n# pyhton\nPyhton = '*'", "did you mean `python`?"),
+        ("[pypi]\nsix = '*'\nSxi_2 = '*'", "no project called sxi-2"),
+        ("\n\n[tools.gti]", "no package `gti`"),
+    ] {
+        world.install(text).fails().says("line 3 of ").says("mlpkg.toml").says(cause);
+    }
+    world.manifest("");
+    world.mlpkg(["install", "pyhton"]).fails().never_says("line");
+}
+
+#[test]
 fn a_wrong_spec_gets_a_suggestion() {
     let world = World::new();
     world.conda("python", "3.7.5").field("build", "h1_0").publish();

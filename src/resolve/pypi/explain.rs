@@ -15,7 +15,7 @@ use uv_pep508::{MarkerTree, Requirement};
 use super::catalog::{Catalog, range};
 use super::release::{OtherWheels, Releases, Unusable};
 use super::solver::{Needs, Node};
-use crate::error::Hint;
+use crate::error::{Hint, UnknownNames};
 use crate::fetch::ProjectFile;
 use crate::report::count;
 
@@ -35,8 +35,12 @@ pub fn explain(catalog: &Catalog, needs: &Needs, proof: &Proof) -> Result<anyhow
     for (project, reasons) in premises.rejected {
         story.statements(project, reasons.into_iter().map(|(it, why)| (it, why.clone())));
     }
+    let mut names = Vec::new();
     for (project, versions) in &premises.lacking {
         story.lack(project, versions)?;
+        if catalog.installed(project).is_none() && catalog.releases(project)?.is_none() {
+            names.push(project.to_string());
+        }
     }
 
     let Story { lines, mut hints, .. } = story;
@@ -44,13 +48,13 @@ pub fn explain(catalog: &Catalog, needs: &Needs, proof: &Proof) -> Result<anyhow
         hints.insert("change or remove one of these requirements under [pypi]".into());
     }
     let target = catalog.problem.target;
-    let error = anyhow!(
+    let message = format!(
         "the PyPI requirements cannot be met for Python {} on {}\n{}",
         target.python,
         target.platform,
         lines.join("\n")
     );
-    Ok(hints.into_iter().fold(error, Hint::hint))
+    Ok(hints.into_iter().fold(anyhow!(UnknownNames { message, names }), Hint::hint))
 }
 
 #[derive(Default)]

@@ -157,7 +157,7 @@ fn a_wrong_download_or_a_wrong_name_writes_nothing() {
     world.mlpkg(["mirror", "saved"]).fails().says("wrong SHA-256");
     let lock = world.read("mlpkg.lock");
     world.write("mlpkg.lock", lock.replace("file = \"", "file = \"../../../../"));
-    world.mlpkg(["mirror", "saved"]).fails().says("contains `..`");
+    world.mlpkg(["mirror", "saved"]).fails().says("not a plain name");
     let found = walkdir::WalkDir::new(world.project().join("saved")).into_iter().flatten();
     let files: Vec<_> = found.filter(|it| it.path().is_file()).collect();
     assert_eq!(Vec::from_iter(files.iter().map(|it| it.file_name())), [".lock"]);

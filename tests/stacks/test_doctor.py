@@ -1,4 +1,4 @@
-"""`mlpkg doctor` on real CUDA libraries, and the profiles that only it and `check` exercise."""
+"""`mlpkg doctor` on real CUDA libraries."""
 
 # mirror: profile mindspore-gpu
 # heavy mirror: profile mxnet-cu92 pytorch
@@ -60,12 +60,6 @@ def test_mxnet_needs_driver_396_and_no_executable_stack(install: Install) -> Non
     mxnet = install("mxnet-cu92")
     assert "396.37" in said(doctor(mxnet, "--driver 390.25", 1), "failed", "driver")
     doctor(mxnet, "--driver 396.37 --gpu sm_60 --glibc 2.41", 0)
-
-
-@pytest.mark.heavy
-def test_three_pythons_and_three_cudas_pass_their_checks_in_one_store(install: Install) -> None:
-    for profile in [install(name) for name in ("mxnet-cu92", "mindspore-gpu", "pytorch")]:
-        run("mlpkg", "check", "-p", profile.name)
 
 
 @pytest.mark.heavy

@@ -118,7 +118,10 @@ impl Link {
             let _ = self.outgoing.as_ref().map(|outgoing| outgoing.send(wrap(bytes)));
             let before = self.sent;
             while self.sent == before {
-                self.await_event()?;
+                if let Err(error) = self.await_event() {
+                    // The host may answer and hang up before the writer has reported.
+                    return if self.replies.is_empty() { Err(error) } else { Ok(()) };
+                }
             }
         }
     }

@@ -9,7 +9,6 @@ mod page;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -22,13 +21,11 @@ use crate::formats::relpath::RelPath;
 use crate::profile::Definition;
 use crate::realise::{Realiser, added_source, parallel};
 use crate::report;
-use crate::store::if_present;
+use crate::store::{if_present, persist, temporary_beside};
 
 const CONDA: &str = "conda";
 const PYPI: &str = "pypi/simple";
 const SOURCES: &str = "sources";
-/// Ends the name of a file that is being written.
-const PARTIAL: &str = ".part";
 
 pub struct Mirror<'a> {
     folder: PathBuf,
@@ -59,13 +56,6 @@ impl<'a> Mirror<'a> {
                 folder.display()
             ));
             lock.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
-        }
-        for entry in fs_err::read_dir(&folder)? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(".mlpkg-") && name.ends_with(PARTIAL) {
-                fs_err::remove_file(entry.path())?;
-            }
         }
         Ok(Self { folder, realiser, _lock: lock })
     }
@@ -132,15 +122,11 @@ impl<'a> Mirror<'a> {
             }
             report::warn(format_args!("replacing {path}, which is damaged"));
         }
-        let mut temporary = tempfile::Builder::new()
-            .prefix(".mlpkg-")
-            .suffix(PARTIAL)
-            .permissions(std::fs::Permissions::from_mode(0o666))
-            .tempfile_in(&self.folder)?;
+        // At the top, so that a failure leaves no empty folder.
+        let mut temporary = temporary_beside(&self.folder.join(path.file_name()))?;
         let size = self.fetch(file, path.file_name(), &mut temporary)?;
-        temporary.as_file().sync_all()?;
         fs_err::create_dir_all(folder)?;
-        temporary.persist(target)?;
+        persist(temporary, &target)?;
         Ok(Some(size))
     }
 

@@ -73,6 +73,8 @@ fn bzip2_stream(bytes: &[u8]) {
     match (ours, verdict) {
         // The reference has not yet checked the block that it is in.
         (_, Ok(size)) if size as u64 == MAX_OUTPUT => {}
+        // The reference overlooks a table with too many codes, which no encoder writes.
+        (Err(ours), Ok(_)) if ours.to_string().ends_with("invalid tables") => {}
         (ours, Ok(_)) => assert!(ours.unwrap() == reference),
         // We pass over what follows the last stream, and over damage that does no harm.
         (Ok(ours), Err(_)) => assert!(ours.starts_with(&reference)),

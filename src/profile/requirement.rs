@@ -11,6 +11,7 @@ use uv_pep508::VersionOrUrl;
 use super::{Entry, Section};
 use crate::error::Hint;
 use crate::formats::digest::Sha256;
+use crate::formats::relpath::RelPath;
 use crate::formats::text;
 use crate::formats::wheel::parse_requirement;
 
@@ -151,7 +152,8 @@ impl Place {
         for (key, value) in url::form_urlencoded::parse(fragment.as_bytes()) {
             match &*key {
                 "egg" => egg = value.split("==").next().map(String::from),
-                "subdirectory" => subdirectory = Some(value.into_owned()),
+                "subdirectory" if matches!(&*value, "" | "." | "./") => {}
+                "subdirectory" => subdirectory = Some(RelPath::new(value)?.to_string()),
                 "sha256" => hashes.push(value.to_ascii_lowercase().parse()?),
                 _ => crate::report::warn(format_args!("ignoring `#{key}` in a URL")),
             }

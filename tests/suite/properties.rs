@@ -160,8 +160,8 @@ fn installed(program: &str) -> bool {
         ["/usr/bin", "/bin"].iter().any(|it| fs_err::metadata(format!("{it}/{program}")).is_ok());
     if !found {
         assert!(!["sh", "bash"].contains(&program), "the tests need {program}");
-        writeln!(std::io::stderr(), "note: quoting was not tried in {program}, which is absent")
-            .unwrap();
+        // The test harness would swallow `eprintln!`.
+        let _ = writeln!(std::io::stderr(), "note: quoting was not tried in the absent {program}");
     }
     found
 }

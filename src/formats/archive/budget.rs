@@ -7,7 +7,7 @@ use std::rc::Rc;
 const MAX_GIB: u64 = 128;
 /// Any archive may unpack to this much, however well it is compressed.
 const FREE_GIB: u64 = 1;
-/// Real packages stay under 20.
+/// Code and weights compress a few times over, and zeros a thousand times.
 const MAX_RATIO: u64 = 200;
 
 /// Clones share their counts.

@@ -9,7 +9,7 @@ use object::{LittleEndian as LE, U32, U64};
 
 use super::grow::{Table, append_segment};
 use super::image::{Image, Segment};
-use super::versions;
+use super::{Elf, versions};
 
 /// The tags other than search paths whose values are offsets into the string table.
 const STRING_TAGS: [DynamicTag; 7] = [
@@ -24,20 +24,29 @@ const STRING_TAGS: [DynamicTag; 7] = [
 
 /// Gives the file exactly this `DT_RPATH`, or none if it is empty, and no `DT_RUNPATH`.
 pub fn set_search_path(path: &Path, search_path: &[String]) -> Result<()> {
-    edit(path, |image| replace_search_path(image, search_path))
+    let expected = |before| Elf { rpath: search_path.into(), runpath: Vec::new(), ..before };
+    edit(path, |image| replace_search_path(image, search_path), expected)
         .with_context(|| format!("cannot set the search path of {}", path.display()))
 }
 
 /// Withdraws the request for an executable stack, for which glibc 2.41 refuses to open a library.
 pub fn clear_executable_stack(path: &Path) -> Result<()> {
-    edit(path, protect_stack)
+    edit(path, protect_stack, |before| Elf { executable_stack: false, ..before })
         .with_context(|| format!("cannot clear the executable stack of {}", path.display()))
 }
 
-fn edit(path: &Path, change: impl FnOnce(&mut Image) -> Result<()>) -> Result<()> {
+fn edit(
+    path: &Path,
+    change: impl FnOnce(&mut Image) -> Result<()>,
+    expected: impl FnOnce(Elf) -> Elf,
+) -> Result<()> {
     let mut image = Image::read(fs_err::OpenOptions::new().read(true).write(true).open(path)?)?;
+    let expected = expected(Elf::describe(&image)?);
     change(&mut image)?;
-    image.save()
+    image.save()?;
+    // Tables can overlap, and sections can contradict segments, in more ways than can be foreseen.
+    ensure!(Elf::read(path)? == Some(expected), "its headers contradict each other");
+    Ok(())
 }
 
 fn protect_stack(image: &mut Image) -> Result<()> {

@@ -41,7 +41,8 @@ impl Args {
         let cached = if self.dry_run {
             0
         } else {
-            export::Cache::open(&store)?.trim(None)? + fetch::trim_cache(&store.download_cache())?
+            export::Cache::as_it_is(&store)?.trim(None)?
+                + fetch::trim_cache(&store.download_cache())?
         };
         let generations = self.older_than.map(|_| count(old.len(), "generation") + " and ");
         report::say(format_args!(

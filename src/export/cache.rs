@@ -10,11 +10,14 @@ use memmap2::Mmap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::store::{Store, if_present, map_file, temporary_beside};
 
 const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";
 const DEFAULT_BOUND_MB: u64 = 5000;
+const NEEDS_WRITING: &str =
+    "an export keeps its pieces in the store; set MLPKG_HOME to one that you can write to";
 
 pub struct Cache {
     folder: PathBuf,
@@ -31,6 +34,13 @@ pub struct Piece<T> {
 
 impl Cache {
     pub fn open(store: &Store) -> Result<Self> {
+        let cache = Self::as_it_is(store)?;
+        fs_err::create_dir_all(&cache.folder).hint(NEEDS_WRITING)?;
+        Ok(cache)
+    }
+
+    /// Makes nothing, so it can be trimmed on a full disk.
+    pub fn as_it_is(store: &Store) -> Result<Self> {
         let megabytes = match std::env::var(BOUND_VARIABLE).ok().filter(|it| !it.is_empty()) {
             Some(text) => (text.parse()).with_context(|| {
                 format!("{BOUND_VARIABLE} is `{text}`, not a number of megabytes")
@@ -38,7 +48,6 @@ impl Cache {
             None => DEFAULT_BOUND_MB,
         };
         let folder = store.cache_folder().join("export");
-        fs_err::create_dir_all(&folder)?;
         Ok(Self { folder, bound: u64::saturating_mul(megabytes, 1_000_000) })
     }
 
@@ -62,7 +71,7 @@ impl Cache {
         write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<T>,
     ) -> Result<Piece<T>> {
         let path = self.folder.join(key.short());
-        let temporary = temporary_beside(&path)?;
+        let temporary = temporary_beside(&path).hint(NEEDS_WRITING)?;
         let mut out = BufWriter::with_capacity(1 << 20, temporary.as_file());
         let index = write(&mut out)?;
         let length = out.stream_position()?;
@@ -80,7 +89,7 @@ impl Cache {
     /// Brings the cache within its bound, but keeps `spared`. Returns the bytes that it freed.
     pub fn trim(&self, spared: Option<&Path>) -> Result<u64> {
         let mut files = Vec::new();
-        for entry in fs_err::read_dir(&self.folder)? {
+        for entry in if_present(fs_err::read_dir(&self.folder))?.into_iter().flatten() {
             let entry = entry?;
             if let Some(metadata) = if_present(entry.metadata())? {
                 files.push((Reverse(metadata.modified()?), entry.path(), metadata.len()));

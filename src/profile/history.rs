@@ -19,13 +19,14 @@ pub fn rollback(store: &Store, name: &ProfileName, to: Option<u32>) -> Result<Pr
 pub fn remove(store: &Store, name: &ProfileName) -> Result<usize> {
     let _lock = store.lock_profile(name)?;
     let generations = store.generations(name)?.len();
+    // Even with none, since a removal that crashed may have left their folder.
+    store.delete_profile(name)?;
     if generations == 0 {
         let installed = store.profiles()?;
         let hint = closest(name, installed.iter().map(|name| &**name))
             .map_or("see `mlpkg list --profiles`".into(), |near| format!("did you mean `{near}`?"));
         return Err(anyhow!("there is no profile `{name}`").hint(hint));
     }
-    store.delete_profile(name)?;
     Ok(generations)
 }
 

@@ -17,7 +17,7 @@ use crate::formats::lock::Closure;
 use crate::formats::object_name::ObjectName;
 use crate::formats::wheel;
 use crate::report;
-use crate::store::Draft;
+use crate::store::{Draft, Store};
 
 /// A package of a closure, and its object.
 #[derive(Clone, Debug)]
@@ -79,7 +79,7 @@ impl Realiser<'_> {
                 let download =
                     self.download_project(outline, &wheel.name, &wheel.file, wheel.sha256)?;
                 // A zip lists its files' modes at its end, so it cannot be unpacked as it arrives.
-                let spool = spool(download, label, draft.root())?;
+                let spool = spool(download, label, self.store)?;
                 unpack_wheel::unpack(
                     spool.as_file(),
                     wheel::only_python(&wheel.file).as_deref(),
@@ -129,13 +129,9 @@ fn consume<T>(
     download.finish().and(outcome)
 }
 
-/// The whole download, checked, as a temporary file in `folder`.
-pub fn spool(
-    download: Download,
-    label: &str,
-    folder: &std::path::Path,
-) -> Result<tempfile::NamedTempFile> {
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+/// The whole download, checked, as a temporary file.
+pub fn spool(download: Download, label: &str, store: &Store) -> Result<tempfile::NamedTempFile> {
+    let mut file = store.scratch_file()?;
     consume(download, label, |input| Ok(std::io::copy(input, &mut file)?))?;
     Ok(file)
 }

@@ -138,7 +138,7 @@ impl Realiser<'_> {
         match (pin, closure.settings(name).location) {
             (Pin::File { file, sha256 }, _) => {
                 let download = self.download_project(closure, name, file, *sha256)?;
-                take_file(spool(download, file, draft.root())?.path(), true, draft)
+                take_file(spool(download, file, self.store)?.path(), true, draft)
             }
             (Pin::Commit { commit }, Some(Location::Git { url, .. })) => {
                 self.fill_from_git(&url, commit, draft)
@@ -180,7 +180,7 @@ impl Realiser<'_> {
                 .hint("then run `mlpkg source add FILE`"),
                 None => error.hint("or fetch it by other means, and run `mlpkg source add FILE`"),
             })?;
-        take_file(spool(download, TOP, draft.root())?.path(), unpack, draft)
+        take_file(spool(download, TOP, self.store)?.path(), unpack, draft)
     }
 
     fn fill_from_git(&self, url: &str, commit: &Commit, draft: &mut Draft) -> Result<()> {

@@ -119,8 +119,9 @@ impl Store {
 
     /// The profile's symlink goes first, so that it never dangles.
     pub fn delete_profile(&self, profile: &ProfileName) -> Result<()> {
-        if self.last_installed().as_ref() == Some(profile) {
-            disk::remove_tree(&self.home().join("last-installed"))?;
+        let last = self.home().join("last-installed");
+        if disk::if_present(fs_err::read_link(&last))?.is_some_and(|it| it.ends_with(&**profile)) {
+            disk::remove_tree(&last)?;
         }
         disk::remove_tree(&self.profile_path(profile))?;
         disk::sync_folder(&self.home().join("profiles"))?;

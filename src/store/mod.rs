@@ -169,7 +169,7 @@ impl Store {
 
     /// The object that `derivation` gave earlier, if it is still here.
     pub fn lookup(&self, derivation: &Derivation) -> Result<Option<ObjectName>> {
-        match read_realisation(&self.realisation_path(derivation)) {
+        match read_realisation(&self.realisation_path(derivation))? {
             Some(Realisation { object, .. }) if self.hold(&object)? => Ok(Some(object)),
             _ => Ok(None),
         }
@@ -217,12 +217,14 @@ impl Store {
         )
     }
 
-    /// Every readable record, with the file that holds it.
+    /// Every record that parses, with the file that holds it.
     pub fn realisations(&self) -> Result<Vec<(PathBuf, Realisation)>> {
         let folder = self.home().join("derivations");
-        let paths =
-            disk::parsed_names::<PathBuf>(&folder)?.into_iter().map(|name| folder.join(name));
-        Ok(paths.filter_map(|path| read_realisation(&path).map(|record| (path, record))).collect())
+        let mut all = Vec::new();
+        for path in disk::parsed_names::<PathBuf>(&folder)?.iter().map(|name| folder.join(name)) {
+            all.extend(read_realisation(&path)?.map(|record| (path, record)));
+        }
+        Ok(all)
     }
 
     fn realisation_path(&self, derivation: &Derivation) -> PathBuf {
@@ -230,8 +232,8 @@ impl Store {
     }
 }
 
-fn read_realisation(path: &Path) -> Option<Realisation> {
-    serde_json::from_slice(&fs_err::read(path).ok()?).ok()
+fn read_realisation(path: &Path) -> Result<Option<Realisation>> {
+    Ok(if_present(fs_err::read(path))?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
 }
 
 fn unreadable<T>(object: &ObjectName, result: Result<T>) -> Result<T> {

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::{Store, disk, process};
 use crate::formats::object_name::ObjectName;
@@ -25,6 +26,13 @@ impl Store {
         let folder = self.own_temporary_path()?;
         fs_err::create_dir(&folder)?;
         Ok(folder)
+    }
+
+    /// Beside the drafts: inside one, it would be published if its removal failed.
+    pub fn scratch_file(&self) -> Result<NamedTempFile> {
+        let path = self.own_temporary_path()?;
+        let file = fs_err::File::create_new(&path)?.into_file();
+        Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(path)?))
     }
 
     /// A free name that this process's lease protects.

@@ -8,6 +8,7 @@ mod doctor;
 mod editing;
 mod errors;
 mod export;
+mod faults;
 mod fetch;
 mod fuzzed;
 mod hostile;

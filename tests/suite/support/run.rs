@@ -1,8 +1,11 @@
 //! Runs a command, and makes claims about how it went.
 
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+
+use nix::sys::signal::{SigHandler, Signal, signal};
 
 #[must_use = "nothing has run yet"]
 pub struct Run(Command);
@@ -18,6 +21,9 @@ pub struct Output {
 impl Run {
     pub(super) fn new(mut command: Command) -> Self {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // The tests themselves may have been started with SIGINT ignored.
+        // SAFETY: `signal` is async-signal-safe, and no handler is installed.
+        unsafe { command.pre_exec(|| Ok(signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
         Self(command)
     }
 
@@ -77,6 +83,18 @@ impl From<std::process::Output> for Output {
 }
 
 impl Output {
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn failed(self) -> Self {
+        assert_eq!(self.status, Some(1), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
     /// Asserts that stderr holds `part`.
     #[track_caller]
     pub fn says(self, part: &str) -> Self {

@@ -5,21 +5,23 @@
 //! that it is real. The reader follows the true chain of blocks. It takes a guess that starts where
 //! the last block ended, and otherwise decodes by itself, so a chance marker costs only time.
 
+mod bits;
 mod block;
+mod huffman;
+mod marker;
+mod symbols;
+mod unsort;
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use lbzip2::bitreader::BitReader;
-use lbzip2::block_scan::find_next_block;
-use lbzip2::{BLOCK_MAGIC, FINAL_MAGIC};
-
+use self::bits::Bits;
 use self::block::Block;
+use self::marker::{BLOCK_MARKER, END_MARKER, MARKER_BITS, find_block};
 use super::lookahead::{Lookahead, cut_short};
 
-const MARKER_BITS: usize = 48;
 /// 900,000 symbols of 20 bits each, and their tables.
 const MAX_BLOCK_SIZE: usize = 2_400_000;
 /// A block of incompressible data.
@@ -95,22 +97,24 @@ impl<R: Read> Decoder<R> {
                 continue;
             };
 
-            let mut bits = BitReader::from_bit_offset(self.input.peek(11)?, self.position % 8);
-            let (marker, stated) =
-                bits.read_u64(48).zip(bits.read_u32(32)).ok_or_else(cut_short)?;
+            let mut bits = Bits::new(self.input.peek(11)?, self.position % 8);
+            let (marker, stated) = (bits.read(MARKER_BITS as u32), bits.read(32) as u32);
+            if bits.is_past_end() {
+                return Err(cut_short());
+            }
             match marker {
-                BLOCK_MAGIC => {
+                BLOCK_MARKER => {
                     let block = self.decode_block()?;
                     self.advance(block.bits);
                     self.checksum = Some(checksum.rotate_left(1) ^ stated);
                     return Ok(Some(block));
                 }
-                FINAL_MAGIC if stated == checksum => {
+                END_MARKER if stated == checksum => {
                     let end = (self.position + MARKER_BITS + 32).next_multiple_of(8);
                     self.advance(end - self.position);
                     self.checksum = None;
                 }
-                FINAL_MAGIC => return Err(damaged("a stream has the wrong checksum")),
+                END_MARKER => return Err(damaged("a stream has the wrong checksum")),
                 _ => return Err(damaged("a block has no marker")),
             }
         }
@@ -147,7 +151,7 @@ impl<R: Read> Decoder<R> {
             let step_end = from / 8 + SEARCH_STEP;
             let bytes = self.input.peek(step_end)?;
             let bytes = &bytes[..bytes.len().min(step_end)];
-            let marker = find_next_block(bytes, from as u64).map(|found| found.bit_offset as usize);
+            let marker = find_block(bytes, from);
             if marker.is_none() && bytes.len() == step_end {
                 // A marker may straddle two steps.
                 self.searched = origin + step_end * 8 - 2 * MARKER_BITS;

@@ -36,15 +36,34 @@ fn streams_and_blocks_come_out_in_order() {
 }
 
 #[test]
+fn short_periodic_and_skewed_data_decodes() {
+    // Each byte is half as frequent as the one before, which takes the longest codes.
+    let skewed = noise(600_000).chunks(3).map(|it| u32::from_le_bytes([it[0], it[1], it[2], 1]).trailing_zeros() as u8).collect();
+    let runs = (0..600).flat_map(|length| vec![length as u8; length]).collect();
+    let samples = (1..20).flat_map(|count| [b"a".repeat(count), b"ab".repeat(count)]);
+    for data in samples.chain([noise(3000).repeat(7), b"abc".repeat(30_000), skewed, runs]) {
+        assert!(decode(&encode(&data)).unwrap() == data, "{} bytes", data.len());
+    }
+}
+
+#[test]
+fn a_marker_is_found_at_every_bit() {
+    for start in 0..=80 {
+        let bytes = (u128::from(BLOCK_MARKER) << (80 - start)).to_be_bytes();
+        assert_eq!([0, start, start + 1].map(|from| find_block(&bytes, from)), [Some(start), Some(start), None]);
+    }
+}
+
+#[test]
 fn a_marker_inside_a_block_is_not_a_boundary() {
     // A block's header has 16 bits for each 16 byte values, saying which occur. Spell the marker.
-    let alphabet: Vec<u8> = (0..48).filter(|bit| BLOCK_MAGIC >> (47 - bit) & 1 == 1).collect();
+    let alphabet: Vec<u8> = (0..48).filter(|bit| BLOCK_MARKER >> (47 - bit) & 1 == 1).collect();
     let mut data: Vec<u8> =
         noise(400_000).iter().map(|&byte| alphabet[usize::from(byte) % alphabet.len()]).collect();
     // A run would add its length to the alphabet.
     data.dedup();
     let encoded = encode(&data);
-    assert!(find_next_block(&encoded[..64], 33).is_some(), "the first block has no false marker");
+    assert!(find_block(&encoded[..64], 33).is_some(), "the first block has no false marker");
     assert!(decode(&encoded).unwrap() == data);
 }
 

@@ -1,18 +1,19 @@
 //! Keeps what was compressed before. The least recently used goes once the cache is over its bound.
 
 use std::cmp::Reverse;
-use std::io::{BufWriter, Seek, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use memmap2::Mmap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
-use crate::store::{Store, if_present, map_file, temporary_beside};
+use crate::store::{Store, WRITE_BEHIND, if_present, start_writing_out, temporary_beside};
 
 const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";
 const DEFAULT_BOUND_MB: u64 = 5000;
@@ -27,8 +28,8 @@ pub struct Cache {
 /// A run of compressed bytes, with what an archive must know to splice it in. Its file holds the
 /// bytes, the index as JSON, the bytes' length, and a hash of all that.
 pub struct Piece<T> {
-    file: Mmap,
-    length: usize,
+    file: File,
+    pub size: u64,
     pub index: T,
 }
 
@@ -59,6 +60,10 @@ impl Cache {
         path
     }
 
+    pub fn has(&self, key: Blake3) -> bool {
+        self.folder.join(key.short()).exists()
+    }
+
     /// `None` if it is absent or damaged.
     pub fn find<T: DeserializeOwned>(&self, key: Blake3) -> Option<Piece<T>> {
         Piece::read(&self.path(&key.short()))
@@ -68,22 +73,20 @@ impl Cache {
     pub fn add<T: Serialize + DeserializeOwned>(
         &self,
         key: Blake3,
-        write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<T>,
+        write: impl FnOnce(&mut BufWriter<&File>) -> Result<T>,
     ) -> Result<Piece<T>> {
         let path = self.folder.join(key.short());
         let temporary = temporary_beside(&path).hint(NEEDS_WRITING)?;
         let mut out = BufWriter::with_capacity(1 << 20, temporary.as_file());
         let index = write(&mut out)?;
-        let length = out.stream_position()?;
+        let size = out.stream_position()?;
         serde_json::to_writer(&mut out, &index)?;
-        out.write_all(&length.to_le_bytes())?;
+        out.write_all(&size.to_le_bytes())?;
         out.flush()?;
-        let hash = blake3::hash(&map_file(temporary.path())?);
+        let hash = hash_start(temporary.as_file(), u64::MAX)?;
         out.write_all(hash.as_bytes())?;
-        out.into_inner().map_err(std::io::IntoInnerError::into_error)?;
-        let piece = Piece { file: map_file(temporary.path())?, length: length.try_into()?, index };
-        temporary.persist(path)?;
-        Ok(piece)
+        out.into_inner().map_err(io::IntoInnerError::into_error)?;
+        Ok(Piece { file: temporary.persist(path)?, size, index })
     }
 
     /// Brings the cache within its bound, but keeps `spared`. Returns the bytes that it freed.
@@ -112,16 +115,34 @@ impl Cache {
 
 impl<T: DeserializeOwned> Piece<T> {
     fn read(path: &Path) -> Option<Self> {
-        let file = map_file(path).ok()?;
-        let (covered, hash) = file.split_last_chunk::<32>()?;
-        let (rest, length) =
-            covered.split_last_chunk().filter(|_| blake3::hash(covered) == *hash)?;
-        let length = u64::from_le_bytes(*length).try_into().ok()?;
-        let index = serde_json::from_slice(rest.get(length..)?).ok()?;
-        Some(Self { file, length, index })
+        let file = fs_err::File::open(path).ok()?.into_file();
+        let index_end = file.metadata().ok()?.len().checked_sub(8 + 32)?;
+        let (mut size, mut hash) = ([0; 8], [0; 32]);
+        file.read_exact_at(&mut size, index_end).ok()?;
+        file.read_exact_at(&mut hash, index_end + 8).ok()?;
+        hash_start(&file, index_end + 8).ok().filter(|found| *found == hash)?;
+        let size = u64::from_le_bytes(size);
+        let mut index = vec![0; index_end.checked_sub(size)?.try_into().ok()?];
+        file.read_exact_at(&mut index, size).ok()?;
+        Some(Self { file, size, index: serde_json::from_slice(&index).ok()? })
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        &self.file[..self.length]
+    pub fn reader(&self) -> io::Result<io::Take<&File>> {
+        (&self.file).rewind()?;
+        Ok((&self.file).take(self.size))
     }
+
+    /// The kernel does the copying.
+    pub fn copy_to(&self, mut out: &File) -> io::Result<()> {
+        let mut rest = self.reader()?;
+        while io::copy(&mut rest.by_ref().take(WRITE_BEHIND), &mut out)? > 0 {
+            start_writing_out(out);
+        }
+        Ok(())
+    }
+}
+
+fn hash_start(mut file: &File, length: u64) -> io::Result<blake3::Hash> {
+    file.rewind()?;
+    Ok(blake3::Hasher::new().update_reader(file.take(length))?.finalize())
 }

@@ -39,7 +39,7 @@ impl Kind {
         if item.elf().is_some() {
             return Ok(Self::Compiled);
         }
-        if !item.content.is_executable() {
+        if !(item.content.is_executable() && item.content.is_script()?) {
             return Ok(Self::NeedsNothing);
         }
         let contents = item.content.read()?;

@@ -2,15 +2,17 @@
 
 use std::io::{self, Write};
 
+use anyhow::Result;
 use flate2::{Compress, Compression, FlushCompress};
-use rayon::prelude::*;
+
+use crate::formats::pipeline::Pipeline;
 
 /// Ends a deflate stream: an empty final block.
 pub const DEFLATE_END: [u8; 2] = [3, 0];
-/// How much is compressed at once.
-pub const WINDOW: usize = 64 << 20;
+/// Deflate, with no name and no time, from Unix.
+pub const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3];
 
-const DEFLATE_LEVEL: u32 = 5;
+const DEFLATE_LEVEL: u32 = 2;
 const ZSTD_LEVEL: i32 = 6;
 
 #[derive(Clone, Copy)]
@@ -24,25 +26,51 @@ pub struct Chunk {
     pub bytes: Vec<u8>,
     /// Of what went in.
     pub crc: crc32fast::Hasher,
+    /// Whether [`Compressor::cut`] ended it.
+    pub is_last: bool,
 }
 
 impl Codec {
-    pub fn compress(self, data: &[u8]) -> io::Result<Vec<Chunk>> {
-        let chunk = |data| {
-            let mut crc = crc32fast::Hasher::new();
-            crc.update(data);
-            let bytes = match self {
-                Self::Deflate => deflate(data)?,
-                Self::Zstd => zstd_frame(data)?,
-            };
-            Ok(Chunk { bytes, crc })
-        };
-        let size = match self {
+    /// Compresses what `write` writes. Returns its result, and the CRC of what it wrote.
+    pub fn compress<T>(
+        self,
+        mut out: impl Write,
+        write: impl FnOnce(&mut dyn Write) -> Result<T>,
+    ) -> Result<(T, crc32fast::Hasher)> {
+        let mut crc = crc32fast::Hasher::new();
+        let mut compressor = Compressor::new(self, |chunk: Chunk| {
+            crc.combine(&chunk.crc);
+            Ok(out.write_all(&chunk.bytes)?)
+        });
+        let outcome = write(&mut compressor)?;
+        compressor.cut()?;
+        compressor.finish()?;
+        Ok((outcome, crc))
+    }
+
+    fn chunk_size(self) -> usize {
+        match self {
             Self::Deflate => 1 << 20,
             Self::Zstd => 4 << 20,
-        };
-        data.par_chunks(size).map(chunk).collect()
+        }
     }
+
+    fn chunk(self, data: &[u8], is_last: bool) -> io::Result<Chunk> {
+        let mut crc = crc32fast::Hasher::new();
+        crc.update(data);
+        let bytes = match self {
+            _ if data.is_empty() => Vec::new(),
+            Self::Deflate => deflate(data)?,
+            Self::Zstd => zstd_frame(data)?,
+        };
+        Ok(Chunk { bytes, crc, is_last })
+    }
+}
+
+/// What follows the last chunk of a gzip member.
+pub fn gzip_end(crc: crc32fast::Hasher) -> Vec<u8> {
+    let length = (crc.total_len() as u32).to_le_bytes();
+    [&DEFLATE_END[..], &crc.finalize().to_le_bytes(), &length].concat()
 }
 
 fn deflate(data: &[u8]) -> io::Result<Vec<u8>> {
@@ -51,7 +79,6 @@ fn deflate(data: &[u8]) -> io::Result<Vec<u8>> {
     let mut state = Compress::new(Compression::new(DEFLATE_LEVEL), false);
     state.compress_vec(data, &mut out, FlushCompress::Sync)?;
     assert!(state.total_in() == data.len() as u64 && out.len() < out.capacity());
-    out.shrink_to_fit();
     Ok(out)
 }
 
@@ -61,37 +88,53 @@ fn zstd_frame(data: &[u8]) -> io::Result<Vec<u8>> {
     compressor.compress(data)
 }
 
-/// Compresses a stream, a window at a time. `flush` writes out the rest.
-pub struct Compressor<W> {
+/// Cuts what it is given into chunks, and hands them to `take` in order, compressed.
+pub struct Compressor<F> {
     codec: Codec,
-    out: W,
+    take: F,
     pending: Vec<u8>,
-    /// Of all that has been flushed.
-    pub crc: crc32fast::Hasher,
+    chunks: Pipeline<io::Result<Chunk>>,
 }
 
-impl<W: Write> Compressor<W> {
-    pub fn new(codec: Codec, out: W) -> Self {
-        Self { codec, out, pending: Vec::new(), crc: crc32fast::Hasher::new() }
+impl<F: FnMut(Chunk) -> Result<()>> Compressor<F> {
+    pub fn new(codec: Codec, take: F) -> Self {
+        Self { codec, take, pending: Vec::new(), chunks: Pipeline::default() }
+    }
+
+    /// Ends a chunk here, however short it is.
+    pub fn cut(&mut self) -> Result<()> {
+        self.start_chunk(true)
+    }
+
+    /// Waits for all that was cut.
+    pub fn finish(mut self) -> Result<()> {
+        while let Some(chunk) = self.chunks.pop() {
+            (self.take)(chunk?)?;
+        }
+        Ok(())
+    }
+
+    fn start_chunk(&mut self, is_last: bool) -> Result<()> {
+        let (codec, data) = (self.codec, std::mem::take(&mut self.pending));
+        self.chunks.push(move || codec.chunk(&data, is_last));
+        match self.chunks.is_full().then(|| self.chunks.pop()).flatten() {
+            Some(chunk) => (self.take)(chunk?),
+            None => Ok(()),
+        }
     }
 }
 
-impl<W: Write> Write for Compressor<W> {
+impl<F: FnMut(Chunk) -> Result<()>> Write for Compressor<F> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        let taken = data.len().min(WINDOW - self.pending.len());
-        self.pending.extend_from_slice(&data[..taken]);
-        if self.pending.len() == WINDOW {
-            self.flush()?;
+        if self.pending.len() == self.codec.chunk_size() {
+            self.start_chunk(false).map_err(io::Error::other)?;
         }
+        let taken = data.len().min(self.codec.chunk_size() - self.pending.len());
+        self.pending.extend_from_slice(&data[..taken]);
         Ok(taken)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        for chunk in self.codec.compress(&self.pending)? {
-            self.out.write_all(&chunk.bytes)?;
-            self.crc.combine(&chunk.crc);
-        }
-        self.pending.clear();
         Ok(())
     }
 }

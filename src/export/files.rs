@@ -1,19 +1,20 @@
 //! The files of an export, described without being copied anywhere.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Deref;
+use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::Serialize;
 
-use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::elf::Elf;
 use crate::formats::listing::{self, Entry};
+use crate::formats::placeholder::{self, Mode};
 use crate::formats::relpath::RelPath;
-use crate::store::map_file;
+use crate::store::{copy_buffers, read_checked};
 
 /// The package of the files that mlpkg adds.
 pub const OWN_PACKAGE: &str = "mlpkg";
@@ -45,9 +46,9 @@ pub struct Stored {
     pub path: PathBuf,
     pub file: listing::File,
     pub elf: Option<Arc<Elf>>,
+    /// C strings that hold the placeholder, each with one of the same length to take its place.
+    pub edits: Vec<(String, String)>,
 }
-
-pub type Bytes = Box<dyn Deref<Target = [u8]> + Send + Sync>;
 
 impl Item {
     pub fn own(content: Content) -> Self {
@@ -91,26 +92,47 @@ impl Content {
         }
     }
 
-    pub fn read(&self) -> Result<Bytes> {
-        Ok(match self {
-            Self::Stored(stored) => match &stored.file.placeholder {
-                None => Box::new(stored.read()?),
-                Some(placeholder) => {
-                    let mut filled = Vec::new();
-                    let nowhere = if placeholder.has_room_for(NOWHERE) { NOWHERE } else { "/" };
-                    placeholder.fill(&stored.read()?, nowhere, &mut filled)?;
-                    Box::new(filled)
-                }
-            },
-            Self::Made { bytes, .. } => Box::new(bytes.clone()),
-            Self::Symlink(_) | Self::Folder => Box::new(Vec::new()),
-        })
+    /// As it will be written, which differs where a text file has a placeholder.
+    pub fn exact_size(&self) -> Result<u64> {
+        match self {
+            Self::Stored(Stored { file: listing::File { placeholder: Some(it), .. }, .. })
+                if it.mode == Mode::Text =>
+            {
+                Ok(self.read()?.len() as u64)
+            }
+            _ => Ok(self.size()),
+        }
+    }
+
+    pub fn is_script(&self) -> Result<bool> {
+        match self {
+            Self::Stored(stored) => stored.is_script(),
+            Self::Made { bytes, .. } => Ok(bytes.starts_with(b"#!")),
+            Self::Symlink(_) | Self::Folder => Ok(false),
+        }
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.copy_to(&mut bytes).map(|()| bytes)
+    }
+
+    pub fn copy_to(&self, out: &mut impl Write) -> Result<()> {
+        match self {
+            Self::Stored(stored) => stored.copy_to(out),
+            Self::Made { bytes, .. } => Ok(out.write_all(bytes)?),
+            Self::Symlink(_) | Self::Folder => Ok(()),
+        }
     }
 
     /// Describes it exactly, without reading the store and without naming the store's path.
     pub fn identity(&self) -> impl Serialize + use<> {
-        match self {
-            Self::Stored(stored) => Entry::File(stored.file.clone()),
+        let mut edits = Vec::new();
+        let entry = match self {
+            Self::Stored(stored) => {
+                edits.clone_from(&stored.edits);
+                Entry::File(stored.file.clone())
+            }
             Self::Made { bytes, executable } => Entry::File(listing::File {
                 blake3: Blake3::of(bytes),
                 size: self.size(),
@@ -119,20 +141,40 @@ impl Content {
             }),
             Self::Symlink(target) => Entry::Symlink(target.clone()),
             Self::Folder => Entry::Folder,
-        }
+        };
+        (entry, edits)
     }
 }
 
 impl Stored {
+    pub fn new(path: PathBuf, file: listing::File, elf: Option<Elf>) -> Self {
+        Self { path, file, elf: elf.map(Arc::new), edits: Vec::new() }
+    }
+
     /// As the object has it, placeholder and all.
-    pub fn read(&self) -> Result<memmap2::Mmap> {
-        let bytes = map_file(&self.path)?;
-        if Blake3::of(&bytes) != self.file.blake3 {
-            return Err(
-                anyhow!("{} is damaged", self.path.display()).hint("run `mlpkg verify --repair`")
-            );
-        }
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        read_checked(&self.path, &self.file, |input| copy_buffers(input, &mut bytes))?;
         Ok(bytes)
+    }
+
+    pub fn is_script(&self) -> Result<bool> {
+        let mut start = Vec::new();
+        fs_err::File::open(&self.path)?.take(2).read_to_end(&mut start)?;
+        Ok(start == b"#!")
+    }
+
+    fn copy_to(&self, out: &mut impl Write) -> Result<()> {
+        read_checked(&self.path, &self.file, |input| {
+            let Some(placeholder) = &self.file.placeholder else { return copy_buffers(input, out) };
+            let nowhere = if placeholder.has_room_for(NOWHERE) { NOWHERE } else { "/" };
+            placeholder.in_pieces(input, |piece| {
+                let edited = self.edits.iter().fold(Cow::from(piece), |piece, (old, new)| {
+                    placeholder::replace(&piece, old.as_bytes(), new.as_bytes()).into()
+                });
+                placeholder.fill(&edited, nowhere, out)
+            })
+        })
     }
 }
 

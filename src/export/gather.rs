@@ -1,7 +1,5 @@
 //! Lists the files of one closure as its objects have them, less those that are excluded.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use rayon::prelude::*;
 
@@ -42,7 +40,7 @@ pub fn gather(store: &Store, merged: &Merged, environment: Option<&ObjectName>) 
         let finished = |it: &&Item| it.stored().is_some_and(|it| it.file.placeholder.is_none());
         if let Some(package) = source.filter(finished).map(|source| source.package.clone()) {
             let origin = store.path(environment).join(path);
-            let content = Content::Stored(Stored { path: origin, file: file.clone(), elf: None });
+            let content = Content::Stored(Stored::new(origin, file.clone(), None));
             files.entry(path.clone()).or_insert(Item { package, content });
         }
     }
@@ -53,8 +51,8 @@ fn item(store: &Store, source: &Source) -> Result<Item> {
     let content = match &source.entry {
         Entry::File(file) => {
             let path = store.path(&source.object).join(&source.path);
-            let elf = Elf::read(&path)?.map(Arc::new);
-            Content::Stored(Stored { path, file: file.clone(), elf })
+            let elf = Elf::read(&path)?;
+            Content::Stored(Stored::new(path, file.clone(), elf))
         }
         Entry::Symlink(target) => Content::Symlink(target.clone()),
         Entry::Folder => Content::Folder,

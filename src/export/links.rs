@@ -121,10 +121,7 @@ fn stand_in(item: &Item, real: &RelPath, alias: &RelPath) -> Option<Content> {
             return elf::stub(&stored.path, &route).ok().map(Content::script);
         }
         (_, Some(_)) => true,
-        _ => {
-            let is_script = || item.content.read().is_ok_and(|it| it.starts_with(b"#!"));
-            item.content.is_executable() && is_script()
-        }
+        _ => item.content.is_executable() && item.content.is_script().unwrap_or(false),
     };
     if is_program && (is_large || !is_beside) {
         let keeps_name = item.elf().is_some() && real.as_str() != INTERPRETER;

@@ -14,11 +14,17 @@ use crate::formats::shell::quote;
 
 /// Returns the scripts that still name a prefix, where it cannot be rewritten.
 pub fn relocate(files: &mut Files, rules: &ExportRules) -> Result<Vec<RelPath>> {
+    for (path, item) in files.iter_mut() {
+        if let Content::Stored(stored) = &mut item.content {
+            stored.edits = relative_search_paths(path, stored)
+                .with_context(|| format!("cannot relocate {path}"))?;
+        }
+    }
     let stored = files.par_iter().filter_map(|(path, item)| Some((path, item.stored()?)));
     let rewritten: Vec<_> = stored
         .filter_map(|(path, stored)| {
             let bytes = match &stored.file.placeholder {
-                Some(it) if it.mode == Mode::Binary => with_relative_search_path(path, stored, it),
+                Some(it) if it.mode == Mode::Binary => Ok(None),
                 None if path.folder() != "bin" || stored.elf.is_some() => Ok(None),
                 _ => Text { path, stored, files, rules }.rewrite(),
             };
@@ -43,26 +49,20 @@ pub fn relocate(files: &mut Files, rules: &ExportRules) -> Result<Vec<RelPath>> 
     Ok(stuck)
 }
 
-/// `None` unless it is an ELF file that looks for libraries by the prefix.
-fn with_relative_search_path(
-    path: &RelPath,
-    stored: &Stored,
-    placeholder: &Placeholder,
-) -> Result<Option<Vec<u8>>> {
-    let search_paths = stored.elf.iter().flat_map(|elf| [&elf.rpath, &elf.runpath]);
-    let mut edited = None;
-    for old in search_paths.map(|it| it.join(":")).filter(|it| it.contains(&placeholder.prefix)) {
-        let new = old.replace(&placeholder.prefix, &format!("$ORIGIN/{}", path.route_to("")));
-        let before = match edited.take() {
-            Some(bytes) => bytes,
-            None => stored.read()?.to_vec(),
-        };
+/// The edits for an ELF file that looks for libraries by the prefix.
+fn relative_search_paths(path: &RelPath, stored: &Stored) -> Result<Vec<(String, String)>> {
+    let placeholder = stored.file.placeholder.as_ref().filter(|it| it.mode == Mode::Binary);
+    let Some((Placeholder { prefix, .. }, elf)) = placeholder.zip(stored.elf.as_ref()) else {
+        return Ok(Vec::new());
+    };
+    let search_paths = [&elf.rpath, &elf.runpath].into_iter().map(|it| it.join(":"));
+    let edit = |old: String| {
+        let new = old.replace(prefix, &format!("$ORIGIN/{}", path.route_to("")));
         ensure!(new.len() <= old.len(), "its search path has no room to grow");
         let padding = "\0".repeat(old.len() - new.len() + 1);
-        let (old, new) = (old + "\0", new + &padding);
-        edited = Some(placeholder::replace(&before, old.as_bytes(), new.as_bytes()));
-    }
-    Ok(edited)
+        Ok((old + "\0", new + &padding))
+    };
+    search_paths.filter(|it| it.contains(prefix)).map(edit).collect()
 }
 
 /// A text file with a placeholder, or a command that may be a script.
@@ -79,6 +79,9 @@ impl Text<'_> {
     }
 
     fn rewrite(&self) -> Result<Option<Vec<u8>>> {
+        if self.prefix().is_none() && !self.stored.is_script()? {
+            return Ok(None);
+        }
         let contents = self.stored.read()?;
         let Some(script) = Script::parse(&contents) else {
             return Ok(self.prefix().map(|prefix| self.body(&contents, prefix, "")));

@@ -7,15 +7,13 @@ use std::mem::ManuallyDrop;
 use anyhow::{Context, Result};
 use tar::{Builder, EntryType, Header};
 
-use super::cache::Piece;
-use super::compress::{Codec, Compressor, DEFLATE_END};
+use super::compress::{Codec, GZIP_HEADER, gzip_end};
 use super::files::{Content, Files, Item};
 use super::write::{Container, Group};
 use crate::formats::relpath::RelPath;
 use crate::store::MODIFIED;
 
-/// Deflate, with no name and no time, from Unix.
-pub const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3];
+const BLOCK_SIZE: u64 = 512;
 pub const TAR_END: [u8; 1024] = [0; 1024];
 
 pub struct Tar(pub Codec);
@@ -30,36 +28,42 @@ pub fn add_folders(files: &mut Files) -> Result<()> {
 }
 
 /// Writes the members of `group`, without the blocks that end an archive.
-pub fn write_members(group: &Group, out: &mut impl Write, done: &dyn Fn(u64)) -> Result<()> {
+pub fn write_members(group: &Group, out: &mut dyn Write, done: &dyn Fn(u64)) -> Result<()> {
     // Dropping a builder would write those blocks. It owns nothing.
     let mut builder = ManuallyDrop::new(Builder::new(out));
     for (path, content) in group {
-        let data = content.read()?;
         let (kind, mode) = match content {
             Content::Symlink(_) => (EntryType::Symlink, 0o777),
             Content::Folder => (EntryType::Directory, 0o755),
             file => (EntryType::Regular, if file.is_executable() { 0o755 } else { 0o644 }),
         };
-        let mut header = header(kind, mode, data.len());
-        let appended = match content {
-            Content::Symlink(target) => builder.append_link(&mut header, path, target),
-            _ => builder.append_data(&mut header, path, &data[..]),
+        let mut append = || {
+            let size = content.exact_size()?;
+            let mut header = header(kind, mode, size);
+            match content {
+                Content::Symlink(target) => builder.append_link(&mut header, path, target)?,
+                // Only the header, since the builder would pull the data and `content` pushes it.
+                _ => builder.append_data(&mut header, path, std::io::empty())?,
+            }
+            content.copy_to(builder.get_mut())?;
+            let padding = size.next_multiple_of(BLOCK_SIZE) - size;
+            anyhow::Ok(builder.get_mut().write_all(&TAR_END[..padding as usize])?)
         };
-        appended.with_context(|| format!("cannot compress {path}"))?;
+        append().with_context(|| format!("cannot compress {path}"))?;
         done(content.size());
     }
     Ok(())
 }
 
 /// Root's, with the store's one time.
-pub fn header(kind: EntryType, mode: u32, size: usize) -> Header {
+pub fn header(kind: EntryType, mode: u32, size: u64) -> Header {
     let mut header = Header::new_gnu();
     header.set_entry_type(kind);
     header.set_mode(mode);
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(MODIFIED.into());
-    header.set_size(size as u64);
+    header.set_size(size);
     header
 }
 
@@ -80,31 +84,26 @@ impl Container for Tar {
         out: &mut (impl Write + Seek),
         done: &dyn Fn(u64),
     ) -> Result<Self::Index> {
-        let mut compressor = Compressor::new(self.0, out);
-        write_members(group, &mut compressor, done)?;
-        compressor.flush()?;
-        Ok((compressor.crc.clone().finalize(), compressor.crc.total_len()))
+        let ((), crc) = self.0.compress(out, |out| write_members(group, out, done))?;
+        Ok((crc.clone().finalize(), crc.total_len()))
     }
 
-    fn join(&self, pieces: &[Piece<Self::Index>], out: &mut impl Write) -> Result<()> {
-        // One gzip member around it all, because some of Java's readers stop after the first.
-        let is_gzip = matches!(self.0, Codec::Deflate);
-        if is_gzip {
-            out.write_all(&GZIP_HEADER)?;
+    /// One gzip member goes around it all, because some of Java's readers stop after the first.
+    fn start(&self) -> &[u8] {
+        if matches!(self.0, Codec::Deflate) { &GZIP_HEADER } else { &[] }
+    }
+
+    fn end(&self, pieces: Vec<(Self::Index, u64)>) -> Result<Vec<u8>> {
+        let mut end = Vec::new();
+        let ((), last) = self.0.compress(&mut end, |out| Ok(out.write_all(&TAR_END)?))?;
+        if matches!(self.0, Codec::Deflate) {
+            let mut crc = crc32fast::Hasher::new();
+            for ((part, length), _) in pieces {
+                crc.combine(&crc32fast::Hasher::new_with_initial_len(part, length));
+            }
+            crc.combine(&last);
+            end.extend(gzip_end(crc));
         }
-        let mut crc = crc32fast::Hasher::new();
-        for piece in pieces {
-            out.write_all(piece.bytes())?;
-            crc.combine(&crc32fast::Hasher::new_with_initial_len(piece.index.0, piece.index.1));
-        }
-        for chunk in self.0.compress(&TAR_END)? {
-            out.write_all(&chunk.bytes)?;
-            crc.combine(&chunk.crc);
-        }
-        if is_gzip {
-            let length = (crc.total_len() as u32).to_le_bytes();
-            out.write_all(&[&DEFLATE_END[..], &crc.finalize().to_le_bytes(), &length].concat())?;
-        }
-        Ok(())
+        Ok(end)
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::REVISION;
-use super::cache::{Cache, Piece};
+use super::cache::Cache;
 use super::files::{Content, Files, OWN_PACKAGE};
 use crate::formats::digest::Blake3;
 use crate::formats::relpath::RelPath;
@@ -34,7 +34,13 @@ pub trait Container {
         done: &dyn Fn(u64),
     ) -> Result<Self::Index>;
 
-    fn join(&self, pieces: &[Piece<Self::Index>], out: &mut impl Write) -> Result<()>;
+    /// What goes before the first piece.
+    fn start(&self) -> &[u8] {
+        &[]
+    }
+
+    /// What follows pieces with these indexes and sizes.
+    fn end(&self, pieces: Vec<(Self::Index, u64)>) -> Result<Vec<u8>>;
 }
 
 /// mlpkg's own files come first, because a tar's folders are among them.
@@ -55,28 +61,30 @@ pub fn write<C: Container>(
     path: &Path,
 ) -> Result<Vec<(String, u64)>> {
     let (groups, format) = (by_package(files), container.name());
-    let look_up = |(_, group): &(_, Vec<(&RelPath, &Content)>)| {
+    let key_of = |(_, group): &(_, Vec<(&RelPath, &Content)>)| {
         let described: Vec<_> = group.iter().map(|(path, it)| (path, it.identity())).collect();
-        let key = Blake3::of(serde_json::to_vec(&(REVISION, format, described))?);
-        Ok((key, cache.find::<C::Index>(key)))
+        Ok(Blake3::of(serde_json::to_vec(&(REVISION, format, described))?))
     };
-    let found: Vec<_> = groups.par_iter().map(look_up).collect::<Result<_>>()?;
-
-    let missing = || groups.iter().zip(&found).filter(|(_, (_, piece))| piece.is_none());
-    if missing().next().is_some() {
+    let keys: Vec<_> = groups.par_iter().map(key_of).collect::<Result<_>>()?;
+    let missing: Vec<_> = groups.iter().zip(&keys).filter(|(_, key)| !cache.has(**key)).collect();
+    if !missing.is_empty() {
         let all = report::count(groups.len(), "package");
-        report::say(format_args!("Compressing {} of {all}", missing().count()));
+        report::say(format_args!("Compressing {} of {all}", missing.len()));
     }
-    let size = missing().flat_map(|((_, group), _)| group).map(|(_, it)| it.size()).sum();
+    let size = missing.iter().flat_map(|((_, group), _)| group).map(|(_, it)| it.size()).sum();
     let bar = report::bytes_bar("Compressing", size);
-    let mut pieces = Vec::new();
-    for ((_, group), (key, piece)) in groups.iter().zip(found) {
-        let pack = || cache.add(key, |out| container.pack(group, out, &|size| bar.inc(size)));
-        pieces.push(piece.map_or_else(pack, Ok)?);
-    }
+
     let mut out = temporary_beside(path)?;
-    container.join(&pieces, &mut out)?;
+    out.write_all(container.start())?;
+    let (mut pieces, mut sizes) = (Vec::new(), Vec::new());
+    for ((name, group), key) in groups.iter().zip(keys) {
+        let pack = || cache.add(key, |out| container.pack(group, out, &|size| bar.inc(size)));
+        let piece = cache.find(key).map_or_else(pack, Ok)?;
+        piece.copy_to(out.as_file())?;
+        sizes.push((name.to_string(), piece.size));
+        pieces.push((piece.index, piece.size));
+    }
+    out.write_all(&container.end(pieces)?)?;
     persist(out, path)?;
-    let sizes = groups.iter().zip(&pieces);
-    Ok(sizes.map(|((name, _), piece)| (name.to_string(), piece.bytes().len() as u64)).collect())
+    Ok(sizes)
 }

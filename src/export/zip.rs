@@ -3,11 +3,9 @@
 use std::io::{Seek, SeekFrom, Write};
 
 use anyhow::{Context, Result, bail};
-use rayon::prelude::*;
 
-use super::cache::Piece;
-use super::compress::{Chunk, Codec, DEFLATE_END, WINDOW};
-use super::files::{Bytes, Content, Files, some_of};
+use super::compress::{Chunk, Codec, Compressor, DEFLATE_END};
+use super::files::{Content, Files, some_of};
 use super::write::{Container, Group};
 use crate::formats::relpath::RelPath;
 use crate::formats::zip_writer::{self, Member};
@@ -41,93 +39,75 @@ impl Container for Zip {
         out: &mut (impl Write + Seek),
         done: &dyn Fn(u64),
     ) -> Result<Self::Index> {
-        let (mut members, mut offset) = (Vec::new(), 0);
-        for batch in batches(group) {
-            // Small files are compressed side by side. A large one comes alone, and is split.
-            let started = batch.par_iter().map(|(_, content)| {
-                let data = content.read()?;
-                let first = Codec::Deflate.compress(&data[..data.len().min(WINDOW)])?;
-                Ok((data, first))
-            });
-            for ((path, content), (data, first)) in
-                batch.iter().zip(started.collect::<Result<Vec<_>>>()?)
-            {
-                let mut member = describe(path, content, data.len(), offset)?;
-                offset += write_member(&mut member, &data, first, out)
-                    .with_context(|| format!("cannot compress {path}"))?;
-                done(content.size());
-                members.push(member);
-            }
+        let members = group.iter().map(|(path, content)| describe(path, content));
+        let members = members.collect::<Result<_>>()?;
+        let mut writer = Writer { out, members, finished: 0, crc: None, offset: 0 };
+        let mut compressor = Compressor::new(Codec::Deflate, |chunk| writer.take(&chunk));
+        for (path, content) in group {
+            content.copy_to(&mut compressor).with_context(|| format!("cannot compress {path}"))?;
+            compressor.cut()?;
+            done(content.size());
         }
-        Ok(members)
+        compressor.finish()?;
+        Ok(writer.members)
     }
 
-    fn join(&self, pieces: &[Piece<Self::Index>], out: &mut impl Write) -> Result<()> {
+    fn end(&self, pieces: Vec<(Self::Index, u64)>) -> Result<Vec<u8>> {
         let (mut members, mut start) = (Vec::new(), 0);
-        for piece in pieces {
-            let moved = |it: &Member| Member { offset: start + it.offset, ..it.clone() };
-            members.extend(piece.index.iter().map(moved));
-            out.write_all(piece.bytes())?;
-            start += piece.bytes().len() as u64;
+        for (index, size) in pieces {
+            members.extend(index.into_iter().map(|it| Member { offset: start + it.offset, ..it }));
+            start += size;
         }
-        Ok(out.write_all(&zip_writer::directory(&members, start)?)?)
+        zip_writer::directory(&members, start)
     }
 }
 
-/// Runs of files that fit a window together, and that are few enough to map at once.
-fn batches<'a, 'b>(mut rest: &'a Group<'b>) -> impl Iterator<Item = &'a Group<'b>> {
-    std::iter::from_fn(move || {
-        let mut size = 0;
-        let fitting = rest.iter().take(4096).take_while(|(_, content)| {
-            size += content.size();
-            size <= WINDOW as u64
-        });
-        let count = fitting.count().max(1);
-        rest.split_off(..count)
-    })
-}
-
-fn describe(path: &RelPath, content: &Content, size: usize, offset: u64) -> Result<Member> {
+fn describe(path: &RelPath, content: &Content) -> Result<Member> {
     let (name, mode) = match content {
         Content::Symlink(_) => bail!("a zip cannot hold the symlink {path}"),
         Content::Folder => (format!("{path}/"), 0o040_755),
         file => (path.to_string(), if file.is_executable() { 0o100_755 } else { 0o100_644 }),
     };
-    let size = size as u64;
-    Ok(Member { name, mode, modified: MODIFIED, crc: 0, size, compressed_size: 0, offset })
+    let size = content.exact_size()?;
+    Ok(Member { name, mode, modified: MODIFIED, crc: 0, size, compressed_size: 0, offset: 0 })
 }
 
-/// `first` is the first window of `data`, compressed. Returns the bytes that the member takes.
-fn write_member(
-    member: &mut Member,
-    data: &Bytes,
-    first: Vec<Chunk>,
-    out: &mut (impl Write + Seek),
-) -> Result<u64> {
-    let end: &[u8] = if member.name.ends_with('/') { &[] } else { &DEFLATE_END };
-    let mut crc = crc32fast::Hasher::new();
-    member.compressed_size = end.len() as u64;
-    let mut header_after = |chunks: &[Chunk]| {
-        for chunk in chunks {
-            crc.combine(&chunk.crc);
-            member.compressed_size += chunk.bytes.len() as u64;
-        }
+/// Takes the chunks of `members`, one member after another.
+struct Writer<W> {
+    out: W,
+    members: Vec<Member>,
+    finished: usize,
+    /// Of the member that is under way.
+    crc: Option<crc32fast::Hasher>,
+    offset: u64,
+}
+
+impl<W: Write + Seek> Writer<W> {
+    fn take(&mut self, chunk: &Chunk) -> Result<()> {
+        let (member, is_first) = (&mut self.members[self.finished], self.crc.is_none());
+        let crc = self.crc.get_or_insert_default();
+        crc.combine(&chunk.crc);
+        let has_end = chunk.is_last && !member.name.ends_with('/');
+        let end: &[u8] = if has_end { &DEFLATE_END } else { &[] };
         member.crc = crc.clone().finalize();
-        member.local_header()
-    };
-    let mut header = header_after(&first)?;
-    out.write_all(&header)?;
-    first.iter().try_for_each(|chunk| out.write_all(&chunk.bytes))?;
-    for window in data.chunks(WINDOW).skip(1) {
-        let chunks = Codec::Deflate.compress(window)?;
-        chunks.iter().try_for_each(|chunk| out.write_all(&chunk.bytes))?;
-        header = header_after(&chunks)?;
+        member.compressed_size += (chunk.bytes.len() + end.len()) as u64;
+        member.offset = self.offset;
+        let header = member.local_header()?;
+        if is_first {
+            self.out.write_all(&header)?;
+        }
+        self.out.write_all(&chunk.bytes)?;
+        self.out.write_all(end)?;
+        if !chunk.is_last {
+            return Ok(());
+        }
+        if !is_first {
+            self.out.seek(SeekFrom::Start(member.offset))?;
+            self.out.write_all(&header)?;
+            self.out.seek(SeekFrom::End(0))?;
+        }
+        self.offset += header.len() as u64 + member.compressed_size;
+        (self.finished, self.crc) = (self.finished + 1, None);
+        Ok(())
     }
-    out.write_all(end)?;
-    if data.len() > WINDOW {
-        out.seek(SeekFrom::Start(member.offset))?;
-        out.write_all(&header)?;
-        out.seek(SeekFrom::End(0))?;
-    }
-    Ok(header.len() as u64 + member.compressed_size)
 }

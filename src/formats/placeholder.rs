@@ -1,6 +1,6 @@
 //! Writes a real prefix where a package has the stand-in that it was built with.
 
-use std::io::Write;
+use std::io::{BufRead, Read, Write};
 
 use anyhow::{Result, ensure};
 use memchr::memmem;
@@ -13,6 +13,7 @@ pub const OWN_PREFIX: &str = "/mlpkg-prefix-placeholder";
 
 /// A package chooses its stand-in, and one of a single letter would multiply a file.
 const MAX_GROWTH_MIB: usize = 256;
+const PIECE_SIZE: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placeholder {
@@ -36,6 +37,23 @@ impl Placeholder {
 
     pub fn has_room_for(&self, prefix: &str) -> bool {
         self.mode == Mode::Text || prefix.len() <= self.prefix.len()
+    }
+
+    /// Hands `input` to `take` in pieces that can be filled one by one, so that a library of any size
+    /// takes little memory.
+    pub fn in_pieces(
+        &self,
+        mut input: impl BufRead,
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let size = if self.mode == Mode::Binary { PIECE_SIZE } else { u64::MAX };
+        let mut piece = Vec::new();
+        while input.by_ref().take(size).read_to_end(&mut piece)? > 0 {
+            input.read_until(0, &mut piece)?;
+            take(&piece)?;
+            piece.clear();
+        }
+        Ok(())
     }
 
     /// Copies `contents` to `out` with `prefix` in place of the stand-in.
@@ -117,6 +135,18 @@ mod tests {
     fn a_c_string_is_padded_at_its_end_however_often_it_holds_the_prefix() {
         let filled = fill(Mode::Binary, "a\0-L/stand-in/a:/stand-in/b\0z", "/pref");
         assert_eq!(filled.unwrap(), "a\0-L/pref/a:/pref/b\0\0\0\0\0\0\0\0\0z");
+    }
+
+    #[test]
+    fn pieces_never_cut_a_c_string() {
+        let placeholder = Placeholder { prefix: "/stand-in".into(), mode: Mode::Binary };
+        for before in 0..16 {
+            let contents = "\0".repeat(PIECE_SIZE as usize - before) + "/stand-in/lib\0/stand-in\0";
+            let mut out = Vec::new();
+            let fill_piece = |piece: &[u8]| placeholder.fill(piece, "/a", &mut out);
+            placeholder.in_pieces(contents.as_bytes(), fill_piece).unwrap();
+            assert!(out == fill(Mode::Binary, &contents, "/a").unwrap().as_bytes(), "{before}");
+        }
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Merges a closure into one prefix in the store.
 
+use std::io::BufReader;
+
 use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
 
@@ -7,11 +9,11 @@ use super::bytecode::{self, Compiler};
 use super::merge::{Merged, Python, SITE_PACKAGES, Source};
 use super::{Member, Realiser, parallel};
 use crate::error::Hint;
-use crate::formats::listing::{Entry, Header, Kind, Listing, Location, MergeSpec};
+use crate::formats::listing::{Entry, File, Header, Kind, Listing, Location, MergeSpec};
 use crate::formats::object_name::ObjectName;
 use crate::formats::relpath::RelPath;
 use crate::report;
-use crate::store::{Draft, Store, map_file};
+use crate::store::{Draft, Store};
 
 /// Must go up with the revision of bytecode, which an environment's name does not otherwise cover.
 pub const REVISION: u32 = 1;
@@ -165,33 +167,28 @@ fn report_surprises(merged: &Merged) {
 
 /// Puts into `draft` all of `merged` that it lacks.
 fn place_new(store: &Store, merged: &Merged, prefix: &str, draft: &mut Draft) -> Result<()> {
+    let mut links = Vec::new();
     for (path, source) in &merged.paths {
-        if !draft.entries().contains_key(path) {
-            place(store, source, prefix, path.clone(), draft)
-                .with_context(|| format!("cannot place {path} of {}", source.object.label()))?;
+        if draft.entries().contains_key(path) {
+            continue;
         }
+        let origin = store.path(&source.object).join(&source.path);
+        let placed = match &source.entry {
+            Entry::Folder => draft.add_folder(path.clone()),
+            Entry::Symlink(target) => draft.add_symlink(path.clone(), target.clone()),
+            Entry::File(File { placeholder: Some(placeholder), executable, .. }) => draft
+                .write_file(path.clone(), *executable, |out| {
+                    let input = BufReader::new(fs_err::File::open(origin)?);
+                    placeholder.in_pieces(input, |piece| placeholder.fill(piece, prefix, out))
+                }),
+            Entry::File(file) => {
+                links.push((path.clone(), origin, file.clone()));
+                continue;
+            }
+        };
+        placed.with_context(|| format!("cannot place {path} of {}", source.object.label()))?;
     }
-    Ok(())
-}
-
-fn place(
-    store: &Store,
-    source: &Source,
-    prefix: &str,
-    path: RelPath,
-    draft: &mut Draft,
-) -> Result<()> {
-    let origin = store.path(&source.object).join(&source.path);
-    match &source.entry {
-        Entry::Folder => draft.add_folder(path),
-        Entry::Symlink(target) => draft.add_symlink(path, target.clone()),
-        Entry::File(file) => match &file.placeholder {
-            None => draft.link(path, &origin, file.clone()),
-            Some(placeholder) => draft.write_file(path, file.executable, |out| {
-                placeholder.fill(&map_file(&origin)?, prefix, out)
-            }),
-        },
-    }
+    draft.link_all(links)
 }
 
 /// Tells Python and pip that the environment is read-only. Returns the modules that it added.

@@ -2,11 +2,13 @@
 
 use std::fs::Permissions;
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use nix::libc;
 use walkdir::WalkDir;
 
 /// Every file's mtime: 2 January 1980, which a zip can hold in any time zone.
@@ -94,4 +96,13 @@ pub fn map_file(path: &Path) -> Result<memmap2::Mmap> {
     // is written only by the process that reads it.
     unsafe { memmap2::Mmap::map(file.file()) }
         .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// How much is written between two calls of [`start_writing_out`].
+pub const WRITE_BEHIND: u64 = 16 << 20;
+
+/// Lets the disk work while the processor does, so that little is left when the sync comes.
+pub fn start_writing_out(file: &std::fs::File) {
+    // SAFETY: it takes no pointer, and `file` is open. It is only advice; the sync reports failures.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
 }

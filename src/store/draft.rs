@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 
 use super::{Store, disk};
 use crate::formats::archive;
@@ -85,13 +86,21 @@ impl Draft<'_> {
 
     /// Shares the sealed file at `source`: by a hard link, else a reflink, else a copy.
     pub fn link(&mut self, path: RelPath, source: &Path, file: File) -> Result<()> {
-        let place = self.clear_place(&path)?;
-        if fs_err::hard_link(source, &place).is_err() {
-            copy(source, &place, file.executable)
-                .with_context(|| format!("cannot copy {}", source.display()))?;
-        }
+        share(source, &self.clear_place(&path)?, file.executable)?;
         self.entries.insert(path, Entry::File(file));
         Ok(())
+    }
+
+    /// The same for many files, on every core.
+    pub fn link_all(&mut self, files: Vec<(RelPath, PathBuf, File)>) -> Result<()> {
+        let mut links = Vec::with_capacity(files.len());
+        for (path, source, file) in files {
+            links.push((source, self.clear_place(&path)?, file.executable));
+            self.entries.insert(path, Entry::File(file));
+        }
+        links
+            .par_iter()
+            .try_for_each(|(source, place, executable)| share(source, place, *executable))
     }
 
     pub fn add_symlink(&mut self, path: RelPath, target: String) -> Result<()> {
@@ -233,13 +242,22 @@ pub struct Hashing(fs_err::File, blake3::Hasher);
 impl Write for Hashing {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.0.write(bytes)?;
-        self.1.update(&bytes[..written]);
+        let stretch = self.1.count() / disk::WRITE_BEHIND;
+        if self.1.update(&bytes[..written]).count() / disk::WRITE_BEHIND > stretch {
+            disk::start_writing_out(self.0.file());
+        }
         Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
     }
+}
+
+fn share(source: &Path, place: &Path, executable: bool) -> Result<()> {
+    fs_err::hard_link(source, place).or_else(|_| {
+        copy(source, place, executable).with_context(|| format!("cannot copy {}", source.display()))
+    })
 }
 
 fn describe(hasher: &blake3::Hasher, executable: bool) -> File {

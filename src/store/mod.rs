@@ -3,6 +3,7 @@
 //! Everything is made under a temporary name, synced, and published by one `rename`. The folders are
 //! the truth; the SQLite index only summarises them.
 
+mod checked;
 mod disk;
 mod draft;
 mod gc;
@@ -27,7 +28,10 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-pub use self::disk::{MODIFIED, if_present, map_file, remove_tree};
+pub use self::checked::{copy_buffers, read_checked};
+pub use self::disk::{
+    MODIFIED, WRITE_BEHIND, if_present, map_file, remove_tree, start_writing_out,
+};
 pub use self::draft::Draft;
 pub use self::gc::Garbage;
 pub use self::generations::Generation;

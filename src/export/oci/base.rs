@@ -67,7 +67,7 @@ pub fn contents(realiser: Realiser, platform: Platform, needs: &Needs) -> Result
             Entry::File(mut file) => {
                 // The environment has written the prefix already.
                 file.placeholder = None;
-                Content::Stored(Stored { path: store.path(&merged).join(path), file, elf: None })
+                Content::Stored(Stored::new(store.path(&merged).join(path), file, None))
             }
             Entry::Symlink(target) => Content::Symlink(target),
             Entry::Folder => Content::Folder,

@@ -10,9 +10,9 @@ use tar::EntryType;
 
 use crate::export::REVISION;
 use crate::export::cache::{Cache, Piece};
-use crate::export::compress::{Codec, Compressor, DEFLATE_END};
+use crate::export::compress::{Codec, GZIP_HEADER, gzip_end};
 use crate::export::files::Content;
-use crate::export::tar::{GZIP_HEADER, TAR_END, header, write_members};
+use crate::export::tar::{TAR_END, header, write_members};
 use crate::formats::digest::{Blake3, Sha256};
 use crate::formats::relpath::RelPath;
 
@@ -58,21 +58,19 @@ impl Contents {
         cache.add(self.key()?, |out| {
             let mut gzip = Hashed::new(out);
             gzip.write_all(&GZIP_HEADER)?;
-            let mut compressor = Compressor::new(Codec::Deflate, &mut gzip);
-            let mut tar = Hashed::new(&mut compressor);
-            write_members(&Vec::from_iter(&self.files), &mut tar, done)?;
-            for folder in self.shared_folders {
-                let mut header = header(EntryType::Directory, 0o1777, 0);
-                header.set_path(folder)?;
-                header.set_cksum();
-                tar.write_all(header.as_bytes())?;
-            }
-            tar.write_all(&TAR_END)?;
-            let plain = tar.finish();
-            compressor.flush()?;
-            let crc = compressor.crc.clone();
-            let length = (crc.total_len() as u32).to_le_bytes();
-            gzip.write_all(&[&DEFLATE_END[..], &crc.finalize().to_le_bytes(), &length].concat())?;
+            let (plain, crc) = Codec::Deflate.compress(&mut gzip, |out| {
+                let mut tar = Hashed::new(out);
+                write_members(&Vec::from_iter(&self.files), &mut tar, done)?;
+                for folder in self.shared_folders {
+                    let mut header = header(EntryType::Directory, 0o1777, 0);
+                    header.set_path(folder)?;
+                    header.set_cksum();
+                    tar.write_all(header.as_bytes())?;
+                }
+                tar.write_all(&TAR_END)?;
+                Ok(tar.finish())
+            })?;
+            gzip.write_all(&gzip_end(crc))?;
             Ok(Digests { compressed: gzip.finish(), plain })
         })
     }

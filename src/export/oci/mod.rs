@@ -60,7 +60,7 @@ impl Image<'_> {
         let names: Vec<_> = contents.into_iter().map(|it| it.name).collect();
         let config = serde_json::to_vec(&self.config(&names, &layers)?)?;
         write_archive(&self.name(), &config, &layers, path)?;
-        Ok(names.into_iter().zip(layers.iter().map(|it| it.bytes().len() as u64)).collect())
+        Ok(names.into_iter().zip(layers.iter().map(|it| it.size)).collect())
     }
 
     /// The manifest's name, in the few characters that an image's may have.
@@ -92,24 +92,26 @@ fn cut(files: &Files) -> Result<Vec<Contents>> {
 }
 
 fn write_archive(name: &str, config: &[u8], layers: &[Layer], path: &Path) -> Result<()> {
-    let config = (Sha256::of(config), config);
-    let layers: Vec<_> = layers.iter().map(|it| (it.index.compressed, it.bytes())).collect();
-    let describe = |media_type: &str, (hash, bytes): &(Sha256, &[u8])| {
+    let blob = |bytes: &[u8]| (Sha256::of(bytes), bytes.len() as u64);
+    let (config_text, config) = (config, blob(config));
+    let (pieces, layers) =
+        (layers, Vec::from_iter(layers.iter().map(|it| (it.index.compressed, it.size))));
+    let describe = |media_type: &str, (hash, size): &(Sha256, u64)| {
         let digest = format!("sha256:{hash}");
-        json!({ "mediaType": media_type, "digest": digest, "size": bytes.len() })
+        json!({ "mediaType": media_type, "digest": digest, "size": size })
     };
     let describe_layer = |layer| describe("application/vnd.oci.image.layer.v1.tar+gzip", layer);
-    let manifest = serde_json::to_vec(&json!({
+    let manifest_text = serde_json::to_vec(&json!({
         "schemaVersion": 2,
         "mediaType": MANIFEST_TYPE,
         "config": describe("application/vnd.oci.image.config.v1+json", &config),
         "layers": Value::from_iter(layers.iter().map(describe_layer)),
     }))?;
-    let manifest = (Sha256::of(&manifest), &manifest[..]);
+    let manifest = blob(&manifest_text);
     let mut entry = describe(MANIFEST_TYPE, &manifest);
     entry["annotations"] =
         json!({ "io.containerd.image.name": name, "org.opencontainers.image.ref.name": "latest" });
-    let place = |(digest, _): &(Sha256, &[u8])| format!("blobs/sha256/{digest}");
+    let place = |(digest, _): &(Sha256, u64)| format!("blobs/sha256/{digest}");
     // Docker before version 25 reads this in place of the index.
     let for_docker = json!([{
         "Config": place(&config),
@@ -127,7 +129,7 @@ fn write_archive(name: &str, config: &[u8], layers: &[Layer], path: &Path) -> Re
         )?;
     }
     let mut add = |path: &str, bytes: &[u8]| {
-        archive.append_data(&mut header(EntryType::Regular, 0o644, bytes.len()), path, bytes)
+        archive.append_data(&mut header(EntryType::Regular, 0o644, bytes.len() as u64), path, bytes)
     };
     for (path, json) in [
         ("oci-layout", json!({ "imageLayoutVersion": "1.0.0" })),
@@ -136,8 +138,11 @@ fn write_archive(name: &str, config: &[u8], layers: &[Layer], path: &Path) -> Re
     ] {
         add(path, &serde_json::to_vec(&json)?)?;
     }
-    for blob in [manifest, config].iter().chain(&layers) {
-        add(&place(blob), blob.1)?;
+    add(&place(&manifest), &manifest_text)?;
+    add(&place(&config), config_text)?;
+    for (layer, piece) in layers.iter().zip(pieces) {
+        let mut header = header(EntryType::Regular, 0o644, piece.size);
+        archive.append_data(&mut header, place(layer), piece.reader()?)?;
     }
     archive.into_inner()?.into_inner().map_err(std::io::IntoInnerError::into_error)?;
     persist(out, path)

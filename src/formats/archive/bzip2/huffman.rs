@@ -32,7 +32,8 @@ impl Code {
         let mut firsts = [(0, 0); MAX_LENGTH + 2];
         let mut code = 0;
         for (place, &(length, symbol)) in by_length.iter().enumerate() {
-            let next = Some(code + (1 << (MAX_LENGTH - length))).filter(|&it| it <= 1 << MAX_LENGTH)?;
+            let next =
+                Some(code + (1 << (MAX_LENGTH - length))).filter(|&it| it <= 1 << MAX_LENGTH)?;
             if length <= TABLE_BITS {
                 let unused = MAX_LENGTH - TABLE_BITS;
                 table[code >> unused..next >> unused].fill((symbol, length as u8));
@@ -57,7 +58,8 @@ impl Code {
 
     #[cold]
     fn decode_long(&self, code: usize) -> Option<(u16, u8)> {
-        let length = (TABLE_BITS + 1..=MAX_LENGTH).find(|length| code < self.firsts[length + 1].0)?;
+        let length =
+            (TABLE_BITS + 1..=MAX_LENGTH).find(|length| code < self.firsts[length + 1].0)?;
         let (first, place) = self.firsts[length];
         Some((self.symbols[place + ((code - first) >> (MAX_LENGTH - length))], length as u8))
     }

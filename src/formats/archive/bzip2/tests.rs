@@ -38,7 +38,10 @@ fn streams_and_blocks_come_out_in_order() {
 #[test]
 fn short_periodic_and_skewed_data_decodes() {
     // Each byte is half as frequent as the one before, which takes the longest codes.
-    let skewed = noise(600_000).chunks(3).map(|it| u32::from_le_bytes([it[0], it[1], it[2], 1]).trailing_zeros() as u8).collect();
+    let skewed = noise(600_000)
+        .chunks(3)
+        .map(|it| u32::from_le_bytes([it[0], it[1], it[2], 1]).trailing_zeros() as u8)
+        .collect();
     let runs = (0..600).flat_map(|length| vec![length as u8; length]).collect();
     let samples = (1..20).flat_map(|count| [b"a".repeat(count), b"ab".repeat(count)]);
     for data in samples.chain([noise(3000).repeat(7), b"abc".repeat(30_000), skewed, runs]) {
@@ -50,7 +53,10 @@ fn short_periodic_and_skewed_data_decodes() {
 fn a_marker_is_found_at_every_bit() {
     for start in 0..=80 {
         let bytes = (u128::from(BLOCK_MARKER) << (80 - start)).to_be_bytes();
-        assert_eq!([0, start, start + 1].map(|from| find_block(&bytes, from)), [Some(start), Some(start), None]);
+        assert_eq!(
+            [0, start, start + 1].map(|from| find_block(&bytes, from)),
+            [Some(start), Some(start), None]
+        );
     }
 }
 

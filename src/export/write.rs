@@ -77,8 +77,15 @@ pub fn write<C: Container>(
     let mut out = temporary_beside(path)?;
     out.write_all(container.start())?;
     let (mut pieces, mut sizes) = (Vec::new(), Vec::new());
-    for ((name, group), key) in groups.iter().zip(keys) {
-        let pack = || cache.add(key, |out| container.pack(group, out, &|size| bar.inc(size)));
+    for ((name, group), &key) in groups.iter().zip(&keys) {
+        let pack = || {
+            if missing.iter().all(|(_, other)| **other != key) {
+                report::say(format_args!(
+                    "Compressing {name} again, as its cached copy is damaged"
+                ));
+            }
+            cache.add(key, |out| container.pack(group, out, &|size| bar.inc(size)))
+        };
         let piece = cache.find(key).map_or_else(pack, Ok)?;
         piece.copy_to(out.as_file())?;
         sizes.push((name.to_string(), piece.size));

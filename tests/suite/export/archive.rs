@@ -77,7 +77,7 @@ fn only_what_changed_is_compressed_again_and_the_cache_is_bounded() {
     let cached = || fs_err::read_dir(world.store().join("cache/export")).unwrap().flatten();
     let whole = bytes(&world, "a.zip");
     cached().for_each(|entry| fs_err::write(entry.path(), [7; 100]).unwrap());
-    export().says("Compressing 3 of 3 packages");
+    export().says("Compressing a-1 again");
     assert!(bytes(&world, "a.zip") == whole);
 
     world.mlpkg(["gc"]).env("MLPKG_EXPORT_CACHE_MB", "2").succeeds();

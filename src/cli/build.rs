@@ -1,8 +1,7 @@
 use anyhow::{Result, bail};
 
-use super::{NetworkArgs, output};
+use super::{WorkArgs, output};
 use crate::profile::RecipeBuild;
-use crate::realise::BuildOptions;
 use crate::report;
 use crate::store::Store;
 
@@ -16,16 +15,14 @@ pub struct Args {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
+    work: WorkArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let fetcher = self.network.fetcher(&store)?;
-        let build = RecipeBuild::new(&self.recipe, &store, &fetcher, self.options)?;
+        let fetcher = self.work.network.fetcher(&store)?;
+        let build = RecipeBuild::new(&self.recipe, &store, &fetcher, self.work.options)?;
         let object = build.object()?;
         if self.check {
             let (again, differing) = build.again(&object)?;

@@ -2,15 +2,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use super::NetworkArgs;
+use super::WorkArgs;
 use crate::error::Hint;
 use crate::fetch::Settings;
 use crate::formats::manifest;
 use crate::formats::name::ProfileName;
 use crate::formats::spec::{Constraint, PackageSpec};
 use crate::import::Import;
-use crate::profile::{Change, Choice, Definition, Entry, Installer, Purpose, Section};
-use crate::realise::BuildOptions;
+use crate::profile::{Change, Choice, Definition, Entry, Purpose, Section};
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -31,9 +30,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE", default_value = manifest::FILE_NAME)]
     file: PathBuf,
     #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
+    work: WorkArgs,
 }
 
 impl Args {
@@ -60,8 +57,8 @@ impl Args {
             return Err(anyhow!("there is a profile `{name}` already")
                 .hint(format!("choose another name, or run `mlpkg remove profile:{name}`")));
         }
-        let installer =
-            Installer { store, fetcher: &self.network.fetcher(store)?, options: self.options };
+        let fetcher = self.work.network.fetcher(store)?;
+        let installer = self.work.installer(store, &fetcher);
         let mut change = Change::new(installer, name, self.definition(store, name, None)?);
         change.resolve(&Update::Nothing)?;
         change.install()?;

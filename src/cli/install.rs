@@ -1,8 +1,7 @@
 use anyhow::Result;
 
-use super::{NetworkArgs, output, usage};
-use crate::profile::{Change, Choice, Definition, Installer, Purpose, Selection};
-use crate::realise::BuildOptions;
+use super::{WorkArgs, output, usage};
+use crate::profile::{Change, Choice, Definition, Purpose, Selection};
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -30,15 +29,13 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
+    work: WorkArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let fetcher = self.network.fetcher(&store)?;
+        let fetcher = self.work.network.fetcher(&store)?;
         let (profiles, specs): (Vec<_>, Vec<_>) =
             self.specs.iter().partition(|spec| spec.starts_with("profile:"));
         usage(profiles.len() < 2, "install one profile at a time")?;
@@ -64,11 +61,7 @@ impl Args {
             None => selection.definition_or_new(&store)?,
         };
 
-        let mut change = Change::new(
-            Installer { store: &store, fetcher: &fetcher, options: self.options },
-            name,
-            definition,
-        );
+        let mut change = Change::new(self.work.installer(&store, &fetcher), name, definition);
         specs.into_iter().try_for_each(|spec| change.add(spec))?;
         if self.locked { change.keep_lock() } else { change.resolve(&Update::Nothing) }?;
         if self.dry_run {

@@ -1,8 +1,7 @@
 use anyhow::Result;
 
-use super::{NetworkArgs, output};
+use super::{WorkArgs, output};
 use crate::profile::{Choice, Difference, Purpose};
-use crate::realise::BuildOptions;
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -15,9 +14,7 @@ pub struct Args {
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
+    work: WorkArgs,
 }
 
 impl Args {
@@ -26,9 +23,9 @@ impl Args {
         let selection = self.choice.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
         let mut definition = selection.definition(&store)?;
-        definition.options = self.options;
+        definition.options = self.work.options;
         let before = definition.lock.clone();
-        definition.resolve(&store, &self.network.fetcher(&store)?, &Update::Nothing)?;
+        definition.resolve(&store, &self.work.network.fetcher(&store)?, &Update::Nothing)?;
         let written = definition.save_lock()?;
         Difference::between(&before, &definition.lock).report();
         match written {

@@ -43,6 +43,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::fetch::{Fetcher, Settings};
+use crate::profile::Installer;
+use crate::realise::BuildOptions;
 use crate::store::Store;
 use crate::{remote, sandbox};
 
@@ -114,6 +116,21 @@ impl NetworkArgs {
             fetcher.trust_cache(&cache.url, cache.trust);
         }
         Ok(fetcher)
+    }
+}
+
+/// For those that may build as well.
+#[derive(clap::Args)]
+struct WorkArgs {
+    #[command(flatten)]
+    options: BuildOptions,
+    #[command(flatten)]
+    network: NetworkArgs,
+}
+
+impl WorkArgs {
+    fn installer<'a>(&self, store: &'a Store, fetcher: &'a Fetcher) -> Installer<'a> {
+        Installer { store, fetcher, options: self.options }
     }
 }
 

@@ -1,8 +1,7 @@
 use anyhow::Result;
 
-use super::{NetworkArgs, usage};
-use crate::profile::{self, Change, Choice, Installer, Purpose};
-use crate::realise::BuildOptions;
+use super::{WorkArgs, usage};
+use crate::profile::{self, Change, Choice, Purpose};
 use crate::report;
 use crate::resolve::Update;
 use crate::store::Store;
@@ -16,9 +15,7 @@ pub struct Args {
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
+    work: WorkArgs,
 }
 
 impl Args {
@@ -35,11 +32,8 @@ impl Args {
         }
         let selection = self.choice.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
-        let installer = Installer {
-            store: &store,
-            fetcher: &self.network.fetcher(&store)?,
-            options: self.options,
-        };
+        let fetcher = self.work.network.fetcher(&store)?;
+        let installer = self.work.installer(&store, &fetcher);
         let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
         self.names.iter().try_for_each(|name| change.remove(name))?;
         change.resolve(&Update::Nothing)?;

@@ -1,8 +1,7 @@
 use anyhow::Result;
 
-use super::{NetworkArgs, output};
-use crate::profile::{Change, Choice, Installer, Purpose};
-use crate::realise::BuildOptions;
+use super::{WorkArgs, output};
+use crate::profile::{Change, Choice, Purpose};
 use crate::report;
 use crate::store::Store;
 
@@ -18,9 +17,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
+    work: WorkArgs,
 }
 
 impl Args {
@@ -28,11 +25,8 @@ impl Args {
         let store = Store::open_default()?;
         let selection = self.choice.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
-        let installer = Installer {
-            store: &store,
-            fetcher: &self.network.fetcher(&store)?,
-            options: self.options,
-        };
+        let fetcher = self.work.network.fetcher(&store)?;
+        let installer = self.work.installer(&store, &fetcher);
         let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
         change.resolve(&change.update_of(&self.names)?)?;
         if self.dry_run {

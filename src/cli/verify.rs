@@ -1,10 +1,9 @@
 use anyhow::{Result, anyhow};
 
-use super::NetworkArgs;
+use super::WorkArgs;
 use super::output::{self, Format};
 use crate::error::Hint;
-use crate::profile::{self, Installer};
-use crate::realise::BuildOptions;
+use crate::profile::{self};
 use crate::report;
 use crate::store::Store;
 
@@ -17,9 +16,7 @@ pub struct Args {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
+    work: WorkArgs,
 }
 
 impl Args {
@@ -35,9 +32,8 @@ impl Args {
         if damage.is_empty() {
             report::say(format_args!("Verified {}", report::count(objects, "object")));
         } else if self.repair {
-            let fetcher = self.network.fetcher(&store)?;
-            Installer { store: &store, fetcher: &fetcher, options: self.options }
-                .repair(&damage)?;
+            let fetcher = self.work.network.fetcher(&store)?;
+            self.work.installer(&store, &fetcher).repair(&damage)?;
             damage = profile::verify(&store)?.1;
             anyhow::ensure!(
                 damage.is_empty(),

@@ -11,7 +11,7 @@ use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::manifest;
 use crate::formats::name::ProfileName;
-use crate::profile::{Choice, Definition, Profile, Purpose};
+use crate::profile::{Choice, Definition, Profile, Purpose, nearest_manifest};
 use crate::store::{Store, if_present, write_atomically};
 
 pub struct Project {
@@ -23,9 +23,8 @@ impl Project {
     /// The project whose manifest is in or above the current folder.
     pub fn around_here(store: &Store) -> Result<Option<Self>> {
         let Ok(here) = std::env::current_dir() else { return Ok(None) };
-        let folder = here.ancestors().find(|folder| folder.join(manifest::FILE_NAME).is_file());
-        let Some(folder) = folder else { return Ok(None) };
-        Self::in_folder(store, folder.into()).map(Some)
+        let folder = nearest_manifest(&here).and_then(|manifest| Some(manifest.parent()?.into()));
+        folder.map(|folder| Self::in_folder(store, folder)).transpose()
     }
 
     pub fn in_folder(store: &Store, folder: PathBuf) -> Result<Self> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
 
 use super::bytecode::{self, Compiler};
-use super::merge::{Merged, Python, SITE_PACKAGES, Source};
+use super::merge::{Compiled, Merged, Python, SITE_PACKAGES, Source};
 use super::{Member, Realiser, parallel};
 use crate::error::Hint;
 use crate::formats::listing::{Entry, File, Header, Kind, Listing, Location, MergeSpec};
@@ -59,10 +59,14 @@ impl Realiser<'_> {
             let mut unfinished = add_python_rules(&python, &mut draft)?;
             if spec.bytecode {
                 let compiler = Compiler { interpreter: draft.root().join("bin/python") };
-                for (source, object) in self.compile_members(&compiler, &python, &members)? {
-                    merged.add_bytecode(&source, &object, &store.listing(&object)?)?;
-                    header.references.insert(object);
-                }
+                let compiled = self.compile_members(&compiler, &python, &members)?.into_par_iter();
+                let compiled: Vec<_> = compiled
+                    .map(|(member, object)| {
+                        Ok(Compiled { member, listing: store.listing(&object)?, object })
+                    })
+                    .collect::<Result<_>>()?;
+                merged.add_bytecode(&compiled)?;
+                header.references.extend(compiled.into_iter().map(|it| it.object));
                 place_new(store, &merged, &prefix, &mut draft)?;
                 let filled = |source: &Source| {
                     source.entry.as_file().is_some_and(|it| it.placeholder.is_some())

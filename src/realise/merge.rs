@@ -1,6 +1,6 @@
 //! Works out which member's file goes at each path of a prefix. It reads listings, and writes nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -31,6 +31,13 @@ pub struct Source {
     pub object: ObjectName,
     pub path: RelPath,
     pub entry: Entry,
+}
+
+/// The bytecode of a member.
+pub struct Compiled {
+    pub member: ObjectName,
+    pub object: ObjectName,
+    pub listing: Listing,
 }
 
 /// The member that holds the interpreter, known by its standard library.
@@ -67,21 +74,21 @@ impl Merged {
         Ok(merged)
     }
 
-    /// Adds the bytecode `compiled` of the member `of`, wherever that member's source won.
-    pub fn add_bytecode(
-        &mut self,
-        of: &ObjectName,
-        object: &ObjectName,
-        compiled: &Listing,
-    ) -> Result<()> {
-        let by_source: BTreeMap<_, _> = compiled
-            .entries
-            .iter()
-            .filter_map(|it| Some((bytecode::source_of(it.0)?, it)))
-            .collect();
+    /// Adds the bytecode of each member, wherever that member's source won.
+    pub fn add_bytecode(&mut self, compiled: &[Compiled]) -> Result<()> {
+        let mut by_source = HashMap::new();
+        for Compiled { member, object, listing } in compiled {
+            for (path, entry) in &listing.entries {
+                by_source.extend(
+                    bytecode::source_of(path).map(|it| ((member, it), (object, path, entry))),
+                );
+            }
+        }
         let mut added = Vec::new();
-        for (place, source) in self.paths.iter().filter(|(_, source)| source.object == *of) {
-            if let Some(&(path, entry)) = by_source.get(source.path.as_str()) {
+        for (place, source) in self.paths.iter().filter(|(place, _)| place.ends_with(".py")) {
+            if let Some(&(object, path, entry)) =
+                by_source.get(&(&source.object, source.path.to_string()))
+            {
                 let beside = &path[source.path.folder().len()..];
                 let source =
                     Source { object: object.clone(), path: path.clone(), entry: entry.clone() };

@@ -2,23 +2,20 @@
 //! writes are kept inside the object and where metadata becomes canonical.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::Permissions;
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
+use super::sealed::{self, Hashing, describe, seal, share};
 use super::{Store, disk};
 use crate::formats::archive;
 use crate::formats::listing::{self, Entry, File, Header, Listing};
 use crate::formats::object_name::ObjectName;
 use crate::formats::placeholder::Placeholder;
 use crate::formats::relpath::RelPath;
-
-const BUFFER_SIZE: usize = 64 << 10;
 
 /// Removed when dropped, unless it was committed.
 pub struct Draft<'a> {
@@ -27,12 +24,20 @@ pub struct Draft<'a> {
     entries: BTreeMap<RelPath, Entry>,
     /// The real folders under `root`. Nothing is written below any other path.
     folders: HashSet<String>,
+    /// Those of them that are yet to be made, by their depth.
+    unmade: BTreeMap<usize, Vec<PathBuf>>,
 }
 
 impl Store {
     pub fn draft(&self) -> Result<Draft<'_>> {
         let root = self.scratch_folder()?;
-        Ok(Draft { store: self, root, entries: BTreeMap::new(), folders: HashSet::new() })
+        Ok(Draft {
+            store: self,
+            root,
+            entries: BTreeMap::new(),
+            folders: HashSet::new(),
+            unmade: BTreeMap::new(),
+        })
     }
 }
 
@@ -74,17 +79,12 @@ impl Draft<'_> {
         executable: bool,
         write: impl FnOnce(&mut BufWriter<Hashing>) -> Result<()>,
     ) -> Result<()> {
-        let file = fs_err::File::create_new(self.clear_place(&path)?)?;
-        let mut out = BufWriter::with_capacity(BUFFER_SIZE, Hashing(file, blake3::Hasher::new()));
-        write(&mut out)?;
-        let Hashing(file, hasher) = out.into_inner().map_err(io::IntoInnerError::into_error)?;
-        seal(&file, executable)?;
-        disk::close(file)?;
-        self.entries.insert(path, Entry::File(describe(&hasher, executable)));
+        let file = sealed::create(&self.clear_place(&path)?, executable, write)?;
+        self.entries.insert(path, Entry::File(file));
         Ok(())
     }
 
-    /// Shares the sealed file at `source`: by a hard link, else a reflink, else a copy.
+    /// Shares the sealed file at `source`.
     pub fn link(&mut self, path: RelPath, source: &Path, file: File) -> Result<()> {
         share(source, &self.clear_place(&path)?, file.executable)?;
         self.entries.insert(path, Entry::File(file));
@@ -95,12 +95,11 @@ impl Draft<'_> {
     pub fn link_all(&mut self, files: Vec<(RelPath, PathBuf, File)>) -> Result<()> {
         let mut links = Vec::with_capacity(files.len());
         for (path, source, file) in files {
-            links.push((source, self.clear_place(&path)?, file.executable));
+            links.push((source, self.claim_place(&path)?, file.executable));
             self.entries.insert(path, Entry::File(file));
         }
-        links
-            .par_iter()
-            .try_for_each(|(source, place, executable)| share(source, place, *executable))
+        self.make_claimed_folders()?;
+        on_every_core(&links, |(source, place, executable)| share(source, place, *executable))
     }
 
     pub fn add_symlink(&mut self, path: RelPath, target: String) -> Result<()> {
@@ -110,7 +109,8 @@ impl Draft<'_> {
     }
 
     pub fn add_folder(&mut self, path: RelPath) -> Result<()> {
-        self.make_folders(path.ancestors().chain([path.as_str()]))?;
+        self.claim_folders(path.ancestors().chain([path.as_str()]))?;
+        self.make_claimed_folders()?;
         self.entries.insert(path, Entry::Folder);
         Ok(())
     }
@@ -170,13 +170,10 @@ impl Draft<'_> {
         if self.store.hold(&name)? {
             return Ok(name);
         }
-        let mut file = fs_err::File::create_new(self.root.join(listing::FILE_NAME))?;
-        file.write_all(text.as_bytes())?;
-        seal(&file, false)?;
-        disk::close(file)?;
-        for folder in self.folders.iter().map(String::as_str).chain([""]) {
-            seal(&fs_err::File::open(self.root.join(folder))?, true)?;
-        }
+        let place = self.root.join(listing::FILE_NAME);
+        sealed::create(&place, false, |out| Ok(out.write_all(text.as_bytes())?))?;
+        let folders: Vec<_> = self.folders.iter().map(String::as_str).chain([""]).collect();
+        on_every_core(&folders, |folder| seal(&fs_err::File::open(self.root.join(folder))?, true))?;
         disk::sync_file_system(&self.root)?;
         self.store.publish(&self.root, &name)?;
         Ok(name)
@@ -204,26 +201,38 @@ impl Draft<'_> {
 
     /// Makes the folders above `path`, and removes an earlier entry of that name.
     fn clear_place(&mut self, path: &RelPath) -> Result<PathBuf> {
+        let place = self.claim_place(path)?;
+        self.make_claimed_folders().map(|()| place)
+    }
+
+    fn claim_place(&mut self, path: &RelPath) -> Result<PathBuf> {
         ensure!(!self.folders.contains(path.as_str()), "{path} is both a folder and a file");
         ensure!(path.as_str() != listing::FILE_NAME, "the name {path} is reserved");
         if !self.folders.contains(path.folder()) {
-            self.make_folders(path.ancestors())?;
+            self.claim_folders(path.ancestors())?;
         }
         self.remove(path)?;
         Ok(self.root.join(path))
     }
 
-    fn make_folders<'p>(&mut self, outermost_first: impl Iterator<Item = &'p str>) -> Result<()> {
-        for folder in outermost_first {
+    fn claim_folders<'p>(&mut self, outermost_first: impl Iterator<Item = &'p str>) -> Result<()> {
+        for (depth, folder) in outermost_first.enumerate() {
             if self.folders.contains(folder) {
                 continue;
             }
             match self.entries.get(folder) {
                 Some(Entry::Symlink(_)) => bail!("it writes through the symlink {folder}"),
                 Some(_) => bail!("{folder} is both a file and a folder"),
-                None => fs_err::create_dir(self.root.join(folder))?,
+                None => self.unmade.entry(depth).or_default().push(self.root.join(folder)),
             }
             self.folders.insert(folder.into());
+        }
+        Ok(())
+    }
+
+    fn make_claimed_folders(&mut self) -> Result<()> {
+        for level in std::mem::take(&mut self.unmade).into_values() {
+            on_every_core(&level, |folder| Ok(fs_err::create_dir(folder)?))?;
         }
         Ok(())
     }
@@ -236,51 +245,14 @@ impl Drop for Draft<'_> {
     }
 }
 
-/// Hashes what it writes.
-pub struct Hashing(fs_err::File, blake3::Hasher);
-
-impl Write for Hashing {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.0.write(bytes)?;
-        let stretch = self.1.count() / disk::WRITE_BEHIND;
-        if self.1.update(&bytes[..written]).count() / disk::WRITE_BEHIND > stretch {
-            disk::start_writing_out(self.0.file());
-        }
-        Ok(written)
+/// A few calls are not worth a wait for the pool, which may be busy decoding.
+fn on_every_core<T: Sync>(
+    items: &[T],
+    call: impl Fn(&T) -> Result<()> + Send + Sync,
+) -> Result<()> {
+    if items.len() < 64 {
+        items.iter().try_for_each(call)
+    } else {
+        items.par_iter().try_for_each(call)
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-fn share(source: &Path, place: &Path, executable: bool) -> Result<()> {
-    fs_err::hard_link(source, place).or_else(|_| {
-        copy(source, place, executable).with_context(|| format!("cannot copy {}", source.display()))
-    })
-}
-
-fn describe(hasher: &blake3::Hasher, executable: bool) -> File {
-    File { blake3: hasher.finalize().into(), size: hasher.count(), executable, placeholder: None }
-}
-
-pub(super) fn mode(executable: bool) -> u32 {
-    if executable { 0o555 } else { 0o444 }
-}
-
-fn copy(source: &Path, place: &Path, executable: bool) -> Result<()> {
-    if reflink_copy::reflink(source, place).is_ok() {
-        return seal(&fs_err::File::open(place)?, executable);
-    }
-    let mut out = fs_err::File::create_new(place)?;
-    io::copy(fs_err::File::open(source)?.file_mut(), out.file_mut())?;
-    seal(&out, executable)?;
-    disk::close(out)
-}
-
-fn seal(file: &fs_err::File, executable: bool) -> Result<()> {
-    file.set_permissions(Permissions::from_mode(mode(executable)))?;
-    file.file()
-        .set_modified(UNIX_EPOCH + Duration::from_secs(disk::MODIFIED.into()))
-        .with_context(|| format!("cannot set the time of {}", file.path().display()))
 }

@@ -15,6 +15,7 @@ mod pack;
 mod pending;
 mod process;
 mod scratch;
+mod sealed;
 mod shelve;
 mod trust;
 pub mod umask;

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::{Store, disk, draft};
+use super::{Store, disk, sealed};
 use crate::formats::digest::Blake3;
 use crate::formats::listing::{self, Entry, Listing};
 use crate::formats::object_name::ObjectName;
@@ -126,7 +126,7 @@ fn compare(root: &Path, listing: &Listing, hashes: &Hashes) -> Vec<(String, Faul
                 check(&Entry::Folder, &place, &metadata, hashes)
             }
             None if path == listing::FILE_NAME => {
-                (metadata.mode() & 0o7777 != draft::mode(false)).then_some(Fault::Mode)
+                (metadata.mode() & 0o7777 != sealed::mode(false)).then_some(Fault::Mode)
             }
             None => Some(Fault::Extra),
         };
@@ -152,7 +152,7 @@ fn check(entry: &Entry, place: &Path, metadata: &Metadata, hashes: &Hashes) -> O
         }
         _ => return Some(Fault::Changed),
     };
-    (metadata.mode() & 0o7777 != draft::mode(executable)).then_some(Fault::Mode)
+    (metadata.mode() & 0o7777 != sealed::mode(executable)).then_some(Fault::Mode)
 }
 
 impl Hashes {

@@ -1,0 +1,80 @@
+//! One file of an object: hashed as it is written, then given canonical metadata.
+
+use std::fs::Permissions;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+
+use super::disk;
+use crate::formats::listing::File;
+
+const BUFFER_SIZE: usize = 64 << 10;
+
+/// Makes the file at `place` from what `write` gives.
+pub fn create(
+    place: &Path,
+    executable: bool,
+    write: impl FnOnce(&mut BufWriter<Hashing>) -> Result<()>,
+) -> Result<File> {
+    let file = fs_err::File::create_new(place)?;
+    let mut out = BufWriter::with_capacity(BUFFER_SIZE, Hashing(file, blake3::Hasher::new()));
+    write(&mut out)?;
+    let Hashing(file, hasher) = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+    seal(&file, executable)?;
+    disk::close(file)?;
+    Ok(describe(&hasher, executable))
+}
+
+/// Hashes what it writes.
+pub struct Hashing(fs_err::File, blake3::Hasher);
+
+impl Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.0.write(bytes)?;
+        let stretch = self.1.count() / disk::WRITE_BEHIND;
+        if self.1.update(&bytes[..written]).count() / disk::WRITE_BEHIND > stretch {
+            disk::start_writing_out(self.0.file());
+        }
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Gives the sealed file at `source` another name: by a hard link, else a reflink, else a copy.
+pub fn share(source: &Path, place: &Path, executable: bool) -> Result<()> {
+    fs_err::hard_link(source, place).or_else(|_| {
+        copy(source, place, executable).with_context(|| format!("cannot copy {}", source.display()))
+    })
+}
+
+pub fn describe(hasher: &blake3::Hasher, executable: bool) -> File {
+    File { blake3: hasher.finalize().into(), size: hasher.count(), executable, placeholder: None }
+}
+
+pub fn mode(executable: bool) -> u32 {
+    if executable { 0o555 } else { 0o444 }
+}
+
+fn copy(source: &Path, place: &Path, executable: bool) -> Result<()> {
+    if reflink_copy::reflink(source, place).is_ok() {
+        return seal(&fs_err::File::open(place)?, executable);
+    }
+    let mut out = fs_err::File::create_new(place)?;
+    io::copy(fs_err::File::open(source)?.file_mut(), out.file_mut())?;
+    seal(&out, executable)?;
+    disk::close(out)
+}
+
+/// Gives a file or a folder its canonical mode and time.
+pub fn seal(file: &fs_err::File, executable: bool) -> Result<()> {
+    file.set_permissions(Permissions::from_mode(mode(executable)))?;
+    file.file()
+        .set_modified(UNIX_EPOCH + Duration::from_secs(disk::MODIFIED.into()))
+        .with_context(|| format!("cannot set the time of {}", file.path().display()))
+}

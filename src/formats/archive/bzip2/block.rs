@@ -3,7 +3,8 @@
 use std::io;
 
 use super::bits::Bits;
-use super::{MARKER_BITS, cut_short, damaged, symbols, unsort};
+use super::symbols::Tables;
+use super::{MARKER_BITS, cut_short, damaged, unsort};
 
 #[derive(Default)]
 pub struct Block {
@@ -20,11 +21,14 @@ impl Block {
         if is_randomised == 1 {
             return Err(damaged("a block is randomised, which no bzip2 has done since 1999"));
         }
-        let column = symbols::read(&mut bits).filter(|column| origin < column.len());
+        let column = Tables::read(&mut bits).map(|tables| tables.decode(&mut bits));
         if bits.is_past_end() {
             return Err(cut_short());
         }
-        let column = column.ok_or_else(|| damaged("a block cannot be decoded"))?;
+        let column = column
+            .ok_or_else(|| damaged("a block has invalid tables"))?
+            .filter(|column| origin < column.len())
+            .ok_or_else(|| damaged("a block has invalid symbols"))?;
         let data = unsort::expand_runs(&unsort::unsort(column, origin))
             .filter(|data| u64::from(checksum(data)) == stated)
             .ok_or_else(|| damaged("a block has the wrong checksum"))?;

@@ -11,41 +11,52 @@ const GROUP: usize = 50;
 /// Every symbol writes this many bytes, whatever it stands for, which spares a branch.
 const OVERSHOOT: usize = 16;
 
-/// Reads a block's tables and symbols, and returns the last column of its sorted rotations.
-pub fn read(bits: &mut Bits) -> Option<Vec<u8>> {
-    let alphabet = read_alphabet(bits);
-    let code_count = Some(bits.read(3) as usize).filter(|count| (2..=6).contains(count))?;
-    let selectors = read_selectors(bits, code_count)?;
-    let end_of_block = Some(alphabet.len() + 1).filter(|_| !alphabet.is_empty())?;
-    let codes: Vec<_> =
-        (0..code_count).map(|_| Code::read(bits, end_of_block + 1)).collect::<Option<_>>()?;
+pub struct Tables {
+    alphabet: Vec<u8>,
+    selectors: Vec<usize>,
+    codes: Vec<Code>,
+}
 
-    let mut recent = Recent::new(&alphabet);
-    let mut column = vec![0; MAX_BLOCK + OVERSHOOT];
-    let (mut length, mut digit) = (0, 0);
-    // A copy that nothing else can see stays in registers.
-    let mut local = bits.clone();
-    for code in selectors.iter().map(|&selector| &codes[selector]) {
-        for _ in 0..GROUP {
-            let symbol = code.decode(&mut local)?;
-            if symbol == end_of_block {
-                *bits = local;
-                column.truncate(length);
-                return Some(column).filter(|_| length <= MAX_BLOCK);
-            }
-            // Symbols 0 and 1 are the digits 1 and 2 of a run's length, the lowest first.
-            let is_digit = symbol < 2;
-            let count = select(is_digit, (symbol + 1) << digit, 1);
-            digit = select(is_digit, digit + 1, 0);
-            let byte = recent.move_to_front(symbol.saturating_sub(1) as u8);
-            column.get_mut(length..length + OVERSHOOT)?.fill(byte);
-            if count > OVERSHOOT {
-                column.get_mut(length..length + count)?.fill(byte);
-            }
-            length += count;
-        }
+impl Tables {
+    pub fn read(bits: &mut Bits) -> Option<Self> {
+        let alphabet = Some(read_alphabet(bits)).filter(|alphabet| !alphabet.is_empty())?;
+        let code_count = Some(bits.read(3) as usize).filter(|count| (2..=6).contains(count))?;
+        let selectors = read_selectors(bits, code_count)?;
+        let codes = (0..code_count).map(|_| Code::read(bits, alphabet.len() + 2));
+        Some(Self { codes: codes.collect::<Option<_>>()?, alphabet, selectors })
     }
-    None
+
+    /// Reads a block's symbols, and returns the last column of its sorted rotations.
+    pub fn decode(&self, bits: &mut Bits) -> Option<Vec<u8>> {
+        let Self { alphabet, selectors, codes } = self;
+        let end_of_block = alphabet.len() + 1;
+        let mut recent = Recent::new(alphabet);
+        let mut column = vec![0; MAX_BLOCK + OVERSHOOT];
+        let (mut length, mut digit) = (0, 0);
+        // A copy that nothing else can see stays in registers.
+        let mut local = bits.clone();
+        for code in selectors.iter().map(|&selector| &codes[selector]) {
+            for _ in 0..GROUP {
+                let symbol = code.decode(&mut local)?;
+                if symbol == end_of_block {
+                    *bits = local;
+                    column.truncate(length);
+                    return Some(column).filter(|_| length <= MAX_BLOCK);
+                }
+                // Symbols 0 and 1 are the digits 1 and 2 of a run's length, the lowest first.
+                let is_digit = symbol < 2;
+                let count = select(is_digit, (symbol + 1) << digit, 1);
+                digit = select(is_digit, digit + 1, 0);
+                let byte = recent.move_to_front(symbol.saturating_sub(1) as u8);
+                column.get_mut(length..length + OVERSHOOT)?.fill(byte);
+                if count > OVERSHOOT {
+                    column.get_mut(length..length + count)?.fill(byte);
+                }
+                length += count;
+            }
+        }
+        None
+    }
 }
 
 fn read_alphabet(bits: &mut Bits) -> Vec<u8> {

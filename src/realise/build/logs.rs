@@ -1,6 +1,7 @@
 //! Each build's log, and what a failed one has to say.
 
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
@@ -9,15 +10,16 @@ use super::paths::Paths;
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::object_name::ObjectName;
-use crate::store::{Store, if_present, remove_tree};
+use crate::store::{Store, if_present, persist, remove_tree, temporary_beside};
 
 /// What compilers, linkers, shells, CMake and Python say first. `make` only repeats that it failed.
-const ERRORS: [&str; 8] = [
+const ERRORS: [&str; 9] = [
     "error: ",
     "Error: ",
     "CMake Error",
     "undefined reference to",
     "cannot find -l",
+    "ld: cannot ",
     "command not found",
     "FAILED at",
     "ERROR: ",
@@ -131,7 +133,24 @@ impl Log {
         } else {
             anyhow!("it ended with status {status}\n{}", reading.excerpt().join("\n"))
         };
-        error.hint(format!("the whole log is {}", self.file.path().display()))
+        match self.reclaim_path() {
+            Ok(()) => error.hint(format!("the whole log is {}", self.file.path().display())),
+            Err(_) => error,
+        }
+    }
+
+    /// Another build of the same name and version may have started meanwhile, and taken it.
+    fn reclaim_path(&self) -> Result<()> {
+        let path = self.file.path();
+        if if_present(fs_err::metadata(path))?.map(|it| it.ino())
+            == Some(self.file.metadata()?.ino())
+        {
+            return Ok(());
+        }
+        let mut copy = temporary_beside(path)?;
+        (&self.file).rewind()?;
+        std::io::copy(&mut &self.file, &mut copy)?;
+        persist(copy, path)
     }
 }
 
@@ -177,7 +196,26 @@ impl Reading {
 
 #[cfg(test)]
 mod tests {
-    use super::Reading;
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_build_takes_its_logs_name_back() {
+        let home = tempfile::tempdir().unwrap();
+        let store = Store::open(home.path()).unwrap();
+        let failed = Log::create(&store, "a-1").unwrap();
+        writeln!(Log::create(&store, "a-1").unwrap().file(), "later").unwrap();
+        writeln!(failed.file(), "failed").unwrap();
+        failed.reclaim_path().unwrap();
+        assert_eq!(fs_err::read_to_string(find(&store, Some("a")).unwrap()).unwrap(), "failed\n");
+    }
+
+    #[test]
+    fn the_linkers_own_complaint_comes_before_gccs() {
+        let log = "x86_64-ld: cannot find /lib64/libc.so.6\ncollect2: error: ld returned 1";
+        assert!(Reading::of(log.lines().map(String::from)).first[0].ends_with("libc.so.6"));
+    }
 
     #[test]
     fn the_first_real_error_leads() {

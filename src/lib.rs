@@ -1,8 +1,7 @@
 //! A hermetic package manager for ML stacks.
 //!
 //! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
-//! into environments, and a profile presents those to the user. Modules depend one way:
-//! `cli` > `shell`, `import`, `export`, `remote`, `doctor` > `profile` > `resolve`, `realise` > `store`, `fetch`, `catalog` > `formats`.
+//! into environments, and a profile presents those to the user. `ARCHITECTURE.md` is the map.
 
 pub mod catalog;
 pub mod cli;

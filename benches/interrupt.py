@@ -34,6 +34,9 @@ def install(mlpkg: str, spec: str, interrupt_after: float | None) -> float | Non
             os.killpg(process.pid, signal.SIGINT)
             process.wait()
             seconds = time.monotonic() - start
+        # The clearing up may go on in the background.
+        while any(Path(home).glob("store/.tmp-*")) and time.monotonic() - start < 60:
+            time.sleep(0.1)
         left = len(list(Path(home).glob("store/.tmp-*")))
         print(f"at {interrupt_after:5.1f} s: ended after {seconds:.2f} s, {left} folders left")
         return seconds

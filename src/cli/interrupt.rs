@@ -5,18 +5,22 @@
 //! folders and files. The new program removes them, and then dies of the same signal.
 
 use std::ffi::CStr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::{ForkResult, fork};
 
 use crate::store::{self, Store};
 
 /// The hidden subcommand that calls [`clean_up`].
 pub const COMMAND: &CStr = c"internal-interrupted";
-const PATIENCE: Duration = Duration::from_secs(3);
+/// For the children to end, and again for the clearing up, which then goes on in the background.
+const PATIENCE: Duration = Duration::from_millis(300);
+const REMOVAL_TRIES: u32 = 10;
 
 pub fn install_handlers() {
     // Not blocked while handled, because the new program would inherit the block.
@@ -49,7 +53,8 @@ pub fn clean_up(signal: &str) -> ExitCode {
     // What stays after this, the next command removes.
     let _ = store::abandon_files();
     if let Ok(Some(store)) = Store::open_existing() {
-        let _ = store.abandon_work();
+        start_removing(&store.abandon_work().unwrap_or_default());
+        wait_for_children();
     }
     if let Some(signal) = signal.parse().ok().and_then(|number: i32| Signal::try_from(number).ok())
     {
@@ -58,7 +63,21 @@ pub fn clean_up(signal: &str) -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// A dying build may still be writing. Another child, such as git, may not have had the signal.
+/// In a process of its own, because a half-made environment can take seconds to delete.
+fn start_removing(debris: &[PathBuf]) {
+    // SAFETY: this program has started no thread.
+    if let Ok(ForkResult::Child) = unsafe { fork() } {
+        for path in debris {
+            // A dying build may still be writing there.
+            for _ in (0..REMOVAL_TRIES).take_while(|_| store::remove_tree(path).is_err()) {
+                std::thread::sleep(PATIENCE);
+            }
+        }
+        std::process::exit(0);
+    }
+}
+
+/// Not for long: a child such as git may not have had the signal.
 fn wait_for_children() {
     let start = Instant::now();
     while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok() && start.elapsed() < PATIENCE {

@@ -86,11 +86,11 @@ impl Store {
         Ok(())
     }
 
-    /// Removes what this process had under way before it replaced itself to handle a signal.
-    pub fn abandon_work(self) -> Result<()> {
+    /// What this process had under way before it replaced itself to handle a signal. It is debris now.
+    pub fn abandon_work(self) -> Result<Vec<PathBuf>> {
         let own = self.with_lease(|lease| Ok(lease.id().to_string()))?;
-        let mut all = self.temporaries()?.into_iter().filter(|(owner, _)| *owner == own);
-        all.try_for_each(|(_, path)| disk::remove_tree(&path))
+        let all = self.temporaries()?.into_iter();
+        Ok(all.filter(|(owner, _)| *owner == own).map(|(_, path)| path).collect())
     }
 
     /// Each with the id of the lease that it belongs to.

@@ -127,8 +127,7 @@ fn ctrl_c_leaves_no_process_and_no_debris() {
         let mut child = endless_build(&world, flags);
         kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(Signal::SIGINT as i32));
-        assert_eq!(sleepers(&world), 0);
-        assert_eq!(world.debris(), [""; 0]);
+        eventually(|| sleepers(&world) == 0 && world.debris().is_empty());
     }
 }
 

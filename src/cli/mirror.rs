@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 
 use super::{NetworkArgs, output};
+use crate::fetch::local_folder;
 use crate::formats::shell::quote;
 use crate::profile::{Choice, Purpose};
 use crate::remote::mirror::{Mirror, Summary};
@@ -36,7 +37,8 @@ impl Args {
         };
         definition.require_fresh_lock()?;
         let folder = self.folder.display();
-        let mirror = Mirror::open(&self.folder, definition.realiser(&store, &fetcher))
+        let mirror = local_folder(&self.folder)
+            .and_then(|folder| Mirror::open(&folder, definition.realiser(&store, &fetcher)))
             .with_context(|| format!("cannot use {folder} as a mirror"))?;
         let Summary { files, added, from_git } = mirror.add(&definition, self.with_seed)?;
         report::say(format_args!(

@@ -40,7 +40,7 @@ pub enum Content {
     Folder,
 }
 
-/// A file of an object. A placeholder that it still has when it is written becomes [`NOWHERE`].
+/// A file of an object.
 #[derive(Clone)]
 pub struct Stored {
     pub path: PathBuf,
@@ -48,6 +48,8 @@ pub struct Stored {
     pub elf: Option<Arc<Elf>>,
     /// C strings that hold the placeholder, each with one of the same length to take its place.
     pub edits: Vec<(String, String)>,
+    /// Replaces the placeholder wherever it is left after that.
+    pub prefix: Cow<'static, str>,
 }
 
 impl Item {
@@ -127,10 +129,14 @@ impl Content {
 
     /// Describes it exactly, without reading the store and without naming the store's path.
     pub fn identity(&self) -> impl Serialize + use<> {
-        let mut edits = Vec::new();
+        let mut changes = None;
         let entry = match self {
             Self::Stored(stored) => {
-                edits.clone_from(&stored.edits);
+                changes = stored
+                    .file
+                    .placeholder
+                    .as_ref()
+                    .map(|_| (stored.edits.clone(), stored.prefix.clone()));
                 Entry::File(stored.file.clone())
             }
             Self::Made { bytes, executable } => Entry::File(listing::File {
@@ -142,13 +148,13 @@ impl Content {
             Self::Symlink(target) => Entry::Symlink(target.clone()),
             Self::Folder => Entry::Folder,
         };
-        (entry, edits)
+        (entry, changes)
     }
 }
 
 impl Stored {
     pub fn new(path: PathBuf, file: listing::File, elf: Option<Elf>) -> Self {
-        Self { path, file, elf: elf.map(Arc::new), edits: Vec::new() }
+        Self { path, file, elf: elf.map(Arc::new), edits: Vec::new(), prefix: NOWHERE.into() }
     }
 
     /// As the object has it, placeholder and all.
@@ -167,12 +173,12 @@ impl Stored {
     fn copy_to(&self, out: &mut impl Write) -> Result<()> {
         read_checked(&self.path, &self.file, |input| {
             let Some(placeholder) = &self.file.placeholder else { return copy_buffers(input, out) };
-            let nowhere = if placeholder.has_room_for(NOWHERE) { NOWHERE } else { "/" };
+            let prefix = if placeholder.has_room_for(&self.prefix) { &self.prefix } else { "/" };
             placeholder.in_pieces(input, |piece| {
                 let edited = self.edits.iter().fold(Cow::from(piece), |piece, (old, new)| {
                     placeholder::replace(&piece, old.as_bytes(), new.as_bytes()).into()
                 });
-                placeholder.fill(&edited, nowhere, out)
+                placeholder.fill(&edited, prefix, out)
             })
         })
     }

@@ -174,7 +174,9 @@ impl Exporter<'_> {
         temporary_beside(&path)?;
 
         let realiser = subject.definition.realiser(store, fetcher);
-        let planner = Planner { realiser, subject, options, symlinks: format != Format::Zip };
+        let place = (format == Format::Oci).then_some(oci::PREFIX);
+        let planner =
+            Planner { realiser, subject, options, symlinks: format != Format::Zip, place };
         let Plan { mut files, needs, variables } = planner.plan()?;
         if format == Format::Zip {
             zip::leave_out_non_ascii(&mut files);

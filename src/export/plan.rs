@@ -53,6 +53,8 @@ pub(super) struct Planner<'a> {
     pub options: &'a Options,
     /// Whether the archive can hold symlinks.
     pub symlinks: bool,
+    /// Where it will be unpacked, if that is known.
+    pub place: Option<&'a str>,
 }
 
 impl Planner<'_> {
@@ -214,7 +216,8 @@ impl Planner<'_> {
         if !self.symlinks {
             links::flatten(files)?;
         }
-        let stuck = relocate::relocate(files, rules)?;
+        let place = self.place.map(|top| format!("{top}{}", folder_of(&outline.name)));
+        let stuck = relocate::relocate(files, rules, place.as_deref())?;
         commands::add_variables_to_scripts(files, &shell_scripts)?;
         stuck.iter().map(commands::unwrapped).collect()
     }

@@ -13,9 +13,17 @@ use crate::formats::shebang::Script;
 use crate::formats::shell::quote;
 
 /// Returns the scripts that still name a prefix, where it cannot be rewritten.
-pub fn relocate(files: &mut Files, rules: &ExportRules) -> Result<Vec<RelPath>> {
+/// There are none if `place` says where the files will be, as in an image.
+pub fn relocate(
+    files: &mut Files,
+    rules: &ExportRules,
+    place: Option<&str>,
+) -> Result<Vec<RelPath>> {
     for (path, item) in files.iter_mut() {
         if let Content::Stored(stored) = &mut item.content {
+            if let Some(place) = place {
+                stored.prefix = place.to_string().into();
+            }
             stored.edits = relative_search_paths(path, stored)
                 .with_context(|| format!("cannot relocate {path}"))?;
         }
@@ -38,10 +46,10 @@ pub fn relocate(files: &mut Files, rules: &ExportRules) -> Result<Vec<RelPath>> 
         if let Some(placeholder) = file.placeholder
             && memmem::find(&bytes, placeholder.prefix.as_bytes()).is_some()
         {
-            if bytes.starts_with(b"#!") {
+            if bytes.starts_with(b"#!") && place.is_none() {
                 stuck.push(path.clone());
             }
-            placeholder.fill(&std::mem::take(&mut bytes), NOWHERE, &mut bytes)?;
+            placeholder.fill(&std::mem::take(&mut bytes), place.unwrap_or(NOWHERE), &mut bytes)?;
         }
         let content = Content::Made { bytes: bytes.into(), executable: file.executable };
         files.entry(path).and_modify(|item| item.content = content);

@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, anyhow};
 use url::Url;
 
-use super::failure::{Failure, if_present};
+use super::failure::{Failure, Kind, if_present};
 use super::resume::Resumable;
-use super::transport::Transport;
-use super::{Fetcher, redacted, upload, urls};
+use super::transport::{Retries, Transport};
+use super::{Fetcher, local_folder, redacted, upload, urls};
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::object_name::ObjectName;
@@ -27,14 +27,14 @@ const MAX_SMALL_FILE: u64 = 4096;
 pub struct BinaryCache {
     url: Url,
     transport: Arc<Transport>,
-    is_down: AtomicBool,
+    is_down: Arc<AtomicBool>,
 }
 
 impl Fetcher {
     /// Touches neither the disk nor the network.
     pub fn binary_cache(&self, url: &Url) -> BinaryCache {
         let (url, transport) = (self.transport.logins.take_from(url), Arc::clone(&self.transport));
-        BinaryCache { url, transport, is_down: AtomicBool::new(false) }
+        BinaryCache { url, transport, is_down: Arc::default() }
     }
 }
 
@@ -44,7 +44,7 @@ impl BinaryCache {
         let mut url = if text.contains("://") || text.starts_with("file:") {
             urls::parse_location(text)?
         } else {
-            urls::parse_location(&std::path::absolute(text)?.to_string_lossy())?
+            urls::parse_location(&local_folder(text.as_ref())?.to_string_lossy())?
         };
         // Setting the path again takes `..` out of it.
         url.set_path(url.clone().path());
@@ -65,7 +65,7 @@ impl BinaryCache {
 
     /// Whether anything was ever pushed here. A cache that this mlpkg cannot read is an error.
     pub fn exists(&self) -> Result<bool> {
-        let Some(bytes) = self.small_file(FORMAT_FILE)? else { return Ok(false) };
+        let Some(bytes) = if_present(self.small_file(FORMAT_FILE))? else { return Ok(false) };
         match String::from_utf8_lossy(&bytes).trim().parse::<u32>() {
             Ok(format) if format <= FORMAT => Ok(true),
             Ok(format) => {
@@ -79,15 +79,17 @@ impl BinaryCache {
 
     /// The object that the holder of `key` got from `derivation`.
     pub fn find(&self, derivation: Blake3, key: &PublicKey) -> Result<Option<ObjectName>> {
-        let record = self.small_file(&record_file(derivation, key))?;
+        let record = if_there(self.small_file(&record_file(derivation, key)))?;
         record.map(|record| key.verify(derivation, &record)).transpose()
     }
 
     /// The pack of `object`, and its size if the server says.
     pub fn open(&self, object: &ObjectName) -> Result<Option<(impl Read + use<>, Option<u64>)>> {
         let url = urls::file_in(&self.url, &pack_file(object))?;
-        let body = if_present(self.noting(Resumable::open(&self.transport, &url)))?;
-        Ok(body.map(|body| (body.size, Body(body))).map(|(size, body)| (body, size)))
+        let opened = Resumable::open_with(&self.transport, &url, self.patience());
+        let Some(body) = if_there(noting(&self.is_down, opened))? else { return Ok(None) };
+        let size = body.size;
+        Ok(Some((Body { body, is_down: Arc::clone(&self.is_down) }, size)))
     }
 
     /// Makes the cache, unless it is there.
@@ -123,22 +125,33 @@ impl BinaryCache {
         upload::put(&self.transport, &urls::file_in(&self.url, name)?, write)
     }
 
-    fn small_file(&self, name: &str) -> Result<Option<Vec<u8>>> {
+    fn small_file(&self, name: &str) -> Result<Vec<u8>, Failure> {
         let url = urls::file_in(&self.url, name)?;
-        // There is an origin to turn to, so a cache gets little patience.
-        let outcome = self.transport.retries().at_most(1).run(|| {
+        let outcome = self.patience().run(|| {
             let mut bytes = Vec::new();
             let mut body = self.transport.get(&url, &[])?.body.take(MAX_SMALL_FILE);
             body.read_to_end(&mut bytes).map_err(|error| Failure::interrupted(&url, error))?;
             Ok(bytes)
         });
-        if_present(self.noting(outcome))
+        noting(&self.is_down, outcome)
     }
 
-    fn noting<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
-        self.is_down
-            .fetch_or(outcome.as_ref().is_err_and(Failure::is_transient), Ordering::Relaxed);
-        outcome
+    /// Little, since there is an origin to turn to.
+    fn patience(&self) -> Retries {
+        self.transport.retries().at_most(1)
+    }
+}
+
+fn noting<T>(is_down: &AtomicBool, outcome: Result<T, Failure>) -> Result<T, Failure> {
+    is_down.fetch_or(outcome.as_ref().is_err_and(Failure::is_transient), Ordering::Relaxed);
+    outcome
+}
+
+/// For a cache whose format could be read, so that "forbidden" is not about the login.
+fn if_there<T>(outcome: Result<T, Failure>) -> Result<Option<T>> {
+    match outcome {
+        Err(failure) if failure.kind == Kind::Forbidden => Ok(None),
+        outcome => if_present(outcome),
     }
 }
 
@@ -156,11 +169,14 @@ fn record_file(derivation: Blake3, key: &PublicKey) -> String {
     format!("{}.{}.json", derivation.short(), key.id())
 }
 
-struct Body(Resumable);
+struct Body {
+    body: Resumable,
+    is_down: Arc<AtomicBool>,
+}
 
 impl Read for Body {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let outcome = self.0.read(buffer).map_err(anyhow::Error::from);
+        let outcome = noting(&self.is_down, self.body.read(buffer)).map_err(anyhow::Error::from);
         outcome
             .context("the download failed")
             .map_err(|error| io::Error::other(format!("{error:#}")))

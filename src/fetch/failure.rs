@@ -20,6 +20,8 @@ pub(super) struct Failure {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Missing,
+    /// Some servers, such as buckets, also say this of a file that is missing.
+    Forbidden,
     /// Worth another try, after the pause that the server asked for, if any.
     Transient(Option<Duration>),
     Permanent,
@@ -55,7 +57,8 @@ impl Failure {
         let cause = anyhow!("the server answered {status}");
         match status.as_u16() {
             404 | 410 => Self::missing(url),
-            401 | 403 => Self::permanent(
+            401 | 403 => Self::new(
+                if status == StatusCode::FORBIDDEN { Kind::Forbidden } else { Kind::Permanent },
                 url,
                 cause.hint("give a login that may read it, in ~/.netrc or in the mirror's URL"),
             ),

@@ -35,7 +35,7 @@ pub use network::Network;
 pub use project_file::ProjectFile;
 pub use settings::Settings;
 pub use substituter::Receiver;
-pub use urls::redacted;
+pub use urls::{local_folder, redacted};
 
 use self::cache::Cache;
 use self::failure::Kind;

@@ -28,11 +28,21 @@ pub(super) struct Resumable {
     validator: Option<String>,
     position: u64,
     retries: Retries,
+    /// What `retries` goes back to after any progress.
+    patience: Retries,
 }
 
 impl Resumable {
     pub fn open(transport: &Arc<Transport>, url: &Url) -> Result<Self, Failure> {
-        let mut retries = transport.retries();
+        Self::open_with(transport, url, transport.retries())
+    }
+
+    pub fn open_with(
+        transport: &Arc<Transport>,
+        url: &Url,
+        patience: Retries,
+    ) -> Result<Self, Failure> {
+        let mut retries = patience;
         let reply = retries.run(|| transport.get(url, &[(ACCEPT_ENCODING, Some("identity"))]))?;
         Ok(Self {
             max_size: MAX_SIZE,
@@ -44,6 +54,7 @@ impl Resumable {
             body: reply.body,
             position: 0,
             retries,
+            patience,
         })
     }
 
@@ -59,7 +70,7 @@ impl Resumable {
                 Ok(count) => {
                     self.position += count as u64;
                     self.check_size()?;
-                    self.retries = self.transport.retries();
+                    self.retries = self.patience;
                     return Ok(count);
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,

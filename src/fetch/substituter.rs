@@ -83,7 +83,8 @@ impl Substituter {
             } else {
                 let label = &derivation.label;
                 report::warn(format_args!(
-                    "not taking {label} from the cache at {cache}: {error:#}"
+                    "not taking {label} from the cache at {cache}: {error:#}\n\
+                     hint: if the entry is damaged, `mlpkg cache push --force` replaces it"
                 ));
             }
             None

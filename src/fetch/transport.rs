@@ -145,6 +145,7 @@ fn answers(status: StatusCode, request: &[(HeaderName, Option<&str>)]) -> bool {
 }
 
 /// The patience left for one request.
+#[derive(Clone, Copy)]
 pub(super) struct Retries {
     left: u32,
     pause: Duration,

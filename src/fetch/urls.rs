@@ -1,10 +1,13 @@
 //! Reading, building and printing URLs.
 
 use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
 use url::Url;
+
+use crate::error::Hint;
 
 use crate::secret::conda_token;
 
@@ -65,6 +68,19 @@ pub(super) fn parse_location(text: &str) -> Result<Url> {
         bail!("it does not start with `https:`, `http:`, `file:` or `/`");
     }
     Ok(url)
+}
+
+/// Makes a typed path absolute, unless it was meant for scp, for a server or for a shell to expand.
+pub fn local_folder(path: &Path) -> Result<PathBuf> {
+    let text = path.to_string_lossy();
+    let start = text.split('/').next().unwrap_or_default();
+    if start.contains(':') {
+        return Err(anyhow!("it looks like a folder on another host").hint(
+            "use a folder here and carry it over with rsync; a name with `:` needs `./` in front",
+        ));
+    }
+    ensure!(start != "~", "it starts with a `~` that the shell did not expand");
+    Ok(std::path::absolute(path)?)
 }
 
 pub(super) fn is_remote(url: &Url) -> bool {

@@ -12,7 +12,6 @@ use crate::error::Hint;
 use crate::fetch::{BinaryCache, Fetcher, redacted};
 use crate::formats::derivation::Step;
 use crate::formats::digest::Blake3;
-use crate::formats::listing::Kind;
 use crate::formats::object_name::ObjectName;
 use crate::formats::signing::{PublicKey, SecretKey};
 use crate::formats::text;
@@ -61,7 +60,7 @@ pub fn add(store: &Store, fetcher: &Fetcher, url: Url, keys: Vec<PublicKey>) -> 
         Err(error) => return Err(error.context(format!("cannot use the cache at {cache}"))),
     }
     store.edit_trusted_caches(|caches| {
-        match caches.iter_mut().find(|known| known.url == url) {
+        match caches.iter_mut().find(|known| is_at(known, &url)) {
             Some(known) => known.trust.extend(keys),
             None => caches.push(TrustedCache { url, trust: keys.into_iter().collect() }),
         }
@@ -71,11 +70,15 @@ pub fn add(store: &Store, fetcher: &Fetcher, url: Url, keys: Vec<PublicKey>) -> 
 
 pub fn remove(store: &Store, url: &Url) -> Result<()> {
     store.edit_trusted_caches(|caches| {
-        let position = caches.iter().position(|known| known.url == *url);
+        let position = caches.iter().position(|known| is_at(known, url));
         let position = position.with_context(|| format!("{} was not added", redacted(url)));
         caches.remove(position.hint("see `mlpkg cache list`")?);
         Ok(())
     })
+}
+
+fn is_at(cache: &TrustedCache, url: &Url) -> bool {
+    BinaryCache::locate(cache.url.as_str()).is_ok_and(|known| known == *url)
 }
 
 pub struct Push<'a> {
@@ -97,11 +100,13 @@ impl Push<'_> {
     /// Sends the packages and the bytecode of every closure.
     pub fn profile(&self, profile: &Profile) -> Result<Pushed> {
         let objects: Vec<_> = self.shareable(profile)?.into_iter().collect();
+        // Equal objects with other labels, such as empty packages, share a pack.
+        let packs: Vec<_> = objects.chunk_by(|a, b| a.0.hash() == b.0.hash()).collect();
         self.cache.create()?;
-        let bar = report::items_bar("Objects", objects.len());
-        let sizes = parallel::map(&objects, |(object, derivations)| {
-            let sent = self.send(object, derivations).inspect(|_| bar.inc(1));
-            sent.with_context(|| format!("cannot send {}", object.label()))
+        let bar = report::items_bar("Objects", packs.len());
+        let sizes = parallel::map(&packs, |alike| {
+            let sent = self.send(alike).inspect(|_| bar.inc(1));
+            sent.with_context(|| format!("cannot send {}", alike[0].0.label()))
         })?;
         let count = sizes.iter().flatten().count();
         let bytes = sizes.iter().flatten().sum();
@@ -116,10 +121,9 @@ impl Push<'_> {
         let mut impure = Vec::new();
         for environment in profile.record.environments.values() {
             for object in store.header(environment)?.references {
-                let header = store.header(&object)?;
-                if header.impure {
+                if store.header(&object)?.impure {
                     impure.push(object);
-                } else if header.kind < Kind::Environment {
+                } else {
                     objects.insert(object, Vec::new());
                 }
             }
@@ -139,13 +143,15 @@ impl Push<'_> {
     }
 
     /// The pack goes first, so that no record leads to nothing. Returns its size, if it was sent.
-    fn send(&self, object: &ObjectName, derivations: &[Blake3]) -> Result<Option<u64>> {
+    fn send(&self, alike: &[(ObjectName, Vec<Blake3>)]) -> Result<Option<u64>> {
         let Self { store, cache, key, force } = *self;
-        let mut size = None;
+        let (object, mut size) = (&alike[0].0, None);
         if force || cache.open(object)?.is_none() {
             size = Some(cache.put_pack(object, |out| store.pack(object, out))?);
         }
-        for &derivation in derivations {
+        for (object, &derivation) in
+            alike.iter().flat_map(|(object, all)| all.iter().map(move |it| (object, it)))
+        {
             if cache.find(derivation, &key.public()).ok().flatten().as_ref() != Some(object) {
                 cache.put_record(derivation, object, key)?;
             }

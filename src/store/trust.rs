@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{Store, write_atomically};
+use crate::error::Hint;
 use crate::formats::signing::PublicKey;
 use crate::formats::text;
 
@@ -32,10 +33,14 @@ impl Store {
         if !path.exists() {
             return Ok(Vec::new());
         }
-        // The full message would quote the line, where someone may have put a secret.
-        let caches = toml::from_str::<Caches>(&text::read(&path)?)
-            .map_err(|error| anyhow::anyhow!(error.message().to_string()))
-            .with_context(|| format!("cannot read {}", path.display()))?;
+        let text = text::read(&path)?;
+        // The library's message may quote the line, where someone may have put a secret.
+        let caches = toml::from_str::<Caches>(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            anyhow!("cannot read {}, line {line}", path.display())
+                .hint("each [[cache]] has a `url` such as \"file:///shared/cache\", and a list of public keys to `trust`")
+        })?;
         Ok(caches.cache)
     }
 

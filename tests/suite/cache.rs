@@ -255,3 +255,37 @@ fn a_secret_is_never_overwritten_shown_or_saved() {
     world.mlpkg(["cache", "push", "../cache", "--key", "key.pub"]).fails().says("a public key");
     world.trust("http://me:sesame@127.0.0.1:1/").fails().says(".netrc").never_says("sesame");
 }
+
+#[test]
+fn a_cache_that_breaks_off_inside_a_pack_is_given_up_and_a_403_is_a_miss() {
+    let world = pushed();
+    let server = Server::serve(&world.cache());
+    let served = |file: PathBuf| format!("/{}", file.file_name().unwrap().display());
+    server.always(&served(world.cached("a-1").1), Fault::status(403));
+    world.trust(server.url().as_str()).succeeds();
+    world.mlpkg(["install"]).succeeds().says("Took 1 object ").never_says("warning");
+
+    server.always(&served(world.cached("b-1").0), Fault::Cut(20));
+    world.use_new_store();
+    world.trust(server.url().as_str()).succeeds();
+    world.mlpkg(["install"]).succeeds().says("going on without").never_says("not taking");
+}
+
+#[test]
+fn an_address_meant_for_scp_or_a_shell_is_not_taken_for_a_folder() {
+    let world = pushed();
+    world.trust("gpu10:/srv/cache").fails().says("another host");
+    world.trust("~/cache").fails().says("did not expand");
+    world.mlpkg(["mirror", "gpu10:/srv/mirror"]).fails().says("another host");
+}
+
+#[test]
+fn a_mistake_in_the_list_of_caches_has_a_line_and_shows_no_secret() {
+    let world = pushed();
+    world.trust("../cache").succeeds();
+    let (list, secret) = (world.store().join("caches.toml"), world.read("../key"));
+    world.write(&list, format!("[[cache]]\nurl = 'file:///a/'\ntrust = '{}'", secret.trim()));
+    world.mlpkg(["install"]).fails().says("line 3").never_says(&secret.trim()[15..]);
+    world.write(&list, "[[cache]]\nurl = 'file:///a/'\ntrust = []");
+    world.mlpkg(["cache", "remove", "/a"]).succeeds();
+}

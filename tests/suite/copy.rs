@@ -178,3 +178,31 @@ fn what_is_wrong_with_a_host_is_named() {
     copy(&world, "a,-oProxyCommand=x").fails().says("is not a host");
     copy(&world, "a").args(["--ssh", "no-such-ssh"]).fails().says("cannot start no-such-ssh");
 }
+
+#[test]
+fn a_project_is_one_profile_on_a_host_whichever_checkout_it_comes_from() {
+    let world = sender(&["h"]);
+    give_mlpkg(&world, "h");
+    for version in ["1", "2"] {
+        let file = format!("checkout{version}/mlpkg.toml");
+        world.write(&file, format!("name = 'thesis'\n[packages]\na = '{version}'"));
+        world.mlpkg(["install", "-f", &file]).succeeds();
+        // The stand-in's hosts see the sender's files, and real ones do not.
+        let hide = format!("rm -rf {}", world.project().join(&file).display());
+        world.write(home(&world, "h").join("rc"), hide);
+        world.mlpkg(["copy", "-f", &file, "--to", "h"]).succeeds();
+    }
+    assert_eq!(on(&world, "h", "mlpkg install -p thesis; mlpkg run -p thesis a"), "a2");
+    assert_eq!(on(&world, "h", "mlpkg rollback -p thesis; mlpkg run -p thesis a"), "a1");
+}
+
+#[test]
+fn a_damaged_host_is_mended_by_sending_the_object_again() {
+    let world = sender(&["h"]);
+    give_mlpkg(&world, "h");
+    copy(&world, "h").args(["--home", "~"]).succeeds();
+    on(&world, "h", "for a in store/*-a-1/bin/a; do chmod u+w $a; echo echo more >> $a; done");
+    let mended = copy(&world, "h").args(["--home", "~", "--repair"]).succeeds();
+    assert_eq!(mended.json()[0]["objects"], 1);
+    assert_eq!(on(&world, "h", "export MLPKG_HOME=$HOME; mlpkg verify >&2 && mlpkg run a"), "a1");
+}

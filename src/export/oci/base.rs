@@ -38,11 +38,13 @@ const SYMLINKS: [(&str, &str); 5] = [
     ("usr/bin/sh", "bash"),
 ];
 const FOLDERS: [&str; 8] = ["dev", "home", "proc", "root", "run", "sys", "usr/sbin", "var"];
-const TEXTS: [(&str, &str); 4] = [
+const TEXTS: [(&str, &str); 6] = [
     ("etc/group", "root:x:0:\nnobody:x:65534:\n"),
     ("etc/ld.so.conf", "include ld.so.conf.d/*.conf\n"),
     ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
     ("etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n"),
+    ("etc/protocols", "ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6 41 IPv6\n"),
+    ("etc/services", "ssh 22/tcp\ndomain 53/tcp\ndomain 53/udp\nhttp 80/tcp\nhttps 443/tcp\n"),
 ];
 
 pub fn contents(realiser: Realiser, platform: Platform, needs: &Needs) -> Result<Contents> {

@@ -27,7 +27,7 @@ use crate::report;
 use crate::store::{persist, temporary_beside};
 
 /// Where the export lies in the image.
-const PREFIX: &str = "/opt/profile";
+pub const PREFIX: &str = "/opt/profile";
 /// A package of this size is worth a layer of its own.
 const LARGE: u64 = 8 << 20;
 /// Docker stacks about 125 layers, and an image that is built on this one needs some of them.

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+use crate::error::Hint;
 use crate::formats::text;
 use crate::report;
 
@@ -54,6 +55,11 @@ fn parse_file(text: &str) -> Result<Vec<Host>> {
     for (line, number) in text.lines().zip(1..) {
         let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
         let Some(word) = words.next() else { continue };
+        let is_setting = |word: &str| word.contains('=') || word.parse::<u32>().is_ok();
+        if let Some(other) = words.find(|word| !is_setting(word)) {
+            return Err(anyhow!("line {number} has `{other}` after its host")
+                .hint("give each host a line of its own"));
+        }
         let with_slots = word.split_once(':').filter(|(_, slots)| slots.parse::<u32>().is_ok());
         let list = with_slots.map_or(word, |(list, _)| list);
         hosts.extend(parse_list(list).with_context(|| format!("line {number}"))?);
@@ -122,6 +128,9 @@ mod tests {
     fn a_file_may_have_comments_and_slots() {
         let text = "# rack 1\na slots=4\r\n\n  b:8 # old\nc[1-2]\n::1\n";
         assert_eq!(joined(parse_file(text)), "a b c1 c2 ::1");
+        for text in ["a\nb, c", "a\nb slots=2 c"] {
+            assert_eq!(parse_file(text).unwrap_err().to_string(), "line 2 has `c` after its host");
+        }
     }
 
     #[test]

@@ -11,7 +11,7 @@ mod receive;
 mod session;
 mod ssh;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
@@ -24,7 +24,6 @@ use self::protocol::Offer;
 pub use self::receive::{COMMAND, receive};
 use self::session::Session;
 use crate::fetch::Fetcher;
-use crate::formats::listing::Kind;
 use crate::profile::{Definition, Profile};
 use crate::store::Store;
 
@@ -33,6 +32,9 @@ pub struct Options {
     /// The hosts' store [default: their MLPKG_HOME, or its default]
     #[arg(long, value_name = "DIR")]
     home: Option<String>,
+    /// Verify each host's store, and send what is damaged again
+    #[arg(long)]
+    repair: bool,
     /// How many hosts to copy to at once
     #[arg(long, value_name = "N", default_value = "8")]
     parallel: NonZeroUsize,
@@ -76,7 +78,7 @@ pub fn copy(
     hosts: &[Host],
     options: &Options,
 ) -> Result<Vec<Outcome>> {
-    let offer = offer(store, fetcher, profile)
+    let offer = offer(store, fetcher, profile, options.repair)
         .with_context(|| format!("cannot list what `{}` is made of", profile.name))?;
     let packs = Packs::new(store, &offer.objects)?;
     let session = Session::new(&offer, profile.record.platform, &packs, options)?;
@@ -98,7 +100,7 @@ pub fn copy(
     Ok(outcomes.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect())
 }
 
-fn offer(store: &Store, fetcher: &Fetcher, profile: &Profile) -> Result<Offer> {
+fn offer(store: &Store, fetcher: &Fetcher, profile: &Profile, repair: bool) -> Result<Offer> {
     profile.enter(store)?;
     profile.warn_of_surprises()?;
     let mut definition = Definition::of_generation(profile)?;
@@ -109,17 +111,10 @@ fn offer(store: &Store, fetcher: &Fetcher, profile: &Profile) -> Result<Offer> {
     let realiser = definition.realiser(store, fetcher);
     let tree = realiser.tree(&definition.manifest, &outline, &definition.lock)?;
 
-    let (mut kinds, mut unseen) =
-        (BTreeMap::new(), Vec::from_iter(tree.environments.into_values()));
-    while let Some(object) = unseen.pop() {
-        let header = store.header(&object)?;
-        if kinds.insert(object, header.kind).is_none() {
-            unseen.extend(header.references);
-        }
+    let mut objects = BTreeSet::new();
+    for environment in tree.environments.values() {
+        objects.extend(store.header(environment)?.references);
     }
-    kinds.retain(|_, kind| *kind < Kind::Environment);
-    let mut objects: Vec<_> = kinds.keys().cloned().collect();
-    objects.sort_by_key(|object| kinds[object]);
     let records = store.realisations()?.into_iter().map(|(_, record)| record);
     Ok(Offer {
         profile: profile.name.clone(),
@@ -128,7 +123,8 @@ fn offer(store: &Store, fetcher: &Fetcher, profile: &Profile) -> Result<Offer> {
         manifest: definition.text,
         catalog: definition.catalog,
         impure: definition.options.no_sandbox,
-        records: records.filter(|record| kinds.contains_key(&record.object)).collect(),
-        objects,
+        records: records.filter(|record| objects.contains(&record.object)).collect(),
+        objects: objects.into_iter().collect(),
+        repair,
     })
 }

@@ -34,7 +34,8 @@ pub struct Offer {
     pub catalog: Catalog,
     /// Whether something in it was built without the sandbox.
     pub impure: bool,
-    /// Each after those that it refers to.
+    /// Whether the host verifies its store first, and takes damaged objects again.
+    pub repair: bool,
     pub objects: Vec<ObjectName>,
     pub records: Vec<Realisation>,
 }

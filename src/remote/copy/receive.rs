@@ -9,8 +9,10 @@ use anyhow::{Context, Result};
 
 use super::protocol::{FRAME_SIZE, HEARTBEAT, MARKER, Offer, Reply, fingerprint};
 use crate::fetch::{Fetcher, Settings};
+use crate::formats::manifest::Manifest;
 use crate::formats::object_name::ObjectName;
-use crate::profile::{Definition, Installer, Profile};
+use crate::profile::{self, Definition, Installer, Profile};
+use crate::realise::BuildOptions;
 use crate::store::Store;
 
 /// The hidden subcommand that calls [`receive`].
@@ -34,10 +36,19 @@ pub fn receive(timeout: &OsStr) -> Result<()> {
     reply(&Reply::Ready)?;
     let mut line = String::new();
     input.read_line(&mut line)?;
-    let offer: Offer = serde_json::from_str(&line).context("the offer is garbled")?;
+    let mut offer: Offer = serde_json::from_str(&line).context("the offer is garbled")?;
+    // A project's profile is keyed by its path, which differs from one checkout to the next.
+    if offer.manifest_path.take_if(|path| !path.exists()).is_some()
+        && let Some(name) = Manifest::parse(&offer.manifest)?.name.and_then(|it| it.parse().ok())
+    {
+        offer.profile = name;
+    }
+    if offer.repair {
+        store.distrust(profile::verify(&store)?.1.into_iter().map(|damage| damage.object));
+    }
 
     // Hosts that share a store take turns here, so that only the first is sent anything.
-    let _lock = store.lock_profile(&offer.profile)?;
+    let lock = store.lock_profile(&offer.profile)?;
     store.remove_debris()?;
     let wanted = lacking(&store, &offer)?;
     reply(&Reply::Wants(wanted.clone()))?;
@@ -47,7 +58,16 @@ pub fn receive(timeout: &OsStr) -> Result<()> {
     for record in &offer.records {
         store.realise_object(&record.derivation, || Ok(record.object.clone()))?;
     }
-    reply(&install(&store, offer)?)
+    let fetcher = Fetcher::new(Settings::from_vars(|_| None)?, store.download_cache(), true);
+    let options = BuildOptions { no_sandbox: offer.impure, ..BuildOptions::default() };
+    let (installer, repair) =
+        (Installer { store: &store, fetcher: &fetcher, options }, offer.repair);
+    let done = install(installer, offer)?;
+    drop(lock);
+    if repair {
+        installer.repair(&profile::verify(&store)?.1)?;
+    }
+    reply(&done)
 }
 
 /// Where this store has its own result of a derivation, that stands.
@@ -63,13 +83,10 @@ fn lacking(store: &Store, offer: &Offer) -> Result<Vec<ObjectName>> {
     Ok(lacking)
 }
 
-fn install(store: &Store, offer: Offer) -> Result<Reply> {
-    let name = &offer.profile;
+fn install(installer: Installer, offer: Offer) -> Result<Reply> {
+    let (store, name) = (installer.store, &offer.profile);
     let mut definition = Definition::from_texts(offer.manifest, &offer.lock, offer.catalog)?;
-    definition.path = offer.manifest_path;
-    definition.options.no_sandbox = offer.impure;
-    let fetcher = Fetcher::new(Settings::from_vars(|_| None)?, store.download_cache(), true);
-    let installer = Installer { store, fetcher: &fetcher, options: definition.options };
+    (definition.path, definition.options) = (offer.manifest_path, installer.options);
     let object = installer.prepare(name, &definition)?;
     let generation = match &object {
         Some(object) => installer.switch(name, object)?,

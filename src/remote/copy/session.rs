@@ -38,7 +38,10 @@ impl<'a> Session<'a> {
     ) -> Result<Self> {
         let (seed_manifest, seed_lock) = Seed::chosen()?.unwrap_or_default();
         // The script starts in the host's home, which a quoted `~` would not name.
-        let home = options.home.as_deref().unwrap_or_default();
+        let home = match options.home.as_deref().unwrap_or_default() {
+            home if home == "~" || home.starts_with("~/") => format!(".{}", &home[1..]),
+            home => home.into(),
+        };
         let settings = [
             ("marker", MARKER.into()),
             ("receive", COMMAND.into()),
@@ -46,7 +49,7 @@ impl<'a> Session<'a> {
             ("machine", format!("Linux {}", platform.arch())),
             ("size", fs_err::metadata(OWN_BINARY)?.len().to_string()),
             ("timeout", options.timeout.to_string()),
-            ("home", home.strip_prefix("~/").unwrap_or(home).into()),
+            ("home", home),
             ("seed_manifest", seed_manifest),
             ("seed_lock", seed_lock),
         ];

@@ -6,7 +6,7 @@ use mlpkg::formats::digest::Sha256;
 use serde_json::Value;
 
 use super::remove_store;
-use crate::support::World;
+use crate::support::{PLACEHOLDER, World};
 
 const MANIFEST: &str = "name = 'My_Job'\n[env]\nDATA = '{prefix}/data'\n[packages]\nsmall = '1'\n";
 
@@ -107,4 +107,19 @@ fn two_stores_give_the_same_bytes() {
     world.set_env("MLPKG_HOME", world.path("another/store"));
     world.set_env("RAYON_NUM_THREADS", "1");
     assert_eq!(export(), first);
+}
+
+#[test]
+fn a_prefix_that_cannot_follow_an_export_is_the_images_own() {
+    let world = world();
+    (world.conda("a", "1").file("text", PLACEHOLDER).placeholder("text"))
+        .file("binary", format!("{PLACEHOLDER}/lib\0"))
+        .binary_placeholder("binary", PLACEHOLDER)
+        .publish();
+    world.install(&format!("{MANIFEST}a = '1'")).succeeds();
+    for layer in image(&world).layers.iter().skip(1) {
+        world.command("tar").args(["xf", layer]).succeeds();
+    }
+    assert_eq!(world.read("opt/profile/text"), "/opt/profile");
+    assert!(world.read("opt/profile/binary").starts_with("/opt/profile/lib\0"));
 }

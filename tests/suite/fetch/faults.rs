@@ -54,8 +54,10 @@ fn a_lasting_fault_is_named_and_the_next_install_works() {
     let (world, server, packages) = served();
     let login_page = || Fault::Body(LOGIN_PAGE.into());
     for index in indexes() {
-        server.script(&index, [login_page()]);
+        // Not just once, since the solver asks again for what its prefetcher failed to get.
+        server.always(&index, login_page());
         world.mlpkg(["lock"]).fails().says(&index).says("login page");
+        server.mend(&index);
     }
     world.mlpkg(["lock"]).succeeds();
     for (number, package) in packages.iter().enumerate() {

@@ -161,6 +161,10 @@ impl Server {
         self.state.lock().unwrap().always.insert(path.into(), fault);
     }
 
+    pub fn mend(&self, path: &str) {
+        self.state.lock().unwrap().always.remove(path);
+    }
+
     pub fn set_ranges(&self, honoured: bool) {
         self.state.lock().unwrap().ignores_ranges = !honoured;
     }

@@ -3,7 +3,7 @@ use anyhow::{Result, anyhow};
 use super::WorkArgs;
 use super::output::{self, Format};
 use crate::error::Hint;
-use crate::profile::{self};
+use crate::profile;
 use crate::report;
 use crate::store::Store;
 
@@ -35,11 +35,12 @@ impl Args {
             let fetcher = self.work.network.fetcher(&store)?;
             self.work.installer(&store, &fetcher).repair(&damage)?;
             damage = profile::verify(&store)?.1;
-            anyhow::ensure!(
-                damage.is_empty(),
-                "the repair left {}",
-                report::count(damage.len(), "fault")
-            );
+            if !damage.is_empty() {
+                let error = anyhow!("the repair left {}", report::count(damage.len(), "fault"));
+                return Err(
+                    error.hint("what a running job uses stays; repair again when it has ended")
+                );
+            }
             report::say(format_args!("Repaired {found}"));
         } else {
             return Err(anyhow!("the store has {found}").hint("run `mlpkg verify --repair`"));

@@ -9,6 +9,7 @@ use crate::error::Hint;
 use crate::formats::listing::Kind;
 use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
+use crate::report;
 use crate::store::{Damage, Fault, Generation, Store};
 
 /// Returns how many objects were checked, and what is wrong with them or with a generation.
@@ -31,6 +32,7 @@ impl Installer<'_> {
     /// a crash makes anything worse. Those that no generation uses are only removed.
     pub fn repair(&self, damage: &[Damage]) -> Result<()> {
         let store = self.store;
+        store.require_ownership()?;
         let mut unsound: BTreeSet<_> = damage.iter().map(|it| it.object.clone()).collect();
         for object in store.objects()? {
             let header =
@@ -77,9 +79,7 @@ impl Installer<'_> {
                 && ["", RECORD, MANIFEST, LOCK, RECIPES].contains(&&*it.path)
         };
         if damage.iter().any(|it| it.object == *old && is_vital(it)) {
-            return Err(anyhow!("the record of what it held is itself damaged").hint(format!(
-                "run `mlpkg remove profile:{name}`, and install it again from its manifest or the catalog"
-            )));
+            return self.give_up(name, number);
         }
         let profile = Profile::at(self.store, name, generation)?;
         let mut definition = Definition::of_generation(&profile)?;
@@ -91,5 +91,22 @@ impl Installer<'_> {
             self.store.point_generation(name, number, &object)?;
         }
         Ok(())
+    }
+
+    /// For a generation that has lost the record of what it held.
+    fn give_up(&self, name: &ProfileName, number: u32) -> Result<()> {
+        if self.store.current_generation(name)?.is_none_or(|current| current.number != number) {
+            report::warn(format_args!(
+                "deleting generation {number} of `{name}`, whose own record is damaged"
+            ));
+            return self.store.delete_generation(name, number);
+        }
+        let hint = match self.store.generations(name)?.len() {
+            1 => format!(
+                "run `mlpkg remove profile:{name}`, and install it again from its manifest or the catalog"
+            ),
+            _ => format!("switch to another with `mlpkg rollback -p {name}`, and repair again"),
+        };
+        Err(anyhow!("the record of what it held is itself damaged").hint(hint))
     }
 }

@@ -1,7 +1,5 @@
 //! Merges a closure into one prefix in the store.
 
-use std::io::BufReader;
-
 use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
 
@@ -13,7 +11,7 @@ use crate::formats::listing::{Entry, File, Header, Kind, Listing, Location, Merg
 use crate::formats::object_name::ObjectName;
 use crate::formats::relpath::RelPath;
 use crate::report;
-use crate::store::{Draft, Store};
+use crate::store::{Draft, Store, copy_buffers, read_checked};
 
 /// Must go up with the revision of bytecode, which an environment's name does not otherwise cover.
 pub const REVISION: u32 = 1;
@@ -99,7 +97,7 @@ impl Realiser<'_> {
             match store.lookup(&derivation)? {
                 Some(object) => compiled.push((member.clone(), object)),
                 None if sources.is_empty() => {}
-                None => missing.push((member, derivation, sources)),
+                None => missing.push((member, listing, derivation, sources)),
             }
         }
         if missing.is_empty() {
@@ -111,9 +109,16 @@ impl Realiser<'_> {
         ));
         missing.sort_by_key(|(.., sources)| std::cmp::Reverse(sources.len()));
         let bar = report::items_bar("Bytecode", missing.len());
-        compiled.extend(parallel::map(&missing, |(member, derivation, sources)| {
+        compiled.extend(parallel::map(&missing, |(member, listing, derivation, sources)| {
             let object = self.obtain(derivation, |draft| {
-                compiler.compile(&store.path(member), sources, draft)?;
+                let root = store.path(member);
+                // Bytecode of a damaged source would pass for sound, and outlast its repair.
+                for (path, file) in listing.files().filter(|(path, _)| bytecode::is_module(path)) {
+                    read_checked(&root.join(path), file, |input| {
+                        copy_buffers(input, std::io::sink())
+                    })?;
+                }
+                compiler.compile(&root, sources, draft)?;
                 Ok(Header::new(Kind::Bytecode))
             });
             bar.inc(1);
@@ -180,11 +185,13 @@ fn place_new(store: &Store, merged: &Merged, prefix: &str, draft: &mut Draft) ->
         let placed = match &source.entry {
             Entry::Folder => draft.add_folder(path.clone()),
             Entry::Symlink(target) => draft.add_symlink(path.clone(), target.clone()),
-            Entry::File(File { placeholder: Some(placeholder), executable, .. }) => draft
-                .write_file(path.clone(), *executable, |out| {
-                    let input = BufReader::new(fs_err::File::open(origin)?);
-                    placeholder.in_pieces(input, |piece| placeholder.fill(piece, prefix, out))
-                }),
+            Entry::File(file @ File { placeholder: Some(placeholder), .. }) => {
+                draft.write_file(path.clone(), file.executable, |out| {
+                    read_checked(&origin, file, |input| {
+                        placeholder.in_pieces(input, |piece| placeholder.fill(piece, prefix, out))
+                    })
+                })
+            }
             Entry::File(file) => {
                 links.push((path.clone(), origin, file.clone()));
                 continue;

@@ -1,4 +1,4 @@
-//! Reads an object's file for something that leaves the store, so that damage does not spread.
+//! Reads an object's file for something that is made from it, so that damage does not spread.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::generations::link_name;
 use super::lock::Access;
-use super::{Generation, Store, disk};
+use super::{Generation, Store, disk, process};
 use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 
@@ -17,6 +17,7 @@ pub type Garbage = BTreeMap<ObjectName, u64>;
 impl Store {
     /// Deletes no generation, and nothing that a live process holds. It works on a full disk.
     pub fn collect_garbage(&self) -> Result<Garbage> {
+        self.require_ownership()?;
         let garbage = {
             let _lock = self.gc_lock(Access::Exclusive)?;
             let garbage = self.garbage_without(&[])?;
@@ -36,7 +37,7 @@ impl Store {
     }
 
     /// Ends a repair: removes the distrusted objects that were not made again, with the objects and
-    /// roots that lead to them. No generation loses anything.
+    /// roots that lead to them. No generation and no running job loses anything.
     pub fn remove_distrusted(&self) -> Result<()> {
         let lock = self.gc_lock(Access::Exclusive)?;
         let mut unsound = self.distrusted().clone();
@@ -50,8 +51,9 @@ impl Store {
                 unsound.insert(object);
             }
         }
-        let generations = self.all_generations()?.into_iter().map(|(_, it)| it.object);
-        let needed = self.closure_of(generations)?;
+        let mut roots = self.objects_in_use(Some(&process::own_id()?))?;
+        roots.extend(self.all_generations()?.into_iter().map(|(_, it)| it.object));
+        let needed = self.closure_of(roots)?;
         unsound.retain(|object| !needed.contains(object));
         for (link, object) in self.named_roots()? {
             if unsound.contains(&object) {
@@ -101,7 +103,7 @@ impl Store {
     /// What a collection would remove if the generations in `gone` were deleted.
     pub fn garbage_without(&self, gone: &[(ProfileName, u32)]) -> Result<Garbage> {
         // Leases first: a process makes its root and only then ends its lease.
-        let mut roots = self.objects_in_use()?;
+        let mut roots = self.objects_in_use(None)?;
         roots.extend(self.roots_without(gone)?);
         let (mut garbage, live) = (self.objects()?, self.closure_of(roots)?);
         garbage.retain(|object| !live.contains(object));

@@ -29,6 +29,7 @@ impl Store {
 
     /// Held while a profile changes, so that two changes do not lose each other.
     pub fn lock_profile(&self, profile: &ProfileName) -> Result<FileLock> {
+        self.require_ownership()?;
         let lock = self.lock(&format!("profile-{profile}"), &format!("profile `{profile}`"))?;
         // So that old generations can be deleted when the quota allows no new file.
         Ok(lock.kept_while(self.generations_folder(profile)))

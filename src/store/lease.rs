@@ -57,9 +57,12 @@ impl Store {
     }
 
     /// The objects that live processes have leased, or are seen to use.
-    pub(super) fn objects_in_use(&self) -> Result<BTreeSet<ObjectName>> {
+    pub(super) fn objects_in_use(
+        &self,
+        ignored_lease: Option<&str>,
+    ) -> Result<BTreeSet<ObjectName>> {
         let mut used = BTreeSet::new();
-        for id in self.live_leases()? {
+        for id in self.live_leases()?.into_iter().filter(|id| Some(id.as_str()) != ignored_lease) {
             let text =
                 disk::if_present(fs_err::read_to_string(self.home().join("leases").join(id)))?;
             used.extend(text.unwrap_or_default().lines().filter_map(|line| line.parse().ok()));

@@ -43,6 +43,20 @@ impl Store {
         }
     }
 
+    /// Objects are read-only, and only their owner can undo that. So a group's right to write to a
+    /// store would let its members add what nobody else can remove.
+    pub fn require_ownership(&self) -> Result<()> {
+        let marker = self.home().join("format");
+        let metadata = fs_err::metadata(&marker)?;
+        if metadata.uid() == nix::unistd::geteuid().as_raw() {
+            return Ok(());
+        }
+        // Root may, and so may a user whose files NFS shows under another id.
+        fs_err::set_permissions(&marker, metadata.permissions())
+            .with_context(|| format!("the store at {} is another user's", self.home().display()))
+            .hint("to change a store, set MLPKG_HOME to one of your own; a binary cache shares the work")
+    }
+
     pub(super) fn gc_lock(&self, access: Access) -> Result<FileLock> {
         let file = acquire(&self.home().join("locks/gc"), access, "the store's roots")?;
         Ok(FileLock { _file: file, remove: None, kept_while: None })

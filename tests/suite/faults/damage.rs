@@ -1,5 +1,6 @@
 //! Damage to objects and to the index, and stores of other formats.
 
+use std::io::Read;
 use std::path::Path;
 
 use super::{scenario, state, stocked};
@@ -140,4 +141,43 @@ fn a_newer_store_or_lock_is_refused_and_left_alone() {
         }
         assert_eq!(state::everything(&world), before);
     }
+}
+
+#[test]
+fn nothing_is_made_from_a_damaged_file() {
+    let world = stocked();
+    world.does(&["install -p p a pypi:w", "remove profile:p"]);
+    for label in ["env", "profile", "w-1-bytecode"] {
+        mlpkg::store::remove_tree(&world.object(label)).unwrap();
+    }
+    for (label, file) in [("w-1", "site-packages/w.py"), ("a-1", "etc/conf")] {
+        meddle(&world, &world.object(label), &format!("chmod u+w {file}; echo '#' >> {file}"));
+        world.line("install a pypi:w").fails().says(&format!("{file} is damaged"));
+    }
+    world.does(&["verify --repair", "install a pypi:w", "verify"]);
+}
+
+#[test]
+fn a_repair_leaves_a_running_job_its_objects() {
+    let world = stocked();
+    world.does(&["install -p p a"]);
+    let mut job = world.mlpkg(["run", "-p", "p", "sh", "-c", "echo; read go; a"]).spawn();
+    job.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    world.does(&["remove profile:p"]);
+    meddle(&world, &world.object("a-1"), "touch extra");
+    world.line("verify --repair").fails().says("a running job");
+    assert_eq!(job.wait_with_output().unwrap().stdout, b"a\n");
+    world.does(&["verify --repair", "verify"]);
+}
+
+#[test]
+fn a_generation_that_lost_its_record_costs_no_other() {
+    let world = stocked();
+    world.does(&["install a", "install b"]);
+    let second = fs_err::canonicalize(world.profile()).unwrap();
+    meddle(&world, &second, "chmod u+w .mlpkg/mlpkg.toml; echo >> .mlpkg/mlpkg.toml");
+    world.line("verify --repair").fails().says("mlpkg rollback").never_says("mlpkg remove");
+    world.does(&["rollback"]);
+    world.line("verify --repair").succeeds().says("deleting generation 2");
+    world.does(&["verify", "run a"]);
 }

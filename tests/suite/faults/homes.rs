@@ -1,6 +1,7 @@
 //! Homes as clusters have them. Each works, or is refused with its cause before anything changes.
 
 use std::collections::HashSet;
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -14,7 +15,7 @@ use crate::support::{Call, Output, Run, Step, Verdict, World};
 impl Run {
     /// On a file system that answers some calls with `errno`. At least one must be made.
     #[track_caller]
-    fn refusing(self, errno: Errno, is_refused: impl Fn(&Step) -> bool) -> Output {
+    pub fn refusing(self, errno: Errno, is_refused: impl Fn(&Step) -> bool) -> Output {
         let mut refused = 0;
         let output = self.supervise(|step| {
             refused += usize::from(is_refused(step));
@@ -121,6 +122,32 @@ fn a_store_that_is_read_only_can_be_used_but_not_changed() {
         world.line(line).fails().says("Permission denied").says("one that you can write to");
     }
     assert_eq!(state::everything(&world), before);
+}
+
+#[test]
+fn another_users_store_can_be_used_but_not_changed_whatever_its_modes() {
+    let world = stocked();
+    world.does(&["install a", "install b"]);
+    let lines = ["run a", "install pypi:w", "rollback", "gc"];
+    let [run, changes @ ..] = lines.map(|line| world.line(line));
+    if !nix::unistd::geteuid().is_root() {
+        // The test harness would swallow `eprintln!`.
+        return writeln!(std::io::stderr(), "note: only root can try another user's store")
+            .unwrap();
+    }
+    let give_away = ["-c", r#"chown -hR 1 "$0" && chmod g+w "$0" "$0"/*/ "$0"/locks/*"#];
+    assert!(
+        std::process::Command::new("sh")
+            .args(give_away)
+            .arg(world.store())
+            .status()
+            .unwrap()
+            .success()
+    );
+    run.succeeds().prints("a");
+    for change in changes {
+        change.fails().says("is another user's");
+    }
 }
 
 #[test]

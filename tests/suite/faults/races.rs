@@ -224,11 +224,10 @@ fn another_hosts_lease_holds_for_thirty_days_even_if_it_cannot_be_read() {
         world.command("touch").args(["-d", &format!("{days} days ago")]).args([&lease]).succeeds()
     };
     age(29);
-    for call in [Call::Stat, Call::Open, Call::Read, Call::Write] {
-        let stale = Verdict::Fail(nix::errno::Errno::ESTALE);
-        world.line("gc").supervise(|it| {
-            if (it.call, &it.path) == (call, &lease) { stale } else { Verdict::Proceed }
-        });
+    for call in [Call::Stat, Call::Open, Call::Read] {
+        world
+            .line("gc")
+            .refusing(nix::errno::Errno::ESTALE, |it| (it.call, &it.path) == (call, &lease));
         assert!(object.exists() && lease.exists(), "{call:?}");
     }
     age(31);

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Catalog;
 use crate::formats::digest::Sha256;
 use crate::formats::folder;
+use crate::formats::folder::is_absent;
 use crate::formats::lock::Pin;
 use crate::formats::manifest::Manifest;
 use crate::formats::project::Location;
@@ -47,8 +48,10 @@ impl Catalog {
     /// With the recipes in `pkgs/` or `pkgs/recipes/` of `project`.
     pub fn for_project(project: &Path) -> Result<Self> {
         let mut catalog = Self { project: project.into(), ..Self::default() };
-        for folder in
-            ["pkgs", "pkgs/recipes"].map(|it| project.join(it)).into_iter().filter(|it| it.is_dir())
+        for folder in ["pkgs", "pkgs/recipes"]
+            .map(|it| project.join(it))
+            .into_iter()
+            .filter(|it| !is_absent(it) && !it.is_file())
         {
             for entry in fs_err::read_dir(folder)? {
                 let path = entry?.path();
@@ -105,12 +108,12 @@ impl Catalog {
                     "`{name}` and a recipe both have a patch called {patch}; rename one"
                 );
                 let place = self.project.join(patch);
-                if place.exists() || !self.patches.contains_key(patch) {
+                if !is_absent(&place) || !self.patches.contains_key(patch) {
                     self.patches.insert(patch.clone(), Patch::read(&place)?);
                 }
             }
             if let Some(Location::Path(path)) = &project.settings.location
-                && (self.place_of(path).exists() || !self.local.contains_key(path))
+                && (!is_absent(&self.place_of(path)) || !self.local.contains_key(path))
             {
                 let pin = pin(&self.place_of(path))
                     .with_context(|| format!("cannot read the project `{name}`"))?;

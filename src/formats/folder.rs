@@ -62,7 +62,7 @@ pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
 /// The real path of the file at `path`, if there is one. An archive or a build may have left a
 /// symlink there, to a device or to one of the user's files, so it must be a file below `root`.
 pub fn file_within(root: &Path, path: &Path) -> Result<Option<PathBuf>> {
-    if !path.exists() {
+    if is_absent(&path) {
         return Ok(None);
     }
     let real = fs_err::canonicalize(path)?;
@@ -93,4 +93,12 @@ pub fn hash_sources(root: &Path) -> Result<Blake3> {
         Ok(())
     })?;
     Ok(whole.finalize().into())
+}
+
+/// Unlike `!path.exists()`, it does not take a failing disk for an absent file. Whoever then reads
+/// the file reports the failure.
+pub fn is_absent(path: &Path) -> bool {
+    use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    fs_err::metadata(path)
+        .is_err_and(|it| matches!(it.kind(), NotFound | NotADirectory | PermissionDenied))
 }

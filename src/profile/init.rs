@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use super::{Definition, Editor, Profile};
 use crate::catalog::{self, Catalog};
 use crate::error::Hint;
+use crate::formats::folder::is_absent;
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
 use crate::formats::name::ProfileName;
@@ -39,7 +40,7 @@ impl Definition {
 
     /// Writes a new project's manifest, and its lock if it has one.
     pub fn create(mut self, path: &Path) -> Result<()> {
-        if path.exists() {
+        if !is_absent(&path) {
             return Err(anyhow!("{} exists already", path.display())
                 .hint("add to it with `mlpkg install`, or name a new file with `-f`"));
         }

@@ -9,6 +9,7 @@ use super::{ACTIVE_VARIABLE, Definition, MANIFEST, Profile};
 use crate::catalog;
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
+use crate::formats::folder::is_absent;
 use crate::formats::name::ProfileName;
 use crate::formats::{manifest, text};
 use crate::report;
@@ -112,7 +113,7 @@ impl Selection {
         }
         let profile = Profile::current(store, &self.name)?;
         match &profile.record.manifest_path {
-            Some(path) if path.exists() => Definition::from_file(path),
+            Some(path) if !is_absent(path) => Definition::from_file(path),
             _ => Definition::of_generation(&profile),
         }
     }
@@ -141,7 +142,10 @@ fn profile_called(store: &Store, name: &ProfileName) -> Result<ProfileName> {
 }
 
 pub fn nearest_manifest(folder: &Path) -> Option<PathBuf> {
-    folder.ancestors().map(|folder| folder.join(manifest::FILE_NAME)).find(|path| path.is_file())
+    folder
+        .ancestors()
+        .map(|folder| folder.join(manifest::FILE_NAME))
+        .find(|path| !is_absent(path) && !path.is_dir())
 }
 
 /// With its folder resolved. A manifest that is a symlink still has its lock beside the symlink.

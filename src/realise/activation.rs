@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, anyhow};
 
 use crate::error::Hint;
+use crate::formats::folder::is_absent;
 use crate::formats::name::VariableName;
 use crate::formats::variables::{Value, Variables};
 use crate::report;
@@ -61,7 +62,7 @@ pub fn variables(prefix: &Path) -> Result<Variables> {
 
 fn files(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    if folder.is_dir() {
+    if !is_absent(folder) && !folder.is_file() {
         for entry in fs_err::read_dir(folder)? {
             files.push(entry?.path());
         }

@@ -151,7 +151,8 @@ fn rewrite_record(
     record: RelPath,
     unchanged: &HashMap<RelPath, RelPath>,
 ) -> Result<()> {
-    let original = draft.read(&record).unwrap_or_default();
+    let original =
+        if draft.entries().contains_key(&record) { draft.read(&record)? } else { Vec::new() };
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(&*original);
     let rows: HashMap<_, _> =

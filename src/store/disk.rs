@@ -1,7 +1,7 @@
 //! File system steps that must be durable, or that must cope with read-only folders.
 
 use std::fs::Permissions;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -42,6 +42,13 @@ pub fn close(file: fs_err::File) -> Result<()> {
     nix::unistd::close(file)
         .map_err(io::Error::from)
         .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Like `fs::write`, but it hears what [`close`] has to say.
+pub fn write_file(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    let mut file = fs_err::File::create(path.as_ref())?;
+    file.write_all(contents.as_ref())?;
+    close(file)
 }
 
 /// Makes the names in `folder` durable.

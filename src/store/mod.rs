@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::checked::{copy_buffers, read_checked};
 pub use self::disk::{
-    MODIFIED, WRITE_BEHIND, if_present, map_file, remove_tree, start_writing_out,
+    MODIFIED, WRITE_BEHIND, if_present, map_file, remove_tree, start_writing_out, write_file,
 };
 pub use self::draft::Draft;
 pub use self::gc::Garbage;

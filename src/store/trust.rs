@@ -9,6 +9,7 @@ use url::Url;
 
 use super::{Store, write_atomically};
 use crate::error::Hint;
+use crate::formats::folder::is_absent;
 use crate::formats::signing::PublicKey;
 use crate::formats::text;
 
@@ -30,7 +31,7 @@ impl Store {
     /// In the order in which they are asked.
     pub fn trusted_caches(&self) -> Result<Vec<TrustedCache>> {
         let path = self.caches_file();
-        if !path.exists() {
+        if is_absent(&path) {
             return Ok(Vec::new());
         }
         let text = text::read(&path)?;

@@ -16,7 +16,7 @@ use crate::formats::placeholder::{self, Mode, Placeholder};
 use crate::formats::relpath::RelPath;
 use crate::formats::wheel;
 use crate::realise::{bytecode, search_path, unpack_wheel};
-use crate::store::{Draft, map_file};
+use crate::store::{Draft, map_file, write_file};
 
 pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
     let (output, paths) = (site.output(), &site.paths);
@@ -83,7 +83,7 @@ fn name_hosts_commands(draft: &mut Draft, path: &RelPath, paths: &Paths) -> Resu
     }
     let text = placeholder::replace(&contents, seeds, &hosts);
     drop(contents);
-    draft.edit(path, |place| Ok(fs_err::write(place, text)?))
+    draft.edit(path, |place| write_file(place, text))
 }
 
 fn is_binary(contents: &[u8]) -> bool {

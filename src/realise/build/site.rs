@@ -22,7 +22,7 @@ use crate::formats::variables::Variables;
 use crate::realise::{Realiser, Tree, commands, merge_spec};
 use crate::sandbox::resources::{self, Machine};
 use crate::sandbox::{self, Root, Spec};
-use crate::store::Scratch;
+use crate::store::{Scratch, write_file};
 
 const DEFAULT_GIGABYTES_PER_JOB: f32 = 1.0;
 
@@ -91,7 +91,7 @@ impl<'a> Site<'a> {
             fs_err::create_dir_all(folder)?;
         }
         for (number, patch) in job.build.patches.iter().enumerate() {
-            fs_err::write(
+            write_file(
                 work.join(format!("patches/{number}")),
                 self.realiser.catalog.patch(patch)?,
             )?;
@@ -122,8 +122,8 @@ impl<'a> Site<'a> {
                     &self.realiser.store.path(&object),
                     &on_host.join(job.subdirectory.as_deref().unwrap_or_default()),
                 )?;
-                fs_err::write(work.join("backend.json"), serde_json::to_vec(&system)?)?;
-                fs_err::write(work.join("backend.py"), include_str!("backend.py"))?;
+                write_file(work.join("backend.json"), serde_json::to_vec(&system)?)?;
+                write_file(work.join("backend.py"), include_str!("backend.py"))?;
             }
             self.inputs.push(object);
         }
@@ -176,7 +176,7 @@ impl<'a> Site<'a> {
         folder: &str,
     ) -> Result<()> {
         let Paths { work, deps, basic, .. } = &self.paths;
-        fs_err::write(
+        write_file(
             self.scratch.path().join("work/script"),
             format!("{}{script}", script::PRELUDE),
         )?;

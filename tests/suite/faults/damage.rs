@@ -181,3 +181,17 @@ fn a_generation_that_lost_its_record_costs_no_other() {
     world.line("verify --repair").succeeds().says("deleting generation 2");
     world.does(&["verify", "run a"]);
 }
+
+#[test]
+fn a_read_that_fails_is_not_taken_for_an_absent_file() {
+    let world = stocked();
+    let eio = nix::errno::Errno::EIO;
+    world
+        .line("install a")
+        .refusing(eio, |it| it.call == Call::Stat && it.path.ends_with("mlpkg.toml"));
+    assert!(!world.store().join("profiles/default").exists());
+    let install = world
+        .line("install pypi:w")
+        .refusing(eio, |it| it.call == Call::Read && it.path.ends_with("RECORD"));
+    install.says("Input/output error");
+}

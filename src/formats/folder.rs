@@ -62,7 +62,7 @@ pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
 /// The real path of the file at `path`, if there is one. An archive or a build may have left a
 /// symlink there, to a device or to one of the user's files, so it must be a file below `root`.
 pub fn file_within(root: &Path, path: &Path) -> Result<Option<PathBuf>> {
-    if is_absent(&path) {
+    if is_absent(path) {
         return Ok(None);
     }
     let real = fs_err::canonicalize(path)?;

@@ -40,7 +40,7 @@ impl Definition {
 
     /// Writes a new project's manifest, and its lock if it has one.
     pub fn create(mut self, path: &Path) -> Result<()> {
-        if !is_absent(&path) {
+        if !is_absent(path) {
             return Err(anyhow!("{} exists already", path.display())
                 .hint("add to it with `mlpkg install`, or name a new file with `-f`"));
         }

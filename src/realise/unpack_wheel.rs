@@ -151,8 +151,8 @@ fn rewrite_record(
     record: RelPath,
     unchanged: &HashMap<RelPath, RelPath>,
 ) -> Result<()> {
-    let original =
-        if draft.entries().contains_key(&record) { draft.read(&record)? } else { Vec::new() };
+    let is_file = draft.entries().get(&record).is_some_and(|entry| entry.as_file().is_some());
+    let original = if is_file { draft.read(&record)? } else { Vec::new() };
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(&*original);
     let rows: HashMap<_, _> =

@@ -1,5 +1,6 @@
 //! What must hold for any input, besides that nothing panics, hangs or fills the memory.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
@@ -15,7 +16,7 @@ use mlpkg::formats::pack;
 use mlpkg::formats::signing::{PublicKey, SecretKey};
 use mlpkg::import::Import;
 use mlpkg::profile::Editor;
-use mlpkg::store::{self, Store};
+use mlpkg::store::Store;
 use tempfile::NamedTempFile;
 
 pub type Target = fn(&[u8]);
@@ -29,6 +30,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("pack", object_pack),
     ("record", cache_record),
     ("requirements", requirements),
+    ("zip", streamed_zip),
 ];
 
 /// Keeps the runs short.
@@ -56,6 +58,28 @@ fn any_archive(bytes: &[u8]) {
     };
     let _ = archive::read_source(file_of(bytes).path(), visit);
     let _ = archive::read_conda_package("a.conda", &mut &*bytes, visit);
+}
+
+/// Whatever can be read as a stream gives the same files when it is read by its directory.
+fn streamed_zip(bytes: &[u8]) {
+    let describe = |entry: Entry| match entry {
+        Entry::File { executable, data, .. } => Ok(Some((executable, start_of(data)?))),
+        Entry::Folder => Ok(None),
+        _ => anyhow::bail!("no stream has links"),
+    };
+    let (mut streamed, mut listed) = (BTreeMap::new(), BTreeMap::new());
+    let outcome = archive::stream_zip(bytes, bytes.len() as u64, &mut |path, entry| {
+        streamed.extend(describe(entry)?.map(|file| (path, file)));
+        Ok(())
+    });
+    let Ok(Some(executables)) = outcome else { return };
+    streamed.iter_mut().for_each(|(path, file)| file.0 = executables.contains(path));
+    let outcome = archive::read_zip(io::Cursor::new(bytes), &mut |path, entry| {
+        listed.extend(describe(entry)?.map(|file| (path, file)));
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(streamed == listed);
 }
 
 /// We decode whatever the reference decoder does, and to the same bytes. Checksums make most
@@ -129,15 +153,15 @@ fn object_pack(bytes: &[u8]) {
     }
     let home = tempfile::tempdir().unwrap();
     let store = Store::open(home.path()).unwrap();
-    let is_taken = store.unpack(&object, &mut &*packed).is_ok();
+    let is_taken = store.take_pack(&object, &mut &*packed).is_ok();
     assert_eq!(store.objects().unwrap(), Vec::from_iter(is_taken.then(|| object.clone())));
     if is_taken {
         let mut again = Vec::new();
-        store.pack(&object, &mut again).unwrap();
+        store.write_pack(&object, &mut again).unwrap();
         assert!(zstd::decode_all(&*again).unwrap() == bytes);
     }
     drop(store);
-    store::remove_tree(home.path()).unwrap();
+    mlpkg::disk::remove_tree(home.path()).unwrap();
 }
 
 /// No change makes a signed record vouch for another object.

@@ -5,12 +5,14 @@
 
 pub mod catalog;
 pub mod cli;
+pub mod disk;
 pub mod doctor;
 pub mod error;
 pub mod export;
 pub mod fetch;
 pub mod formats;
 pub mod import;
+pub mod parallel;
 pub mod profile;
 pub mod realise;
 pub mod remote;

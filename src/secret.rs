@@ -7,6 +7,14 @@ pub fn has_login(url: &Url) -> bool {
     url.password().is_some() || (is_http(url.scheme()) && !url.username().is_empty())
 }
 
+pub fn without_login(url: &Url) -> Url {
+    let mut bare = url.clone();
+    // These fail only for URLs that cannot hold a login.
+    let _ = bare.set_password(None);
+    let _ = bare.set_username("");
+    bare
+}
+
 /// The `/t/TOKEN` of a private conda channel's URL.
 pub fn conda_token(url: &Url) -> Option<&str> {
     token_in(url.path()).filter(|_| is_http(url.scheme()))

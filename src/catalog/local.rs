@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Catalog;
+use crate::disk::is_absent;
 use crate::formats::digest::Sha256;
 use crate::formats::folder;
-use crate::formats::folder::is_absent;
 use crate::formats::lock::Pin;
 use crate::formats::manifest::Manifest;
 use crate::formats::project::Location;

@@ -12,7 +12,9 @@ use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
 pub use self::local::Patch;
-pub use self::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted};
+pub use self::outline::{
+    ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted, serves,
+};
 pub use self::outliner::DEFAULT_CHANNEL;
 use crate::error::{Hint, closest};
 use crate::formats::lock::Pin;
@@ -52,7 +54,7 @@ impl Catalog {
             .map(String::as_str)
             .filter(|text| !SourceRecipe::describes_a_build(text));
         let recipe =
-            own.or_else(|| shipped(&format!("recipes/{file}"))).map(toml::from_str).transpose();
+            own.or_else(|| shipped(&format!("recipes/{file}"))).map(Recipe::parse).transpose();
         recipe.with_context(|| format!("cannot read the recipe pkgs/{file}"))
     }
 

@@ -11,13 +11,13 @@ use super::Catalog;
 use super::outliner::Outliner;
 use crate::error::Hint;
 use crate::formats::lock::{
-    Closure, CondaPackage, Lock, Request, SdistMetadata, SourcePackage, channel_name,
+    Closure, CondaPackage, Lock, Request, SdistMetadata, SourcePackage, channel_name, is_address,
 };
 use crate::formats::manifest::Manifest;
 use crate::formats::name::Name;
 use crate::formats::platform::Platform;
-use crate::formats::project::Settings;
-use crate::formats::recipe::Recipe;
+use crate::formats::project::{Location, Settings};
+use crate::formats::recipe::{Recipe, Words};
 use crate::formats::source_recipe::SourceRecipe;
 use crate::formats::spec::PackageSpec;
 
@@ -78,7 +78,7 @@ impl Outline {
         Outliner::new(manifest, catalog, platform)?.profile()
     }
 
-    pub fn is_fresh_in(&self, lock: &Lock) -> bool {
+    fn is_fresh_in(&self, lock: &Lock) -> bool {
         self.closures.iter().all(|closure| closure.fresh_in(lock).is_some())
     }
 
@@ -151,6 +151,36 @@ impl ClosureOutline {
         })
     }
 
+    pub fn has_address_for_channel(&self, package: &CondaPackage) -> bool {
+        self.channel_of(package).is_ok_and(is_address)
+    }
+
+    pub fn has_address_for_project(&self, project: &PackageName) -> bool {
+        match self.settings(project).location {
+            Some(location) => matches!(location, Location::Url(_)),
+            None => !self.manifest().indexes.is_empty(),
+        }
+    }
+
+    /// Those that describe one of `members`, then those that were asked for.
+    pub fn recipes<'a>(&self, members: impl Iterator<Item = &'a str>) -> Result<Vec<Recipe>> {
+        let mut recipes = Vec::new();
+        for name in members.filter(|name| !self.wanted.iter().any(|it| *it.spec.name == **name)) {
+            recipes.extend(self.outliner.catalog.recipe(name)?.filter(Recipe::only_describes));
+        }
+        recipes.extend(self.wanted.iter().map(|wanted| wanted.recipe.clone()));
+        Ok(recipes)
+    }
+
+    /// For the manifest and for this closure's recipes, given where each closure is by its name.
+    pub fn words(&self, prefix_of: impl Fn(&str) -> String) -> Words {
+        let words = Words::new(self.platform)
+            .with("prefix", prefix_of(&self.name))
+            .with("main", prefix_of(MAIN));
+        let companions = self.wanted.iter().flat_map(|it| it.recipe.companions.keys());
+        companions.fold(words, |words, it| words.with(it, prefix_of(&self.companion_name(it))))
+    }
+
     pub fn companion_name(&self, companion: &Name) -> String {
         format!("{}+{companion}", self.name)
     }
@@ -166,6 +196,11 @@ impl ClosureOutline {
             specs.iter().any(|spec| &*spec.name == package)
         })
     }
+}
+
+/// Whether the closure called `name` is `owner` or one of its companions.
+pub fn serves(name: &str, owner: &str) -> bool {
+    name.strip_prefix(owner).is_some_and(|rest| rest.is_empty() || rest.starts_with('+'))
 }
 
 impl SourceOutline {

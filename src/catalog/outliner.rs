@@ -9,10 +9,11 @@ use uv_normalize::PackageName;
 use super::Catalog;
 use super::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted};
 use crate::error::Hint;
+use crate::formats::digest::short_hash;
 use crate::formats::lock::{Request, SdistMetadata, channel_name};
 use crate::formats::manifest::Manifest;
 use crate::formats::platform::{MajorMinor, Platform};
-use crate::formats::project::{Location, Settings, short_hash};
+use crate::formats::project::{Location, Settings};
 use crate::formats::recipe::{Recipe, Words};
 use crate::formats::source_recipe::{Build, SourceRecipe, System};
 use crate::formats::spec::PackageSpec;
@@ -26,7 +27,7 @@ const DEFAULT_COMPILER: &str = "gcc";
 #[derive(Clone)]
 pub struct Outliner {
     pub(super) manifest: Arc<Manifest>,
-    catalog: Arc<Catalog>,
+    pub(super) catalog: Arc<Catalog>,
     platform: Platform,
     /// The builds that this outline is nested in, outermost first.
     within: Vec<String>,

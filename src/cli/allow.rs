@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::error::Hint;
 use crate::report;
-use crate::shell::Project;
+use crate::shell::ProjectFolder;
 use crate::store::Store;
 
 /// Trust a project, so that the hook activates it on entering its folder
@@ -22,8 +22,8 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let project = match self.folder {
-            Some(folder) => Project::in_folder(&store, folder)?,
-            None => Project::around_here(&store)?
+            Some(folder) => ProjectFolder::in_folder(&store, folder)?,
+            None => ProjectFolder::around_here(&store)?
                 .context("there is no mlpkg.toml in or above this folder")
                 .hint("name the project's folder, or make a project with `mlpkg init`")?,
         };

@@ -41,7 +41,7 @@ pub fn answer_if_asked() {
 
 fn with_candidates(command: Command) -> Command {
     let offer = |arg: Arg| match arg.get_id().as_str() {
-        "profile" | "activated" => arg.add(ArgValueCandidates::new(installed_profiles)),
+        "profile" | "activated" | "entered" => arg.add(ArgValueCandidates::new(installed_profiles)),
         _ => arg,
     };
     command.mut_args(offer).mut_subcommands(with_candidates)

@@ -14,7 +14,8 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, si
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{ForkResult, fork};
 
-use crate::store::{self, Store};
+use crate::disk;
+use crate::store::Store;
 
 /// The hidden subcommand that calls [`clean_up`].
 pub const COMMAND: &CStr = c"internal-interrupted";
@@ -51,7 +52,7 @@ extern "C" fn handle(signal: libc::c_int) {
 pub fn clean_up(signal: &str) -> ExitCode {
     wait_for_children();
     // What stays after this, the next command removes.
-    let _ = store::abandon_files();
+    let _ = disk::abandon_files();
     if let Ok(Some(store)) = Store::open_existing() {
         start_removing(&store.abandon_work().unwrap_or_default());
         wait_for_children();
@@ -69,7 +70,7 @@ fn start_removing(debris: &[PathBuf]) {
     if let Ok(ForkResult::Child) = unsafe { fork() } {
         for path in debris {
             // A dying build may still be writing there.
-            for _ in (0..REMOVAL_TRIES).take_while(|_| store::remove_tree(path).is_err()) {
+            for _ in (0..REMOVAL_TRIES).take_while(|_| disk::remove_tree(path).is_err()) {
                 std::thread::sleep(PATIENCE);
             }
         }

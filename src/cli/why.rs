@@ -1,7 +1,7 @@
 use anyhow::{Result, anyhow};
 
 use super::output::{Format, Tree};
-use crate::error::{Hint, closest};
+use crate::error::{Hint, suggest};
 use crate::formats::lock::Closure;
 use crate::profile::{Choice, Graph};
 use crate::store::Store;
@@ -29,8 +29,7 @@ impl Args {
             .collect();
         if trees.is_empty() {
             let names = closures.iter().flat_map(Closure::packages).map(|package| package.name);
-            let hint = closest(name, names)
-                .map_or("see `mlpkg list`".into(), |near| format!("did you mean `{near}`?"));
+            let hint = suggest(name, names).unwrap_or("see `mlpkg list`".into());
             return Err(anyhow!("`{}` has no package `{name}`", profile.name).hint(hint));
         }
         self.format.trees(&trees)

@@ -1,40 +1,24 @@
 //! What mlpkg itself needs from this machine.
 
-use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
-use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, unshare};
 use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::Finding;
+use crate::sandbox;
 use crate::store::Store;
 
 /// About what one GPU stack takes.
 const AMPLE_SPACE: u64 = 5 << 30;
 
 pub fn namespaces() -> Finding {
-    let mut probe = Command::new("/proc/self/exe");
-    // SAFETY: between `fork` and `exec` this makes two system calls, and allocates nothing.
-    unsafe { probe.arg("--version").pre_exec(enter_namespaces) };
-    match probe.output() {
-        Ok(_) => Finding::ok("namespaces", "builds can have their sandbox"),
-        Err(error) => {
-            Finding::warning("namespaces", format!("builds cannot have their sandbox: {error}"))
-                .hint("installing binaries needs none; build elsewhere, or with `--no-sandbox`")
-        }
+    match sandbox::probe() {
+        Ok(()) => Finding::ok("namespaces", "builds can have their sandbox"),
+        Err(error) => Finding::warning("namespaces", format!("a build would fail: {error}"))
+            .hint("installing binaries needs none; build elsewhere, or with `--no-sandbox`"),
     }
-}
-
-fn enter_namespaces() -> io::Result<()> {
-    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWNET)?;
-    // AppArmor may grant the namespaces and then forbid their use.
-    let none = None::<&str>;
-    Ok(mount(none, c"/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none)?)
 }
 
 pub fn file_system(store: &Store) -> Result<Finding> {

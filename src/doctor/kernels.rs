@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::libraries::Prefix;
 use super::table::Table;
 use super::{Finding, Machine};
+use crate::disk::map_file;
 use crate::formats::fatbin::{Architecture, Card, Kernels, Support};
 use crate::formats::relpath::RelPath;
 use crate::report;
-use crate::store::map_file;
 
 const TOPIC: &str = "kernels";
 

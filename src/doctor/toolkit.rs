@@ -8,6 +8,7 @@ use super::table::Table;
 use super::version::Version;
 use super::{Finding, Machine};
 use crate::catalog::MAIN;
+use crate::catalog::serves;
 use crate::formats::lock::Closure;
 use crate::profile::driver;
 
@@ -112,7 +113,7 @@ fn host_compiler(nvcc: &Part, gcc: Option<&Part>, table: &Table) -> Option<Findi
 
 /// That of nvcc's own closure or of its companions, else a tool's, the main closure's or the host's.
 fn gcc_for(nvcc: &Closure, closures: &[Closure], table: &Table) -> Option<Part> {
-    let own = closures.iter().filter(|it| it.name.split('+').next() == Some(&nvcc.name));
+    let own = closures.iter().filter(|it| serves(&it.name, &nvcc.name));
     let mut candidates = own.chain(closures.iter().rev());
     candidates.find_map(|it| packages(it, &table.gcc_packages).pop()).or_else(|| {
         let output = Command::new("gcc").arg("-dumpversion").output().ok()?;

@@ -11,9 +11,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::disk::{WRITE_BEHIND, if_present, start_writing_out, temporary_beside};
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
-use crate::store::{Store, WRITE_BEHIND, if_present, start_writing_out, temporary_beside};
+use crate::store::Store;
 
 const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";
 const DEFAULT_BOUND_MB: u64 = 5000;

@@ -3,16 +3,15 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use flate2::{Compress, Compression, FlushCompress};
 
-use crate::formats::pipeline::Pipeline;
+use super::deflate;
+use crate::parallel::Pipeline;
 
 /// Ends a deflate stream: an empty final block.
 pub const DEFLATE_END: [u8; 2] = [3, 0];
 /// Deflate, with no name and no time, from Unix.
 pub const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3];
 
-const DEFLATE_LEVEL: u32 = 2;
 const ZSTD_LEVEL: i32 = 6;
 
 #[derive(Clone, Copy)]
@@ -60,7 +59,7 @@ impl Codec {
         crc.update(data);
         let bytes = match self {
             _ if data.is_empty() => Vec::new(),
-            Self::Deflate => deflate(data)?,
+            Self::Deflate => deflate::blocks(data)?,
             Self::Zstd => zstd_frame(data)?,
         };
         Ok(Chunk { bytes, crc, is_last })
@@ -71,15 +70,6 @@ impl Codec {
 pub fn gzip_end(crc: crc32fast::Hasher) -> Vec<u8> {
     let length = (crc.total_len() as u32).to_le_bytes();
     [&DEFLATE_END[..], &crc.finalize().to_le_bytes(), &length].concat()
-}
-
-fn deflate(data: &[u8]) -> io::Result<Vec<u8>> {
-    // More than deflate ever needs, so one call does it all.
-    let mut out = Vec::with_capacity(data.len() + data.len() / 4 + 1024);
-    let mut state = Compress::new(Compression::new(DEFLATE_LEVEL), false);
-    state.compress_vec(data, &mut out, FlushCompress::Sync)?;
-    assert!(state.total_in() == data.len() as u64 && out.len() < out.capacity());
-    Ok(out)
 }
 
 fn zstd_frame(data: &[u8]) -> io::Result<Vec<u8>> {

@@ -10,7 +10,7 @@ use crate::formats::listing::Entry;
 use crate::formats::object_name::ObjectName;
 use crate::formats::relpath::RelPath;
 use crate::realise::bytecode;
-use crate::realise::merge::{Merged, Source, real_path};
+use crate::realise::merge::{MemberEntry, Merged, real_path};
 use crate::store::Store;
 
 /// What only compilers, readers and test runners need. Folders called `test` stay, because
@@ -31,7 +31,7 @@ pub const SLIM: [&str; 11] = [
 
 /// Bytecode comes from `environment`, which is the same closure as it is installed here.
 pub fn gather(store: &Store, merged: &Merged, environment: Option<&ObjectName>) -> Result<Files> {
-    let item = |(path, source): (&RelPath, &Source)| Ok((path.clone(), item(store, source)?));
+    let item = |(path, source): (&RelPath, &MemberEntry)| Ok((path.clone(), item(store, source)?));
     let mut files: Files = merged.paths.par_iter().map(item).collect::<Result<_>>()?;
     let Some(environment) = environment else { return Ok(files) };
     for (path, file) in store.listing(environment)?.files() {
@@ -47,7 +47,7 @@ pub fn gather(store: &Store, merged: &Merged, environment: Option<&ObjectName>) 
     Ok(files)
 }
 
-fn item(store: &Store, source: &Source) -> Result<Item> {
+fn item(store: &Store, source: &MemberEntry) -> Result<Item> {
     let content = match &source.entry {
         Entry::File(file) => {
             let path = store.path(&source.object).join(&source.path);

@@ -7,11 +7,14 @@ mod audit;
 mod cache;
 mod commands;
 mod compress;
+mod deflate;
 mod files;
 mod gather;
+mod layout;
 mod links;
 mod oci;
 mod plan;
+mod prefix;
 mod python;
 mod relocate;
 mod sh;
@@ -31,6 +34,7 @@ pub use self::cache::Cache;
 use self::compress::Codec;
 pub use self::plan::Needs;
 use self::plan::{Plan, Planner};
+use crate::disk::temporary_beside;
 use crate::error::Hint;
 use crate::fetch::Fetcher;
 use crate::formats::digest::Blake3;
@@ -39,10 +43,10 @@ use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::profile::{Choice, Definition, Profile, Purpose};
 use crate::report;
-use crate::store::{Store, temporary_beside};
+use crate::store::Store;
 
 /// Goes up whenever the same objects would give another archive, as with a new compressor.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {

@@ -1,6 +1,5 @@
 //! Writes a compressed tar, one package's members at a time.
 
-use std::collections::BTreeSet;
 use std::io::{Seek, Write};
 use std::mem::ManuallyDrop;
 
@@ -10,7 +9,7 @@ use tar::{Builder, EntryType, Header};
 use super::compress::{Codec, GZIP_HEADER, gzip_end};
 use super::files::{Content, Files, Item};
 use super::write::{Container, Group};
-use crate::formats::relpath::RelPath;
+use crate::formats::relpath::{RelPath, folders_above};
 use crate::store::MODIFIED;
 
 const BLOCK_SIZE: u64 = 512;
@@ -20,8 +19,8 @@ pub struct Tar(pub Codec);
 
 /// Lists every folder, so that their modes do not depend on who unpacks them.
 pub fn add_folders(files: &mut Files) -> Result<()> {
-    let folders: BTreeSet<_> = files.keys().flat_map(RelPath::ancestors).collect();
-    for folder in folders.into_iter().map(RelPath::new).collect::<Result<Vec<_>>>()? {
+    let folders = folders_above(files.keys()).into_iter().map(RelPath::new);
+    for folder in folders.collect::<Result<Vec<_>>>()? {
         files.entry(folder).or_insert(Item::own(Content::Folder));
     }
     Ok(())

@@ -12,16 +12,16 @@ use serde::de::DeserializeOwned;
 use super::REVISION;
 use super::cache::Cache;
 use super::files::{Content, Files, OWN_PACKAGE};
+use crate::disk::{persist, temporary_beside};
 use crate::formats::digest::Blake3;
 use crate::formats::relpath::RelPath;
-use crate::report;
-use crate::store::{persist, temporary_beside};
+use crate::{parallel, report};
 
 /// The files of one package, sorted.
 pub type Group<'a> = [(&'a RelPath, &'a Content)];
 
 /// An archive format whose members can be compressed in pieces that know nothing of each other.
-pub trait Container {
+pub trait Container: Sync {
     type Index: Serialize + DeserializeOwned + Send;
 
     fn name(&self) -> &'static str;
@@ -74,10 +74,7 @@ pub fn write<C: Container>(
     let size = missing.iter().flat_map(|((_, group), _)| group).map(|(_, it)| it.size()).sum();
     let bar = report::bytes_bar("Compressing", size);
 
-    let mut out = temporary_beside(path)?;
-    out.write_all(container.start())?;
-    let (mut pieces, mut sizes) = (Vec::new(), Vec::new());
-    for ((name, group), &key) in groups.iter().zip(&keys) {
+    let made = groups.iter().zip(&keys).map(|((name, group), &key)| {
         let pack = || {
             if missing.iter().all(|(_, other)| **other != key) {
                 report::say(format_args!(
@@ -86,11 +83,18 @@ pub fn write<C: Container>(
             }
             cache.add(key, |out| container.pack(group, out, &|size| bar.inc(size)))
         };
-        let piece = cache.find(key).map_or_else(pack, Ok)?;
+        Ok((name, cache.find(key).map_or_else(pack, Ok)?))
+    });
+
+    let mut out = temporary_beside(path)?;
+    out.write_all(container.start())?;
+    let (mut pieces, mut sizes) = (Vec::new(), Vec::new());
+    parallel::relay(made, |(name, piece)| {
         piece.copy_to(out.as_file())?;
         sizes.push((name.to_string(), piece.size));
         pieces.push((piece.index, piece.size));
-    }
+        Ok(())
+    })?;
     out.write_all(&container.end(pieces)?)?;
     persist(out, path)?;
     Ok(sizes)

@@ -15,9 +15,9 @@ use tempfile::NamedTempFile;
 use url::Url;
 
 use super::failure::{Failure, Kind};
+use super::index_form::Form;
 use super::redacted;
 use super::transport::{Reply, Retries, Transport, local_path};
-use super::unpack::Form;
 use super::urls::{is_remote, mask_secrets, restore_token};
 use crate::formats::digest::Blake3;
 
@@ -191,8 +191,14 @@ impl Cache {
     }
 }
 
+/// Most often nothing has changed, and replacing a file is far slower than reading it.
 fn save(path: &Path, record: &Record) -> Result<()> {
-    write_whole(path, &serde_json::to_vec(record)?)
+    let bytes = serde_json::to_vec(record)?;
+    if fs_err::read(path).is_ok_and(|old| old == bytes) {
+        Ok(())
+    } else {
+        write_whole(path, &bytes)
+    }
 }
 
 fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! A stream that is hashed as it is read.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 
 use anyhow::{Result, anyhow};
@@ -23,17 +24,28 @@ pub struct Download {
     expected: Sha256,
     hasher: sha2::Sha256,
     start: Vec<u8>,
+    /// Hashed already, but not yet handed out.
+    peeked: VecDeque<u8>,
     /// Kept whole for `finish`, since the reader's caller may garble or swallow it.
     failure: Option<anyhow::Error>,
 }
 
 impl Download {
     pub(super) fn new(body: Resumable, expected: Sha256) -> Self {
-        Self { body, expected, hasher: sha2::Sha256::new(), start: Vec::new(), failure: None }
+        let (hasher, start, peeked, failure) = Default::default();
+        Self { body, expected, hasher, start, peeked, failure }
     }
 
     pub fn size(&self) -> Option<u64> {
         self.body.size
+    }
+
+    /// The first bytes, which stay unread. A failure to get them comes up again in reading.
+    pub fn peek(&mut self) -> &[u8] {
+        let mut start = Vec::new();
+        let _ = self.take(SNIFFED_BYTES as u64).read_to_end(&mut start);
+        self.peeked = start.into();
+        &self.start
     }
 
     /// Gives up once far more has come than the file is known to have.
@@ -81,6 +93,9 @@ impl Download {
 
 impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.peeked.is_empty() {
+            return self.peeked.read(buffer);
+        }
         let failure = match &self.failure {
             Some(failure) => failure,
             None => match self.body.read(buffer) {

@@ -7,8 +7,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use netrc::Netrc;
 use url::Url;
 
-use super::urls::{decode, without_login};
+use super::urls::decode;
 use crate::report;
+use crate::secret::without_login;
 
 #[derive(Clone)]
 pub(super) struct Login {

@@ -9,6 +9,7 @@ mod cache;
 mod conda;
 mod download;
 mod failure;
+mod index_form;
 mod logins;
 mod network;
 mod project_file;
@@ -18,7 +19,6 @@ mod resume;
 mod settings;
 mod substituter;
 mod transport;
-mod unpack;
 mod upload;
 mod urls;
 

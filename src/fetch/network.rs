@@ -9,6 +9,7 @@ use reqwest::blocking::Client;
 use reqwest::{NoProxy, Proxy, redirect};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_native_certs::load_certs_from_paths;
+use url::Url;
 
 use super::settings::Vars;
 use crate::report;
@@ -74,11 +75,12 @@ impl Network {
     }
 
     /// A client that neither follows redirects nor decodes bodies. It speaks HTTP/1.1, so that each
-    /// parallel download has a connection of its own.
-    pub(super) fn client(&self) -> Result<Client> {
+    /// parallel download has a connection of its own. It trusts no certificate unless `with_tls`.
+    pub(super) fn client(&self, with_tls: bool) -> Result<Client> {
+        let roots = if with_tls { self.roots() } else { RootCertStore::empty() };
         let mut builder = Client::builder()
             .user_agent(concat!("mlpkg/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(self.tls()?)
+            .tls_backend_preconfigured(tls(roots)?)
             .redirect(redirect::Policy::none())
             .timeout(self.stall_timeout)
             .http1_only()
@@ -100,8 +102,12 @@ impl Network {
         builder.build().context("cannot start the HTTP client")
     }
 
-    /// Having no roots at all is no error, since plain HTTP needs none.
-    fn tls(&self) -> Result<ClientConfig> {
+    /// Loading the roots takes longer than a whole request on a local network. A proxy may need them.
+    pub(super) fn may_need_tls(&self, url: &Url) -> bool {
+        url.scheme() == "https" || self.http_proxy.is_some()
+    }
+
+    fn roots(&self) -> RootCertStore {
         let mut roots = RootCertStore::empty();
         for folder in SYSTEM_CERTIFICATES {
             roots.add_parsable_certificates(
@@ -119,14 +125,15 @@ impl Network {
             }
             roots.add_parsable_certificates(found.certs);
         }
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is simple to build"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        Ok(ClientConfig::builder_with_provider(Arc::new(provider))
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth())
+        roots
     }
+}
+
+fn tls(roots: RootCertStore) -> Result<ClientConfig> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is simple to build")]
+    let provider = rustls::crypto::ring::default_provider();
+    Ok(ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }

@@ -25,7 +25,8 @@ pub(super) struct Transport {
     pub logins: Logins,
     pub offline: bool,
     network: Network,
-    client: OnceLock<anyhow::Result<Client>>,
+    plain_client: OnceLock<anyhow::Result<Client>>,
+    tls_client: OnceLock<anyhow::Result<Client>>,
 }
 
 /// A success, or "not modified".
@@ -61,7 +62,13 @@ impl Reply {
 impl Transport {
     pub fn new(network: Network, offline: bool) -> Self {
         let logins = Logins::new(network.netrc.clone());
-        Self { logins, offline, network, client: OnceLock::new() }
+        Self {
+            logins,
+            offline,
+            network,
+            plain_client: OnceLock::new(),
+            tls_client: OnceLock::new(),
+        }
     }
 
     pub fn retries(&self) -> Retries {
@@ -79,7 +86,7 @@ impl Transport {
         let asked = self.logins.take_from(url);
         let mut url = asked.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client()?.get(url.clone());
+            let mut request = self.client(&url)?.get(url.clone());
             for (name, value) in headers {
                 if let Some(value) = *value {
                     request = request.header(name, value);
@@ -114,7 +121,7 @@ impl Transport {
         let size = file.metadata()?.len();
         // The library's limit covers the whole upload. TCP itself notices a dead peer.
         let limit = self.network.stall_timeout + Duration::from_secs(size / SLOWEST_UPLOAD);
-        let mut request = self.client()?.put(url.clone()).timeout(limit).body(file.try_clone()?);
+        let mut request = self.client(url)?.put(url.clone()).timeout(limit).body(file.try_clone()?);
         if let Some(login) = self.logins.find(url, url) {
             request = request.basic_auth(login.user, Some(login.password));
         }
@@ -127,8 +134,10 @@ impl Transport {
         }
     }
 
-    fn client(&self) -> anyhow::Result<&Client> {
-        let client = self.client.get_or_init(|| self.network.client());
+    fn client(&self, url: &Url) -> anyhow::Result<&Client> {
+        let with_tls = self.network.may_need_tls(url);
+        let slot = if with_tls { &self.tls_client } else { &self.plain_client };
+        let client = slot.get_or_init(|| self.network.client(with_tls));
         client.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 }

@@ -11,6 +11,7 @@ use url::Url;
 use super::redacted;
 use super::transport::Transport;
 use super::urls::is_remote;
+use crate::disk;
 
 const TEMPORARY: &str = ".mlpkg-upload-";
 /// The writer may be on another host, so only age tells that it has died.
@@ -38,10 +39,7 @@ pub(super) fn put(
         let mut file = builder.tempfile_in(folder)?;
         write(&mut file)?;
         let size = file.stream_position()?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        fs_err::File::open(folder)?.sync_all()?;
-        anyhow::Ok(size)
+        disk::persist(file, &path).map(|()| size)
     };
     attempt().with_context(|| format!("cannot write {}", redacted(url)))
 }

@@ -8,8 +8,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::error::Hint;
-
-use crate::secret::conda_token;
+use crate::secret::{conda_token, without_login};
 
 const MASKED_TOKEN: &str = "/t/***";
 
@@ -47,14 +46,6 @@ pub(super) fn restore_token(mut last: Url, asked: &Url) -> Url {
         last.set_path(&last.path().replacen(MASKED_TOKEN, token, 1));
     }
     last
-}
-
-pub(super) fn without_login(url: &Url) -> Url {
-    let mut bare = url.clone();
-    // These fail only for URLs that cannot hold a login.
-    let _ = bare.set_password(None);
-    let _ = bare.set_username("");
-    bare
 }
 
 /// Reads a URL or an absolute path. The errors never quote `text`, which may hold a password.

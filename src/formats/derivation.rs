@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::digest::{Blake3, Sha256};
-use super::listing::json_line;
+use super::digest::{Blake3, Sha256, json_line};
 use super::name::{Commit, VariableName};
 use super::object_name::ObjectName;
 use super::platform::Platform;

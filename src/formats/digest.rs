@@ -6,6 +6,8 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use data_encoding::{BASE32_NOPAD, HEXLOWER, HEXLOWER_PERMISSIVE};
+use serde::Serialize;
 use sha2::Digest as _;
 
 use super::serde_as_text;
@@ -25,17 +27,15 @@ macro_rules! hex_digest {
             type Err = anyhow::Error;
 
             fn from_str(text: &str) -> Result<Self> {
-                let mut bytes = [0; 32];
-                hex::decode_to_slice(text, &mut bytes).ok().with_context(|| {
+                from_hex(text).map(Self).with_context(|| {
                     format!("`{text}` is not a {} hash of 64 hexadecimal digits", $label)
-                })?;
-                Ok(Self(bytes))
+                })
             }
         }
 
         impl fmt::Display for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(&hex::encode(self.0))
+                f.write_str(HEXLOWER.encode_mut_str(&self.0, &mut [0; 64]))
             }
         }
 
@@ -76,7 +76,7 @@ impl Blake3 {
 
     /// The first 160 bits as 32 lower-case base32 characters, as names in the store carry them.
     pub fn short(&self) -> String {
-        data_encoding::BASE32_NOPAD.encode(&self.0[..20]).to_ascii_lowercase()
+        BASE32_NOPAD.encode(&self.0[..20]).to_ascii_lowercase()
     }
 }
 
@@ -84,4 +84,18 @@ impl From<blake3::Hash> for Blake3 {
     fn from(hash: blake3::Hash) -> Self {
         Self(hash.into())
     }
+}
+
+/// Compact JSON with fields in their declared order: the form that is hashed.
+pub(super) fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("every map here has text for keys") + "\n"
+}
+
+pub fn short_hash(value: &impl Serialize) -> String {
+    Blake3::of(json_line(value)).short()
+}
+
+pub(super) fn from_hex(text: &str) -> Option<[u8; 32]> {
+    let (digits, mut bytes) = (<&[u8; 64]>::try_from(text.as_bytes()).ok()?, [0; 32]);
+    HEXLOWER_PERMISSIVE.decode_mut(digits, &mut bytes).ok().map(|_| bytes)
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::archive::{Entry, Visit};
 use super::digest::Blake3;
 use super::relpath::RelPath;
+use crate::disk::is_absent;
 
 /// What tools leave in a project, and what mlpkg itself writes there.
 const LITTER: [&str; 7] =
@@ -93,12 +94,4 @@ pub fn hash_sources(root: &Path) -> Result<Blake3> {
         Ok(())
     })?;
     Ok(whole.finalize().into())
-}
-
-/// Unlike `!path.exists()`, it does not take a failing disk for an absent file. Whoever then reads
-/// the file reports the failure.
-pub fn is_absent(path: &Path) -> bool {
-    use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
-    fs_err::metadata(path)
-        .is_err_and(|it| matches!(it.kind(), NotFound | NotADirectory | PermissionDenied))
 }

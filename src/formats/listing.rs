@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::digest::Blake3;
+use super::digest::{Blake3, json_line};
 use super::object_name::ObjectName;
 use super::placeholder::Placeholder;
 use super::relpath::RelPath;
@@ -56,7 +56,7 @@ pub struct MergeSpec {
     pub revision: u32,
     /// Where two members claim one path, the later one wins.
     pub members: Vec<ObjectName>,
-    pub location: Location,
+    pub location: PrefixPlace,
     /// Unset for another platform's closure, whose Python cannot run here.
     pub bytecode: bool,
 }
@@ -64,7 +64,7 @@ pub struct MergeSpec {
 /// The path at which programs will see an environment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Location {
+pub enum PrefixPlace {
     /// Under its own name in this folder.
     Within(String),
     /// At exactly this path.
@@ -108,8 +108,8 @@ impl MergeSpec {
     /// The text that replaces the members' placeholders.
     pub fn prefix(&self) -> String {
         match &self.location {
-            Location::Within(folder) => format!("{folder}/{}", self.name()),
-            Location::At(path) => path.clone(),
+            PrefixPlace::Within(folder) => format!("{folder}/{}", self.name()),
+            PrefixPlace::At(path) => path.clone(),
         }
     }
 }
@@ -148,11 +148,6 @@ impl Entry {
             _ => None,
         }
     }
-}
-
-/// Compact JSON with fields in their declared order: the form that is hashed.
-pub(super) fn json_line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("every map here has text for keys") + "\n"
 }
 
 #[cfg(test)]

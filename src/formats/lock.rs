@@ -267,12 +267,17 @@ impl Closure {
     }
 }
 
+/// Whether a manifest's channel is a URL or a path, rather than a name.
+pub fn is_address(channel: &str) -> bool {
+    channel.starts_with('/') || channel.contains(':')
+}
+
 /// What a lock calls a manifest's channel. Of an address, that is the last folder, with its label.
 pub fn channel_name(channel: &str) -> String {
     let channel = channel.split(['?', '#']).next().unwrap_or_default();
     let path = match channel.split_once("://") {
         Some((_, rest)) => rest.split_once('/').map_or("", |(_, path)| path),
-        None if channel.starts_with('/') => channel,
+        None if is_address(channel) => channel,
         None => return channel.into(),
     };
     let folders: Vec<_> = path.split('/').filter(|folder| !folder.is_empty()).collect();

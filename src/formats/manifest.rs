@@ -94,10 +94,7 @@ pub struct Cutoff(pub Timestamp);
 
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self> {
-        // A shell would take the `\r` in a check or a build command for a part of it.
-        let text = &text.replace("\r\n", "\n");
-        let manifest: Self =
-            toml::from_str(text).map_err(|error| super::mistake::explain(&error, text))?;
+        let manifest: Self = super::mistake::parse_toml(text)?;
         manifest.env.refuse_appending()?;
         manifest.refuse_credentials()?;
         Ok(manifest)

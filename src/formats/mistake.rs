@@ -1,18 +1,33 @@
-//! Shows a mistake in a TOML file that a user wrote: its line, and what was probably meant.
+//! Parses TOML that a user wrote, and shows a mistake in it: its line, and what was probably meant.
 
-use anyhow::{Error, anyhow};
+use anyhow::{Error, Result, anyhow};
+use serde::de::DeserializeOwned;
 
 use crate::error::{Hint, closest};
 
-pub fn explain(error: &toml::de::Error, text: &str) -> Error {
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    // TOML keeps the line ends of a long string, and a shell would take `\r` for part of a word.
+    let text = &text.replace("\r\n", "\n");
+    toml::from_str(text).map_err(|error| explain(&error, text))
+}
+
+/// For a file that may hold a secret, whose line must not be quoted.
+pub fn line_of_error(error: &toml::de::Error, text: &str) -> usize {
+    line_at(text, error.span().map_or(0, |span| span.start))
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+fn explain(error: &toml::de::Error, text: &str) -> Error {
     let message = error.message().trim();
     let Some((span, before)) =
         error.span().and_then(|it| Some((it.clone(), text.get(..it.start)?)))
     else {
         return anyhow!("{message}");
     };
-    let (number, start) =
-        (before.matches('\n').count() + 1, before.rfind('\n').map_or(0, |at| at + 1));
+    let (number, start) = (line_at(text, span.start), before.rfind('\n').map_or(0, |at| at + 1));
     let line = text[start..].split(['\r', '\n']).next().unwrap_or_default().replace('\t', " ");
     let line = crate::secret::hide(&line);
     let marked = text.get(span).and_then(|it| it.lines().next()).unwrap_or_default();
@@ -43,7 +58,7 @@ pub fn line_of_entry(text: &str, name: &str) -> Option<usize> {
         let (key, _) = table.iter().find(|(key, _)| normal(key) == normal(name))?;
         Some(table.key(key)?.span()?.start)
     })?;
-    Some(text[..start].matches('\n').count() + 1)
+    Some(line_at(text, start))
 }
 
 fn advise_on_key(typed: &str, known: &str, line: &str) -> String {

@@ -16,7 +16,6 @@ pub mod mistake;
 pub mod name;
 pub mod object_name;
 pub mod pack;
-pub mod pipeline;
 pub mod placeholder;
 pub mod platform;
 pub mod project;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -14,12 +15,13 @@ const MAX_LABEL_LENGTH: usize = 120;
 
 /// `<32 base32 characters>-<label>`. The hash is the identity; the label is for people.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectName(String);
+pub struct ObjectName(Arc<str>);
 
 impl ObjectName {
     pub fn new(hash: Blake3, label: &str) -> Self {
         let label = label.chars().map(|c| if fits_label(c) { c } else { '_' });
-        Self(format!("{}-{}", hash.short(), label.take(MAX_LABEL_LENGTH).collect::<String>()))
+        let label: String = label.take(MAX_LABEL_LENGTH).collect();
+        Self(format!("{}-{label}", hash.short()).into())
     }
 
     /// The name that `text` starts with, as when it is the rest of a path into the store.
@@ -68,7 +70,7 @@ impl fmt::Display for ObjectName {
 
 impl AsRef<Path> for ObjectName {
     fn as_ref(&self) -> &Path {
-        Path::new(&self.0)
+        Path::new(self.as_str())
     }
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uv_normalize::{ExtraName, PackageName};
 
-use super::digest::{Blake3, Sha256};
+use super::digest::{Sha256, short_hash};
 use super::manifest::OnlyOn;
 use super::relpath::RelPath;
 use super::source_recipe::Build;
@@ -94,10 +94,6 @@ impl Location {
     pub fn hash(&self) -> String {
         short_hash(self)
     }
-}
-
-pub fn short_hash(value: &impl Serialize) -> String {
-    Blake3::of(super::listing::json_line(value)).short()
 }
 
 impl TryFrom<ProjectFields> for Project {

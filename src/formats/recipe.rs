@@ -65,6 +65,12 @@ pub struct Wrap {
 pub struct Words(BTreeMap<String, String>);
 
 impl Recipe {
+    pub fn parse(text: &str) -> Result<Self> {
+        let recipe: Self = super::mistake::parse_toml(text)?;
+        recipe.env.refuse_appending()?;
+        Ok(recipe)
+    }
+
     /// The conda packages that stand for `asked`, where the target's driver supports `cuda`.
     pub fn packages_for(
         &self,

@@ -1,10 +1,12 @@
 //! Paths that cannot leave the folder that they are relative to.
 
 use std::borrow::Borrow;
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -12,7 +14,7 @@ use super::serde_as_text;
 
 /// A non-empty UTF-8 path with no NUL, no leading `/`, and no empty, `.` or `..` component.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RelPath(String);
+pub struct RelPath(Arc<str>);
 
 impl RelPath {
     /// Drops `.` and empty components, which archives often have, and refuses all other oddities.
@@ -20,10 +22,14 @@ impl RelPath {
         let text = text.as_ref();
         ensure!(!text.starts_with('/'), "the path {text:?} is absolute");
         ensure!(!text.contains('\0'), "the path {text:?} contains a NUL");
+        let is_odd = |part: &[u8]| matches!(part, b"" | b"." | b"..");
+        if !text.as_bytes().split(|&byte| byte == b'/').any(is_odd) {
+            return Ok(Self(text.into()));
+        }
         let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         ensure!(!parts.contains(&".."), "the path {text:?} contains `..`");
         ensure!(!parts.is_empty(), "the path {text:?} names no file");
-        Ok(Self(parts.join("/")))
+        Ok(Self(parts.join("/").into()))
     }
 
     pub fn as_str(&self) -> &str {
@@ -77,6 +83,19 @@ impl RelPath {
     }
 }
 
+/// Every folder that is above one of `paths`.
+pub fn folders_above<'a>(paths: impl IntoIterator<Item = &'a RelPath>) -> HashSet<&'a str> {
+    let mut folders = HashSet::new();
+    for path in paths {
+        for folder in path.ancestors().rev() {
+            if !folders.insert(folder) {
+                break;
+            }
+        }
+    }
+    folders
+}
+
 impl FromStr for RelPath {
     type Err = anyhow::Error;
 
@@ -107,7 +126,7 @@ impl Borrow<str> for RelPath {
 
 impl AsRef<Path> for RelPath {
     fn as_ref(&self) -> &Path {
-        Path::new(&self.0)
+        Path::new(self.as_str())
     }
 }
 

@@ -5,12 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use data_encoding::HEXLOWER;
 use ring::rand::SystemRandom;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
 
-use super::digest::Blake3;
-use super::listing::json_line;
+use super::digest::{Blake3, from_hex, json_line};
 use super::object_name::ObjectName;
 use super::serde_as_text;
 
@@ -34,7 +34,7 @@ impl SecretKey {
     pub fn generate() -> Result<String> {
         let seed = ring::rand::generate::<[u8; 32]>(&SystemRandom::new());
         let seed = seed.ok().context("the system gives no random numbers")?.expose();
-        Ok(format!("{SECRET}{}\n", hex::encode(seed)))
+        Ok(format!("{SECRET}{}\n", HEXLOWER.encode(&seed)))
     }
 
     pub fn public(&self) -> PublicKey {
@@ -43,7 +43,7 @@ impl SecretKey {
 
     /// The text of the record that says that `derivation` gives `object`.
     pub fn sign(&self, derivation: Blake3, object: &ObjectName) -> String {
-        let signature = hex::encode(self.0.sign(claim(derivation, object).as_bytes()));
+        let signature = HEXLOWER.encode(self.0.sign(claim(derivation, object).as_bytes()).as_ref());
         json_line(&Record { object: object.clone(), signature })
     }
 }
@@ -51,14 +51,14 @@ impl SecretKey {
 impl PublicKey {
     /// Tells one signer's records from another's.
     pub fn id(&self) -> String {
-        hex::encode(&self.0[..8])
+        HEXLOWER.encode(&self.0[..8])
     }
 
     /// The object that `record` names, if this key signed it for `derivation`.
     pub fn verify(&self, derivation: Blake3, record: &[u8]) -> Result<ObjectName> {
         let Record { object, signature } =
             serde_json::from_slice(record).ok().context("its record is damaged or unsigned")?;
-        let signature = hex::decode(signature).unwrap_or_default();
+        let signature = HEXLOWER.decode(signature.as_bytes()).unwrap_or_default();
         UnparsedPublicKey::new(&ED25519, self.0)
             .verify(claim(derivation, &object).as_bytes(), &signature)
             .map_err(|_| anyhow!("its record has no valid signature by {self}"))?;
@@ -71,7 +71,7 @@ fn claim(derivation: Blake3, object: &ObjectName) -> String {
 }
 
 fn key_bytes(text: &str, prefix: &str) -> Option<[u8; 32]> {
-    hex::decode(text.trim().strip_prefix(prefix)?).ok()?.try_into().ok()
+    from_hex(text.trim().strip_prefix(prefix)?)
 }
 
 /// Its errors never quote the text, which may be the secret half.
@@ -97,7 +97,7 @@ impl FromStr for SecretKey {
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PUBLIC}{}", hex::encode(self.0))
+        write!(f, "{PUBLIC}{}", HEXLOWER.encode(&self.0))
     }
 }
 

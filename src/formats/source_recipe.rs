@@ -116,9 +116,8 @@ pub enum System {
 
 impl SourceRecipe {
     pub fn parse(text: &str) -> Result<Self> {
-        // TOML keeps the line ends of a long string, and bash would take `\r` for part of a word.
-        let text = &text.replace("\r\n", "\n");
-        let recipe: Self = toml::from_str(text).map_err(|error| mistake::explain(&error, text))?;
+        let recipe: Self = mistake::parse_toml(text)?;
+        recipe.env.refuse_appending()?;
         let Build { system, script, args, .. } = &recipe.build;
         ensure!(system.is_some() || !script.is_empty(), "[build] needs a `system` or a `script`");
         ensure!(

@@ -5,6 +5,7 @@ mod environment;
 mod projects;
 mod requirements;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -31,6 +32,8 @@ pub struct Import<'a> {
     name: Option<String>,
     platforms: Vec<Platform>,
     channels: Vec<String>,
+    /// The channels that were left out for having the name of another.
+    namesakes: BTreeSet<String>,
     indexes: Vec<String>,
     packages: Vec<PackageSpec>,
     projects: Projects,
@@ -48,6 +51,7 @@ impl<'a> Import<'a> {
             name: None,
             platforms: Vec::new(),
             channels: Vec::new(),
+            namesakes: BTreeSet::new(),
             indexes: Vec::new(),
             packages: Vec::new(),
             projects: Projects::default(),
@@ -133,8 +137,13 @@ impl<'a> Import<'a> {
         // The mirror's own address may hold the token.
         let channel = without_token(&self.settings.shortest_channel(&channel), origin);
         let channel = self.settings.shortest_channel(&channel);
-        if !self.channels.iter().any(|other| channel_name(other) == channel_name(&channel)) {
-            self.channels.push(channel);
+        match self.channels.iter().find(|other| channel_name(other) == channel_name(&channel)) {
+            None => self.channels.push(channel),
+            Some(other) if *other != channel && self.namesakes.insert(channel.clone()) => {
+                let why = format!("a lock could not tell it from {other}");
+                left_out(origin, format_args!("the channel {channel}"), &why);
+            }
+            Some(_) => {}
         }
     }
 }
@@ -149,7 +158,7 @@ fn read_text(path: &Path) -> Result<String> {
 fn drop_login(url: &mut Url, origin: &dyn Display) {
     if secret::has_login(url) {
         left_out(origin, "the login in a URL", "put it in ~/.netrc");
-        let _ = (url.set_password(None), url.set_username(""));
+        *url = secret::without_login(url);
     }
 }
 

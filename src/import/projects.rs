@@ -71,6 +71,9 @@ impl Projects {
         platform: Platform,
         project: Option<&Path>,
     ) -> Result<Vec<Entry>> {
+        // A range that is open at the top gets the newest.
+        let newest = NEWEST_PYTHON.parse()?;
+        let python = python.filter(|python| !python.version.allows(&newest));
         let python = python.and_then(|python| python.version.first_version());
         let python = python.map_or(NEWEST_PYTHON.into(), |version| version.to_string()).parse()?;
         // No marker asks about glibc or the ABI.

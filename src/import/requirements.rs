@@ -37,7 +37,7 @@ const OPTIONS: [(&str, Option<&str>, bool); 19] = [
 const MAX_INCLUDES: usize = 256;
 
 /// One file in a chain of `-r` and `-c`.
-struct Source<'a> {
+struct RequirementsFile<'a> {
     path: &'a Path,
     constrains: bool,
     included_by: &'a [PathBuf],
@@ -54,17 +54,21 @@ impl Import<'_> {
         path: &Path,
         lines: Vec<(usize, String)>,
     ) -> Result<()> {
-        self.read_source(&Source { path, constrains: false, included_by: &[] }, lines)
+        self.read_source(&RequirementsFile { path, constrains: false, included_by: &[] }, lines)
     }
 
-    fn read_source(&mut self, source: &Source, lines: Vec<(usize, String)>) -> Result<()> {
+    fn read_source(
+        &mut self,
+        source: &RequirementsFile,
+        lines: Vec<(usize, String)>,
+    ) -> Result<()> {
         lines.iter().try_for_each(|(number, line)| {
             self.read_line(source, line, &format!("{}:{number}", source.path.display()))
                 .with_context(|| format!("line {number} is wrong"))
         })
     }
 
-    fn read_line(&mut self, source: &Source, line: &str, origin: &str) -> Result<()> {
+    fn read_line(&mut self, source: &RequirementsFile, line: &str, origin: &str) -> Result<()> {
         ensure!(
             !line.contains("${"),
             "a manifest cannot hold `${{VARIABLE}}`; write the value, and put logins in ~/.netrc"
@@ -124,7 +128,7 @@ impl Import<'_> {
         Ok(())
     }
 
-    fn include(&mut self, from: &Source, file: &str, constrains: bool) -> Result<()> {
+    fn include(&mut self, from: &RequirementsFile, file: &str, constrains: bool) -> Result<()> {
         if file.contains("://") {
             return Err(anyhow!("it includes a URL").hint("download the file, and name its path"));
         }
@@ -134,8 +138,11 @@ impl Import<'_> {
         let included_by = [from.included_by, &[fs_err::canonicalize(from.path)?]].concat();
         let lines = logical_lines(&read_text(&path)?);
         ensure!(!included_by.contains(&fs_err::canonicalize(&path)?), "{file} includes itself");
-        self.read_source(&Source { path: &path, constrains, included_by: &included_by }, lines)
-            .with_context(|| format!("in {}", path.display()))
+        self.read_source(
+            &RequirementsFile { path: &path, constrains, included_by: &included_by },
+            lines,
+        )
+        .with_context(|| format!("in {}", path.display()))
     }
 
     fn add_index(&mut self, option: &str, address: &str, origin: &str) {

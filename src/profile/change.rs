@@ -7,13 +7,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::definition::lock_path;
 use super::{Definition, Difference, Editor, Entry, Installer, Profile, Section, graph};
-use crate::error::{Hint, closest};
+use crate::disk::{if_present, write_atomically};
+use crate::error::{Hint, suggest};
 use crate::formats::lock::Lock;
 use crate::formats::name::{Name, ProfileName};
 use crate::formats::text;
 use crate::report;
 use crate::resolve::Update;
-use crate::store::{if_present, write_atomically};
 
 /// The caller holds the profile's lock from reading the definition until the change is done.
 pub struct Change<'a> {
@@ -62,12 +62,12 @@ impl<'a> Change<'a> {
             }
             [] => {
                 let listed: Vec<_> = all.into_iter().flat_map(|it| editor.names(it)).collect();
-                let hint = match closest(name, listed.iter().map(String::as_str)) {
+                let hint = match suggest(name, listed.iter().map(String::as_str)) {
                     _ if listed.iter().any(|it| it == name) => format!("did you mean `{name}`?"),
                     _ if graph::names(&self.definition.lock).contains(name) => {
                         format!("something else needs it: see `mlpkg why {name}`")
                     }
-                    Some(near) => format!("did you mean `{near}`?"),
+                    Some(suggestion) => suggestion,
                     None if listed.is_empty() => "it lists no packages yet".into(),
                     None => format!("it lists {}", listed.join(", ")),
                 };
@@ -92,8 +92,8 @@ impl<'a> Change<'a> {
             if known.iter().any(|it| **it == *name || Section::Pypi.same_name(it, &name)) {
                 return Ok(name);
             }
-            let hint = closest(&name, known.iter().map(String::as_str))
-                .map_or("see `mlpkg list`".into(), |near| format!("did you mean `{near}`?"));
+            let hint = suggest(&name, known.iter().map(String::as_str))
+                .unwrap_or("see `mlpkg list`".into());
             Err(anyhow!("`{}` has no package `{name}`", self.name).hint(hint))
         };
         let names = names.iter().map(check).collect::<Result<Vec<_>>>()?;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{LOCK, MANIFEST, Profile, RECIPES};
 use crate::catalog::{self, Catalog, Outline};
+use crate::disk::{if_present, write_atomically};
 use crate::error::{Hint, UnknownNames};
 use crate::fetch::Fetcher;
 use crate::formats::lock::Lock;
@@ -15,7 +16,7 @@ use crate::formats::platform::Platform;
 use crate::formats::text;
 use crate::realise::{BuildOptions, Realiser};
 use crate::resolve::{Resolver, Update};
-use crate::store::{Store, if_present, write_atomically};
+use crate::store::Store;
 
 pub struct Definition {
     pub text: String,

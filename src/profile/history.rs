@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 
 use super::Profile;
-use crate::error::{Hint, closest};
+use crate::error::{Hint, suggest};
 use crate::formats::name::ProfileName;
 use crate::store::Store;
 
@@ -23,8 +23,8 @@ pub fn remove(store: &Store, name: &ProfileName) -> Result<usize> {
     store.delete_profile(name)?;
     if generations == 0 {
         let installed = store.profiles()?;
-        let hint = closest(name, installed.iter().map(|name| &**name))
-            .map_or("see `mlpkg list --profiles`".into(), |near| format!("did you mean `{near}`?"));
+        let hint = suggest(name, installed.iter().map(|name| &**name))
+            .unwrap_or("see `mlpkg list --profiles`".into());
         return Err(anyhow!("there is no profile `{name}`").hint(hint));
     }
     Ok(generations)

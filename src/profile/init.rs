@@ -6,12 +6,13 @@ use anyhow::{Result, anyhow};
 
 use super::{Definition, Editor, Profile};
 use crate::catalog::{self, Catalog};
+use crate::disk::is_absent;
+use crate::disk::write_atomically;
 use crate::error::Hint;
-use crate::formats::folder::is_absent;
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
 use crate::formats::name::ProfileName;
-use crate::store::{Store, write_atomically};
+use crate::store::Store;
 
 impl Definition {
     pub fn blank(name: &str) -> Result<Self> {

@@ -43,7 +43,7 @@ pub use self::requirement::{Origin, Requirement};
 pub use self::search::Search;
 pub use self::select::{Choice, Purpose, Selection, nearest_manifest};
 use crate::catalog::MAIN;
-use crate::error::{Hint, closest};
+use crate::error::{Hint, suggest};
 use crate::formats::digest::Blake3;
 use crate::formats::lock::Closure;
 use crate::formats::manifest::Manifest;
@@ -108,11 +108,11 @@ impl Profile {
         }
         let installed = store.profiles()?;
         let installed: Vec<_> = installed.iter().map(|name| &**name).collect();
-        let hint = match closest(name, installed.iter().copied()) {
+        let hint = match suggest(name, installed.iter().copied()) {
             _ if crate::catalog::profile(name).is_ok() => {
                 format!("run `mlpkg install profile:{name}`")
             }
-            Some(near) => format!("did you mean `{near}`?"),
+            Some(suggestion) => suggestion,
             None if installed.is_empty() => {
                 "start one with `mlpkg init`, or pick one from `mlpkg list --profiles`".into()
             }

@@ -13,7 +13,7 @@ use crate::error::Hint;
 use crate::formats::digest::Sha256;
 use crate::formats::relpath::RelPath;
 use crate::formats::text;
-use crate::formats::wheel::parse_requirement;
+use crate::formats::wheel::{SDIST_SUFFIXES, parse_requirement};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -206,11 +206,11 @@ fn split_marker(text: &str) -> (&str, Option<&str>) {
 }
 
 fn is_location(text: &str) -> bool {
-    let archives = [".whl", ".zip", ".tar.gz", ".tar.bz2"];
+    let mut archives = SDIST_SUFFIXES.iter().chain(&[".whl"]);
     text.starts_with('.')
         || text.starts_with("file:")
         || text.contains('/')
-        || archives.iter().any(|it| text.split('[').next().is_some_and(|file| file.ends_with(it)))
+        || archives.any(|it| text.split('[').next().is_some_and(|file| file.ends_with(it)))
 }
 
 fn name_of_archive(file: &str) -> Option<String> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use uv_normalize::PackageName;
 
 use crate::catalog::{self, Catalog};
-use crate::error::{Hint, closest};
+use crate::error::{Hint, suggest};
 use crate::fetch::Fetcher;
 use crate::formats::manifest::Manifest;
 use crate::formats::platform::Platform;
@@ -51,9 +51,9 @@ impl Search<'_> {
         if found.is_empty() {
             let error =
                 anyhow!("nothing in {} or the catalog matches `{query}`", self.channel_names());
-            return Err(error.hint(match closest(&spec.name, names.iter().map(String::as_str)) {
+            return Err(error.hint(match suggest(&spec.name, names.iter().map(String::as_str)) {
                 _ if !spec.version.is_any() => format!("try `mlpkg search {}`", spec.name),
-                Some(near) => format!("did you mean `{near}`?"),
+                Some(suggestion) => suggestion,
                 None => format!("for a Python project, try `mlpkg search pypi:{}`", spec.name),
             }));
         }

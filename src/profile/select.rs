@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{ACTIVE_VARIABLE, Definition, MANIFEST, Profile};
 use crate::catalog;
+use crate::disk::is_absent;
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
-use crate::formats::folder::is_absent;
 use crate::formats::name::ProfileName;
 use crate::formats::{manifest, text};
 use crate::report;

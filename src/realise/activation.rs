@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::disk::is_absent;
 use crate::error::Hint;
-use crate::formats::folder::is_absent;
 use crate::formats::name::VariableName;
 use crate::formats::variables::{Value, Variables};
 use crate::report;

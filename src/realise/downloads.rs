@@ -11,7 +11,6 @@ use crate::catalog::ClosureOutline;
 use crate::fetch::Download;
 use crate::formats::digest::Sha256;
 use crate::formats::lock::CondaPackage;
-use crate::formats::project::Location;
 
 impl Realiser<'_> {
     pub fn download_conda(
@@ -42,18 +41,5 @@ impl Realiser<'_> {
             return Ok(download);
         }
         self.fetcher.download(&self.project_url(closure, project, file)?, sha256)
-    }
-}
-
-impl ClosureOutline {
-    pub fn has_address_for_channel(&self, package: &CondaPackage) -> bool {
-        self.channel_of(package).is_ok_and(|it| it.starts_with('/') || it.contains(':'))
-    }
-
-    pub fn has_address_for_project(&self, project: &PackageName) -> bool {
-        match self.settings(project).location {
-            Some(location) => matches!(location, Location::Url(_)),
-            None => !self.manifest().indexes.is_empty(),
-        }
     }
 }

@@ -1,27 +1,31 @@
 //! Merges a closure into one prefix in the store.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow};
-use rayon::prelude::*;
 
 use super::bytecode::{self, Compiler};
-use super::merge::{Compiled, Merged, Python, SITE_PACKAGES, Source};
-use super::{Member, Realiser, parallel};
+use super::merge::{MemberEntry, Merged, Python, SITE_PACKAGES};
+use super::{Member, Realiser};
 use crate::error::Hint;
-use crate::formats::listing::{Entry, File, Header, Kind, Listing, Location, MergeSpec};
+use crate::formats::listing::{Entry, Header, Kind, MergeSpec, PrefixPlace};
 use crate::formats::object_name::ObjectName;
 use crate::formats::relpath::RelPath;
 use crate::report;
-use crate::store::{Draft, Store, copy_buffers, read_checked};
+use crate::store::{Draft, Store};
 
 /// Must go up with the revision of bytecode, which an environment's name does not otherwise cover.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
+
+/// The start of the module that a `.pth` file imports, here and in an export.
+pub const IGNORE_USER_SITE: &str = include_str!("user_site.py");
 
 /// PEP 668's marker, which current installers obey.
 const EXTERNALLY_MANAGED: &str = "[externally-managed]\n\
     Error=This Python belongs to an mlpkg profile. Run `mlpkg install pypi:NAME` instead.\n";
 
 /// `bytecode` says whether the members' programs can run on this machine.
-pub fn merge_spec(members: &[Member], location: Location, bytecode: bool) -> MergeSpec {
+pub fn merge_spec(members: &[Member], location: PrefixPlace, bytecode: bool) -> MergeSpec {
     let members = members.iter().map(|member| member.object.clone()).collect();
     MergeSpec { revision: REVISION, members, location, bytecode }
 }
@@ -38,12 +42,8 @@ impl Realiser<'_> {
         if store.hold(&name)? {
             return Ok(name);
         }
-        let members: Vec<_> = spec
-            .members
-            .par_iter()
-            .map(|it| Ok((it.clone(), store.listing(it)?)))
-            .collect::<Result<_>>()?;
-        let mut merged = Merged::new(&members)?;
+        let members = store.listings(&spec.members)?;
+        let merged = Merged::new(&members)?;
         let prefix = spec.prefix();
         check_room(&merged, &prefix)?;
         report_surprises(&merged);
@@ -52,95 +52,34 @@ impl Realiser<'_> {
         header.references.extend(spec.members.iter().cloned());
         header.merge = Some(spec.clone());
         let mut draft = store.draft()?;
-        place_new(store, &merged, &prefix, &mut draft)?;
-        if let Some(python) = merged.python.take() {
-            let mut unfinished = add_python_rules(&python, &mut draft)?;
+        place(store, &merged.paths, &prefix, &mut draft)?;
+        if let Some(python) = &merged.python {
+            let mut unfinished = add_python_rules(python, &mut draft)?;
             if spec.bytecode {
                 let compiler = Compiler { interpreter: draft.root().join("bin/python") };
-                let compiled = self.compile_members(&compiler, &python, &members)?.into_par_iter();
-                let compiled: Vec<_> = compiled
-                    .map(|(member, object)| {
-                        Ok(Compiled { member, listing: store.listing(&object)?, object })
-                    })
-                    .collect::<Result<_>>()?;
-                merged.add_bytecode(&compiled)?;
+                let compiled = self.compile_members(&compiler, &python.object, &members)?;
+                let mut of_members = merged.bytecode(&compiled)?;
+                of_members.retain(|path, _| !draft.entries().contains_key(path));
+                place(store, &of_members, &prefix, &mut draft)?;
                 header.references.extend(compiled.into_iter().map(|it| it.object));
-                place_new(store, &merged, &prefix, &mut draft)?;
-                let filled = |source: &Source| {
-                    source.entry.as_file().is_some_and(|it| it.placeholder.is_some())
-                };
-                let modules = merged
-                    .paths
-                    .iter()
-                    .filter(|(path, it)| filled(it) && bytecode::is_module(path));
-                unfinished.extend(modules.map(|(path, _)| path.clone()));
+
+                let filled = merged.placeholders().map(|(path, ..)| path);
+                unfinished.extend(filled.filter(|path| bytecode::is_module(path)).cloned());
                 let root = draft.root().to_path_buf();
                 compiler.compile(&root, &unfinished, &mut draft)?;
             }
         }
         draft.commit(header, name.label())
     }
-
-    /// Each member that has modules, with the object that holds their bytecode.
-    fn compile_members(
-        &self,
-        compiler: &Compiler,
-        python: &Python,
-        members: &[(ObjectName, Listing)],
-    ) -> Result<Vec<(ObjectName, ObjectName)>> {
-        let store = self.store;
-        let mut compiled = Vec::new();
-        let mut missing = Vec::new();
-        for (member, listing) in members {
-            let (derivation, sources) =
-                (bytecode::derivation(&python.object, member), bytecode::sources(listing));
-            match store.lookup(&derivation)? {
-                Some(object) => compiled.push((member.clone(), object)),
-                None if sources.is_empty() => {}
-                None => missing.push((member, listing, derivation, sources)),
-            }
-        }
-        if missing.is_empty() {
-            return Ok(compiled);
-        }
-        report::say(format_args!(
-            "Getting bytecode for {}",
-            report::count(missing.len(), "package")
-        ));
-        missing.sort_by_key(|(.., sources)| std::cmp::Reverse(sources.len()));
-        let bar = report::items_bar("Bytecode", missing.len());
-        compiled.extend(parallel::map(&missing, |(member, listing, derivation, sources)| {
-            let object = self.obtain(derivation, |draft| {
-                let root = store.path(member);
-                // Bytecode of a damaged source would pass for sound, and outlast its repair.
-                for (path, file) in listing.files().filter(|(path, _)| bytecode::is_module(path)) {
-                    read_checked(&root.join(path), file, |input| {
-                        copy_buffers(input, std::io::sink())
-                    })?;
-                }
-                compiler.compile(&root, sources, draft)?;
-                Ok(Header::new(Kind::Bytecode))
-            });
-            bar.inc(1);
-            Ok((
-                (*member).clone(),
-                object.with_context(|| format!("cannot compile {}", member.label()))?,
-            ))
-        })?);
-        self.fetcher.report_substitutes();
-        Ok(compiled)
-    }
 }
 
 fn check_room(merged: &Merged, prefix: &str) -> Result<()> {
-    let placeholders = merged
-        .paths
-        .values()
-        .filter_map(|it| Some((it.entry.as_file()?.placeholder.as_ref()?, it)));
-    let tightest = placeholders
-        .filter(|(it, _)| !it.has_room_for(prefix))
-        .min_by_key(|(it, _)| it.prefix.len());
-    let Some((placeholder, Source { object, path, .. })) = tightest else { return Ok(()) };
+    let too_short = merged.placeholders().filter(|(.., it)| !it.has_room_for(prefix));
+    let Some((_, MemberEntry { object, path, .. }, placeholder)) =
+        too_short.min_by_key(|(.., it)| it.prefix.len())
+    else {
+        return Ok(());
+    };
     let (room, length) = (placeholder.prefix.len(), prefix.len());
     Err(anyhow!(
         "{path} of {} has room for a prefix of {room} bytes, and here it has {length}",
@@ -174,39 +113,33 @@ fn report_surprises(merged: &Merged) {
     }
 }
 
-/// Puts into `draft` all of `merged` that it lacks.
-fn place_new(store: &Store, merged: &Merged, prefix: &str, draft: &mut Draft) -> Result<()> {
-    let mut links = Vec::new();
-    for (path, source) in &merged.paths {
-        if draft.entries().contains_key(path) {
-            continue;
-        }
-        let origin = store.path(&source.object).join(&source.path);
-        let placed = match &source.entry {
+fn place(
+    store: &Store,
+    paths: &BTreeMap<RelPath, MemberEntry>,
+    prefix: &str,
+    draft: &mut Draft,
+) -> Result<()> {
+    let mut files = Vec::with_capacity(paths.len());
+    for (path, MemberEntry { object, path: within, entry }) in paths {
+        let placed = match entry {
             Entry::Folder => draft.add_folder(path.clone()),
             Entry::Symlink(target) => draft.add_symlink(path.clone(), target.clone()),
-            Entry::File(file @ File { placeholder: Some(placeholder), .. }) => {
-                draft.write_file(path.clone(), file.executable, |out| {
-                    read_checked(&origin, file, |input| {
-                        placeholder.in_pieces(input, |piece| placeholder.fill(piece, prefix, out))
-                    })
-                })
-            }
             Entry::File(file) => {
-                links.push((path.clone(), origin, file.clone()));
+                files.push((path.clone(), store.path(object).join(within), file));
                 continue;
             }
         };
-        placed.with_context(|| format!("cannot place {path} of {}", source.object.label()))?;
+        placed.with_context(|| format!("cannot place {path} of {}", object.label()))?;
     }
-    draft.link_all(links)
+    draft.merge_files(files, prefix)
 }
 
 /// Tells Python and pip that the environment is read-only. Returns the modules that it added.
 fn add_python_rules(python: &Python, draft: &mut Draft) -> Result<Vec<RelPath>> {
     let in_stdlib = |name: &str| RelPath::new(format!("{}/{name}", python.stdlib));
     let module = in_stdlib(&format!("{SITE_PACKAGES}/_mlpkg_startup.py"))?;
-    draft.add_file(module.clone(), false, include_str!("startup.py").as_bytes())?;
+    let source = format!("{IGNORE_USER_SITE}\n{}", include_str!("startup.py"));
+    draft.add_file(module.clone(), false, source.as_bytes())?;
     // Sorts first, so that it runs before other .pth files import anything.
     let hook = in_stdlib(&format!("{SITE_PACKAGES}/0-mlpkg.pth"))?;
     draft.add_file(hook, false, &b"import _mlpkg_startup\n"[..])?;

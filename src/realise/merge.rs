@@ -1,6 +1,6 @@
 //! Works out which member's file goes at each path of a prefix. It reads listings, and writes nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, btree_map};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -8,7 +8,8 @@ use super::bytecode;
 use crate::error::Hint;
 use crate::formats::listing::{Entry, Kind, Listing};
 use crate::formats::object_name::ObjectName;
-use crate::formats::relpath::RelPath;
+use crate::formats::placeholder::Placeholder;
+use crate::formats::relpath::{RelPath, folders_above};
 
 /// In a Python package, stands for the closure's `lib/pythonX.Y/site-packages`.
 pub const SITE_PACKAGES: &str = "site-packages";
@@ -19,15 +20,13 @@ pub const PYTHON_INCLUDE: &str = "python-include";
 const MAX_SYMLINKS: usize = 40;
 
 pub struct Merged {
-    pub paths: BTreeMap<RelPath, Source>,
+    pub paths: BTreeMap<RelPath, MemberEntry>,
     pub python: Option<Python>,
     /// The paths that a loser and a winner both claimed, with different contents.
     pub conflicts: BTreeMap<(ObjectName, ObjectName), Vec<RelPath>>,
 }
 
-/// An entry of a member.
-#[derive(Clone)]
-pub struct Source {
+pub struct MemberEntry {
     pub object: ObjectName,
     pub path: RelPath,
     pub entry: Entry,
@@ -57,8 +56,11 @@ impl Merged {
         let mut claims = Vec::new();
         for (object, listing) in members {
             for (path, entry) in &listing.entries {
-                let source =
-                    Source { object: object.clone(), path: path.clone(), entry: entry.clone() };
+                let source = MemberEntry {
+                    object: object.clone(),
+                    path: path.clone(),
+                    entry: entry.clone(),
+                };
                 claims.push((merged.place(listing.header.kind, &source)?, source));
             }
         }
@@ -67,15 +69,18 @@ impl Merged {
             .filter(|(_, source)| matches!(source.entry, Entry::Symlink(_)))
             .map(|(path, source)| (path.clone(), source.entry.clone()))
             .collect();
+        let folders = folders_above(claims.iter().map(|(path, _)| path));
+        let is_any_crossed = symlinks.keys().any(|link| folders.contains(link.as_str()));
         for (path, source) in claims {
-            merged.claim(real_place(&symlinks, &path).unwrap_or(path), source);
+            let real = is_any_crossed.then(|| real_place(&symlinks, &path)).flatten();
+            merged.claim(real.unwrap_or(path), source);
         }
         merged.check_folders()?;
         Ok(merged)
     }
 
-    /// Adds the bytecode of each member, wherever that member's source won.
-    pub fn add_bytecode(&mut self, compiled: &[Compiled]) -> Result<()> {
+    /// Where the bytecode of each member goes: wherever that member's source won.
+    pub fn bytecode(&self, compiled: &[Compiled]) -> Result<BTreeMap<RelPath, MemberEntry>> {
         let mut by_source = HashMap::new();
         for Compiled { member, object, listing } in compiled {
             for (path, entry) in &listing.entries {
@@ -90,17 +95,25 @@ impl Merged {
                 by_source.get(&(&source.object, source.path.to_string()))
             {
                 let beside = &path[source.path.folder().len()..];
-                let source =
-                    Source { object: object.clone(), path: path.clone(), entry: entry.clone() };
+                let source = MemberEntry {
+                    object: object.clone(),
+                    path: path.clone(),
+                    entry: entry.clone(),
+                };
                 added.push((RelPath::new(format!("{}{beside}", place.folder()))?, source));
             }
         }
-        self.paths.extend(added);
-        Ok(())
+        Ok(added.into_iter().collect())
     }
 
-    fn place(&self, kind: Kind, source: &Source) -> Result<RelPath> {
-        let Source { object, path, .. } = source;
+    /// The files that need the prefix written into them, each with its place.
+    pub fn placeholders(&self) -> impl Iterator<Item = (&RelPath, &MemberEntry, &Placeholder)> {
+        (self.paths.iter())
+            .filter_map(|(path, it)| Some((path, it, it.entry.as_file()?.placeholder.as_ref()?)))
+    }
+
+    fn place(&self, kind: Kind, source: &MemberEntry) -> Result<RelPath> {
+        let MemberEntry { object, path, .. } = source;
         let (top, rest) = path.split_once('/').unwrap_or((path, ""));
         if kind != Kind::PythonPackage || ![SITE_PACKAGES, PYTHON_INCLUDE].contains(&top) {
             return Ok(path.clone());
@@ -117,34 +130,35 @@ impl Merged {
         })
     }
 
-    fn claim(&mut self, path: RelPath, source: Source) {
-        if let Some(earlier) = self.paths.get(&path) {
-            if source.entry == Entry::Folder {
+    fn claim(&mut self, path: RelPath, source: MemberEntry) {
+        let mut claimed = match self.paths.entry(path) {
+            btree_map::Entry::Vacant(free) => {
+                free.insert(source);
                 return;
             }
-            if ![&source.entry, &Entry::Folder].contains(&&earlier.entry)
-                && earlier.object != source.object
-            {
-                let pair = (earlier.object.clone(), source.object.clone());
-                self.conflicts.entry(pair).or_default().push(path.clone());
-            }
+            btree_map::Entry::Occupied(_) if source.entry == Entry::Folder => return,
+            btree_map::Entry::Occupied(claimed) => claimed,
+        };
+        let earlier = claimed.get();
+        if ![&source.entry, &Entry::Folder].contains(&&earlier.entry)
+            && earlier.object != source.object
+        {
+            let pair = (earlier.object.clone(), source.object.clone());
+            self.conflicts.entry(pair).or_default().push(claimed.key().clone());
         }
-        self.paths.insert(path, source);
+        claimed.insert(source);
     }
 
     /// A file where another member needs a folder has no winner.
     fn check_folders(&self) -> Result<()> {
-        for (path, inner) in &self.paths {
-            let mut above = path.ancestors().filter_map(|folder| self.paths.get_key_value(folder));
-            if let Some((folder, outer)) = above.find(|(_, outer)| outer.entry != Entry::Folder) {
-                let (outer, inner) = (outer.object.label(), inner.object.label());
-                let error = anyhow!("{folder} is a file in {outer} and a folder in {inner}");
-                return Err(
-                    error.hint("remove one of them, or give it a closure of its own under [tools]")
-                );
-            }
-        }
-        Ok(())
+        let above = folders_above(self.paths.keys()).into_iter();
+        let claimed = above.filter_map(|folder| self.paths.get_key_value(folder));
+        let clash = claimed.filter(|(_, it)| it.entry != Entry::Folder).min_by_key(|it| it.0);
+        let Some((folder, outer)) = clash else { return Ok(()) };
+        let inner = self.paths.iter().find(|(path, _)| path.below(folder).is_some());
+        let (outer, inner) = (outer.object.label(), inner.map_or("", |(_, it)| it.object.label()));
+        Err(anyhow!("{folder} is a file in {outer} and a folder in {inner}")
+            .hint("remove one of them, or give it a closure of its own under [tools]"))
     }
 }
 

@@ -18,11 +18,7 @@ impl Realiser<'_> {
         derivation: &Derivation,
         fill: impl FnOnce(&mut Draft) -> Result<Header>,
     ) -> Result<ObjectName> {
-        self.obtain_object(derivation, || {
-            let mut draft = self.store.draft()?;
-            let header = fill(&mut draft)?;
-            draft.commit(header, &derivation.label)
-        })
+        self.obtain_object(derivation, || self.store.make(&derivation.label, fill))
     }
 
     /// The same, where `make` commits the object itself.
@@ -52,6 +48,6 @@ impl Receiver for Store {
     }
 
     fn take(&self, object: &ObjectName, pack: &mut dyn Read) -> Result<()> {
-        self.unpack(object, pack)
+        self.take_pack(object, pack)
     }
 }

@@ -7,17 +7,18 @@ use std::io::Read;
 use anyhow::{Context, Result};
 
 use super::plan::{Method, Planned};
-use super::{Realiser, parallel, unpack_conda, unpack_wheel};
+use super::unpack_wheel::{self, Extracted};
+use super::{Realiser, unpack_conda};
 use crate::catalog::ClosureOutline;
 use crate::fetch::Download;
 use crate::formats::derivation::{Derivation, Step};
 use crate::formats::elf::{self, Elf};
 use crate::formats::listing::Header;
-use crate::formats::lock::Closure;
+use crate::formats::lock::{Closure, Wheel};
 use crate::formats::object_name::ObjectName;
-use crate::formats::wheel;
-use crate::report;
+use crate::formats::{archive, wheel};
 use crate::store::{Draft, Store};
+use crate::{parallel, report};
 
 /// A package of a closure, and its object.
 #[derive(Clone, Debug)]
@@ -76,12 +77,9 @@ impl Realiser<'_> {
                 consume(download, label, |input| unpack_conda::unpack(&package.file, input, draft))
             }),
             Method::Wheel(outline, wheel) => self.unpack(derivation, |draft| {
-                let download =
-                    self.download_project(outline, &wheel.name, &wheel.file, wheel.sha256)?;
-                // A zip lists its files' modes at its end, so it cannot be unpacked as it arrives.
-                let spool = spool(download, label, self.store)?;
-                unpack_wheel::unpack(
-                    spool.as_file(),
+                let extracted = self.extract_wheel(outline, wheel, label, draft)?;
+                unpack_wheel::install(
+                    extracted,
                     wheel::only_python(&wheel.file).as_deref(),
                     &[],
                     draft,
@@ -89,6 +87,27 @@ impl Realiser<'_> {
             }),
         };
         object.with_context(|| format!("cannot install {label}"))
+    }
+
+    fn extract_wheel(
+        &self,
+        outline: &ClosureOutline,
+        wheel: &Wheel,
+        label: &str,
+        draft: &mut Draft,
+    ) -> Result<Extracted> {
+        let start = || self.download_project(outline, &wheel.name, &wheel.file, wheel.sha256);
+        let mut download = start()?;
+        if let Some(size) = download.size()
+            && archive::may_stream_zip(download.peek())
+        {
+            let stream = |input: &mut (dyn Read + Send)| Extracted::from_stream(input, size, draft);
+            if let Some(extracted) = consume(download, label, stream)? {
+                return Ok(extracted);
+            }
+            download = start()?;
+        }
+        Extracted::from_file(spool(download, label, self.store)?.as_file(), draft)
     }
 
     fn unpack(

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use uv_normalize::PackageName;
 
 use super::{Job, Realiser, unpack_conda, unpack_wheel};
 use crate::catalog::ClosureOutline;
 use crate::formats::derivation::{Derivation, Step};
+use crate::formats::digest::Sha256;
 use crate::formats::lock::{Closure, CondaPackage, Wheel};
 use crate::formats::wheel;
 
@@ -55,23 +57,29 @@ impl Realiser<'_> {
         }
         for wheel in &closure.wheels {
             let Wheel { name, version, sha256, file, .. } = wheel;
-            let step = Step::UnpackWheel { sha256: *sha256, python: wheel::only_python(file) };
-            let step = self.amended(name.as_str(), step)?;
-            let derivation = Derivation {
-                label: format!("{name}-{version}"),
-                revision: unpack_wheel::REVISION,
-                step,
-            };
-            plan.push(Planned {
-                name: name.as_str(),
-                derivation,
-                method: Method::Wheel(outline, wheel),
-            });
+            let derivation = self.wheel_derivation(name, version, file, *sha256)?;
+            let method = Method::Wheel(outline, wheel);
+            plan.push(Planned { name: name.as_str(), derivation, method });
         }
         for sdist in &closure.sdists {
             plan.push(built(sdist.name.as_str(), Job::of_sdist(outline, sdist, None)?)?);
         }
         Ok(plan)
+    }
+
+    pub(super) fn wheel_derivation(
+        &self,
+        project: &PackageName,
+        version: &str,
+        file: &str,
+        sha256: Sha256,
+    ) -> Result<Derivation> {
+        let step = Step::UnpackWheel { sha256, python: wheel::only_python(file) };
+        Ok(Derivation {
+            label: format!("{project}-{version}"),
+            revision: unpack_wheel::REVISION,
+            step: self.amended(project.as_str(), step)?,
+        })
     }
 
     /// `unpack`, and what the package's recipe changes afterwards.

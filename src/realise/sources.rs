@@ -30,12 +30,12 @@ pub const REVISION: u32 = 1;
 const TOP: &str = "source";
 
 #[derive(Clone, Copy)]
-pub enum Source<'a> {
+pub enum Input<'a> {
     Recipe(&'a Origin),
     Project { closure: &'a ClosureOutline, name: &'a PackageName, pin: &'a Pin },
 }
 
-impl Source<'_> {
+impl Input<'_> {
     pub fn derivation(&self) -> Derivation {
         derivation(match *self {
             Self::Recipe(&Origin::File { sha256, unpack, .. }) => Step::Source { sha256, unpack },
@@ -57,7 +57,7 @@ fn derivation(step: Step) -> Derivation {
 
 impl Realiser<'_> {
     /// The source's object, and the path in it of its one file or its top folder.
-    pub fn source(&self, source: Source) -> Result<(ObjectName, PathBuf)> {
+    pub fn source(&self, source: Input) -> Result<(ObjectName, PathBuf)> {
         let object = self.store.realise(&source.derivation(), |draft| {
             self.fill(source, draft)?;
             Ok(Header::new(Kind::Source))
@@ -125,15 +125,15 @@ impl Realiser<'_> {
             .hint("add the file to that index, or set MLPKG_PYPI_INDEX to one that has it")
     }
 
-    fn fill(&self, source: Source, draft: &mut Draft) -> Result<()> {
+    fn fill(&self, source: Input, draft: &mut Draft) -> Result<()> {
         let (closure, name, pin) = match source {
-            Source::Recipe(Origin::Git { url, commit }) => {
+            Input::Recipe(Origin::Git { url, commit }) => {
                 return self.fill_from_git(url, commit, draft);
             }
-            Source::Recipe(Origin::File { urls, manual, sha256, unpack }) => {
+            Input::Recipe(Origin::File { urls, manual, sha256, unpack }) => {
                 return self.fill_from_upstream(urls, manual.as_deref(), *sha256, *unpack, draft);
             }
-            Source::Project { closure, name, pin } => (closure, name, pin),
+            Input::Project { closure, name, pin } => (closure, name, pin),
         };
         match (pin, closure.settings(name).location) {
             (Pin::File { file, sha256 }, _) => {

@@ -1,7 +1,6 @@
 """Runs when this environment's Python starts, because the environment is read-only."""
 
 import os
-import site
 import sys
 
 ADVICE = (
@@ -43,14 +42,6 @@ class PipGuard:
 # Root ignores modes, and would write bytecode into the store.
 if os.geteuid() == 0:
     sys.dont_write_bytecode = True
-
-# For a Python that was started by its path, without the profile's PYTHONNOUSERSITE.
-# What comes before the standard library is from PYTHONPATH, and stays.
-if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
-    start, here = sys.path.index(site.USER_SITE), os.path.dirname(__file__)
-    if os.path.dirname(here) in sys.path[:start]:
-        del sys.path[start : sys.path.index(here, start) if here in sys.path[start:] else None]
-site.ENABLE_USER_SITE = False
 
 if getattr(sys, "base_prefix", sys.prefix) == sys.prefix and not hasattr(sys, "real_prefix"):
     sys.meta_path.insert(0, PipGuard())

@@ -8,7 +8,7 @@ use super::commands::{self, Commands};
 use super::{Member, Realiser, activation, merge_spec};
 use crate::catalog::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role};
 use crate::error::Hint;
-use crate::formats::listing::{Header, Kind, Listing, Location};
+use crate::formats::listing::{Header, Kind, Listing, PrefixPlace};
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;
 use crate::formats::object_name::ObjectName;
@@ -80,8 +80,8 @@ impl Realiser<'_> {
         let mut tree = Tree { store_path: store_path.into(), ..Tree::default() };
         for (closure, members) in closures.iter().zip(&members) {
             let location = match main_path.filter(|_| closure.role == Role::Main) {
-                Some(path) => Location::At(path.into()),
-                None => Location::Within(store_path.into()),
+                Some(path) => PrefixPlace::At(path.into()),
+                None => PrefixPlace::Within(store_path.into()),
             };
             let spec = merge_spec(members, location, true);
             let object = self
@@ -115,17 +115,8 @@ impl Realiser<'_> {
         tree.folders =
             tops.filter(|top| *top != "bin" && !top.starts_with('.')).map(String::from).collect();
         let mut commands = commands::in_listing(&listing, &tree.prefixes[MAIN]);
-        for member in members
-            .iter()
-            .filter(|member| !closure.wanted.iter().any(|it| *it.spec.name == member.name))
-        {
-            if let Some(recipe) = self.catalog.recipe(&member.name)?.filter(Recipe::only_describes)
-            {
-                self.apply(tree, closure, &recipe, &mut commands)?;
-            }
-        }
-        for wanted in &closure.wanted {
-            self.apply(tree, closure, &wanted.recipe, &mut commands)?;
+        for recipe in closure.recipes(members.iter().map(|member| member.name.as_str()))? {
+            self.apply(tree, closure, &recipe, &mut commands)?;
         }
         tree.commands = commands;
         Ok(())
@@ -177,9 +168,6 @@ impl Realiser<'_> {
         offered: &mut Commands,
     ) -> Result<()> {
         let mut words = tree.words(closure);
-        for companion in recipe.companions.keys() {
-            words = words.with(companion, &tree.prefixes[&closure.companion_name(companion)]);
-        }
         if !recipe.files.is_empty() {
             let mut draft = self.store.draft()?;
             for (path, text) in &recipe.files {
@@ -230,8 +218,6 @@ impl Tree {
     }
 
     pub(super) fn words(&self, closure: &ClosureOutline) -> Words {
-        Words::new(closure.platform)
-            .with("prefix", &self.prefixes[&closure.name])
-            .with("main", &self.prefixes[MAIN])
+        closure.words(|name| self.prefixes[name].clone())
     }
 }

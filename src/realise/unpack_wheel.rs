@@ -7,27 +7,42 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::merge::{PYTHON_INCLUDE, SITE_PACKAGES};
 use super::{bytecode, search_path};
+use crate::disk::map_file;
 use crate::formats::archive;
 use crate::formats::listing::{Header, Kind};
 use crate::formats::placeholder::{OWN_PREFIX, Placeholder};
 use crate::formats::relpath::RelPath;
 use crate::formats::shebang::Script;
 use crate::formats::wheel::{self, EntryPoint};
-use crate::store::{Draft, map_file};
+use crate::store::Draft;
 
 pub const REVISION: u32 = 1;
 
-/// `python` is the one version, such as `3.7`, that the wheel is for, if it is for only one.
-/// `built_at` has the paths that stood for the prefix, if mlpkg built the wheel.
-pub fn unpack(
-    mut wheel: impl Read + Seek,
-    python: Option<&str>,
-    built_at: &[&str],
-    draft: &mut Draft,
-) -> Result<Header> {
-    wheel.rewind()?;
-    let mut names_in_wheel = HashMap::new();
-    archive::read_zip(&mut wheel, &mut |name, entry| {
+/// The name in the wheel of each file in a draft, for as long as the file is unchanged.
+#[derive(Default)]
+pub struct Extracted(HashMap<RelPath, RelPath>);
+
+impl Extracted {
+    pub fn from_file(wheel: impl Read + Seek, draft: &mut Draft) -> Result<Self> {
+        let mut extracted = Self::default();
+        archive::read_zip(wheel, &mut |name, entry| extracted.add(name, entry, draft))?;
+        Ok(extracted)
+    }
+
+    /// `None`, with `draft` empty again, for the rare wheel that only [`Self::from_file`] can read.
+    pub fn from_stream(wheel: impl Read, size: u64, draft: &mut Draft) -> Result<Option<Self>> {
+        let mut extracted = Self::default();
+        let visit: &mut archive::Visit = &mut |name, entry| extracted.add(name, entry, draft);
+        let Some(executables) = archive::stream_zip(wheel, size, visit)? else {
+            return draft.clear().map(|()| None);
+        };
+        for (path, _) in extracted.0.iter().filter(|(_, name)| executables.contains(*name)) {
+            draft.make_executable(path)?;
+        }
+        Ok(Some(extracted))
+    }
+
+    fn add(&mut self, name: RelPath, entry: archive::Entry, draft: &mut Draft) -> Result<()> {
         if matches!(entry, archive::Entry::Folder) {
             return Ok(());
         }
@@ -35,14 +50,26 @@ pub fn unpack(
         if bytecode::is_cached(&path) {
             return Ok(());
         }
-        names_in_wheel.insert(path.clone(), name);
+        self.0.insert(path.clone(), name);
         match entry {
             archive::Entry::File { data, .. } if path.folder() == "bin" => {
                 draft.add_file(path, true, data)
             }
             entry => draft.add(path, entry),
         }
-    })?;
+    }
+}
+
+/// Fits the extracted files to a prefix, as an installer would.
+///
+/// `python` is the one version, such as `3.7`, that the wheel is for, if it is for only one.
+/// `built_at` has the paths that stood for the prefix, if mlpkg built the wheel.
+pub fn install(
+    Extracted(mut names_in_wheel): Extracted,
+    python: Option<&str>,
+    built_at: &[&str],
+    draft: &mut Draft,
+) -> Result<Header> {
     bytecode::remove_beside_sources(draft)?;
     let libraries = python.map(|version| own_libraries(draft, version)).unwrap_or_default();
     for path in draft.file_paths() {
@@ -135,11 +162,13 @@ fn set_interpreter(draft: &mut Draft, path: &RelPath) -> Result<bool> {
     Ok(true)
 }
 
+pub fn is_metadata(path: &RelPath) -> bool {
+    let folder = path.below(SITE_PACKAGES).and_then(|it| it.strip_suffix(".dist-info/METADATA"));
+    folder.is_some_and(|folder| !folder.contains('/'))
+}
+
 fn dist_info(draft: &Draft) -> Result<String> {
-    let mut found = draft.entries().keys().filter(|path| {
-        let parts: Vec<_> = path.split('/').collect();
-        matches!(parts[..], [SITE_PACKAGES, folder, "METADATA"] if folder.ends_with(".dist-info"))
-    });
+    let mut found = draft.entries().keys().filter(|path| is_metadata(path));
     let metadata = found.next().context("it is not a wheel: it has no .dist-info/METADATA")?;
     ensure!(found.next().is_none(), "it has several .dist-info folders");
     Ok(metadata.folder().into())

@@ -15,9 +15,10 @@ use crate::formats::digest::Blake3;
 use crate::formats::object_name::ObjectName;
 use crate::formats::signing::{PublicKey, SecretKey};
 use crate::formats::text;
+use crate::parallel;
 use crate::profile::Profile;
-use crate::realise::parallel;
 use crate::report;
+use crate::secret;
 use crate::store::{Realisation, Store, TrustedCache};
 
 /// Writes a new secret key, for this user's eyes only.
@@ -48,7 +49,7 @@ pub fn read_key(path: &Path) -> Result<SecretKey> {
 
 /// Makes `store` ask the cache at `url`, and believe what `keys` have signed there.
 pub fn add(store: &Store, fetcher: &Fetcher, url: Url, keys: Vec<PublicKey>) -> Result<()> {
-    if !url.username().is_empty() || url.password().is_some() {
+    if secret::has_login(&url) {
         let error = anyhow!("the address holds a login, which other users of the store could read");
         return Err(error.hint("put the login in ~/.netrc"));
     }
@@ -147,7 +148,7 @@ impl Push<'_> {
         let Self { store, cache, key, force } = *self;
         let (object, mut size) = (&alike[0].0, None);
         if force || cache.open(object)?.is_none() {
-            size = Some(cache.put_pack(object, |out| store.pack(object, out))?);
+            size = Some(cache.put_pack(object, |out| store.write_pack(object, out))?);
         }
         for (object, &derivation) in
             alike.iter().flat_map(|(object, all)| all.iter().map(move |it| (object, it)))

@@ -7,7 +7,7 @@ use rattler_conda_types::{MatchSpec, Matches, RepoDataRecord};
 
 use super::conda::{CondaSolver, Outcome, parse_spec};
 use crate::catalog::{ClosureOutline, Role, Wanted};
-use crate::error::{Hint, UnknownNames, closest};
+use crate::error::{Hint, UnknownNames, suggest};
 use crate::formats::spec::PackageSpec;
 
 const MAX_SOLVER_LINES: usize = 12;
@@ -47,8 +47,8 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
             let name = &package.name;
             let message = format!("there is no package `{name}` in {channels}");
             return Ok(anyhow!(UnknownNames { message, names: vec![name.to_string()] }).hint(
-                match closest(name, names.iter().map(String::as_str)) {
-                    Some(near) => format!("did you mean `{near}`?"),
+                match suggest(name, names.iter().map(String::as_str)) {
+                    Some(suggestion) => suggestion,
                     None => format!(
                         "if it is a Python project, ask for `pypi:{name}`, or put it under [pypi]"
                     ),

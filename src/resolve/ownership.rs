@@ -5,26 +5,37 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow};
 use uv_normalize::PackageName;
 
+use super::Task;
 use super::conda::parse_spec;
 use super::pypi::{Installed, Resolved};
 use crate::catalog::ClosureOutline;
 use crate::error::Hint;
 use crate::fetch::Fetcher;
 use crate::formats::lock::CondaPackage;
-use crate::report;
+use crate::{parallel, report};
 
-/// Looks into the package, since names differ (`pytorch` holds `torch`) and a table would go stale.
+/// Looks into the packages, since names differ (`pytorch` holds `torch`) and a table would go stale.
 pub fn learn_projects(
     fetcher: &Fetcher,
-    outline: &ClosureOutline,
-    package: &mut CondaPackage,
+    Task { outline, previous, .. }: Task,
+    packages: &mut [CondaPackage],
 ) -> Result<()> {
-    if package.dependency_names().any(|name| name == "python") {
+    let needs_python = |it: &&mut CondaPackage| it.dependency_names().any(|name| name == "python");
+    let packages: Vec<_> = packages.iter_mut().filter(needs_python).collect();
+    let projects = parallel::map(&packages, |package| {
+        let mut earlier = previous.iter().flat_map(|it| &it.conda);
+        if let Some(same) =
+            earlier.find(|it| it.sha256 == package.sha256 && !it.provides.is_empty())
+        {
+            return Ok(same.provides.clone());
+        }
         let url =
             fetcher.conda_url(outline.channel_of(package)?, &package.subdir, &package.file)?;
         let paths = fetcher.conda_paths(&url, package.sha256)?;
-        package.provides =
-            paths.iter().filter_map(|path| project_in(path, &package.version)).collect();
+        Ok(paths.iter().filter_map(|path| project_in(path, &package.version)).collect())
+    })?;
+    for (package, provides) in packages.into_iter().zip(projects) {
+        package.provides = provides;
     }
     Ok(())
 }

@@ -178,7 +178,7 @@ impl Index for Projects<'_> {
             );
         }
         if is_wheel(&file.name) {
-            return self.resolver.realiser.fetcher.wheel_metadata(file);
+            return self.resolver.realiser.wheel_metadata(file);
         }
         Ok(self.sdist(project, file)?.metadata.core.join("\n").into_bytes())
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use uv_normalize::PackageName;
 use uv_pep440::{Operator, Version};
 use uv_pep508::{Requirement, VersionOrUrl};
@@ -26,10 +25,7 @@ impl Resolver<'_> {
         closure: &mut Closure,
     ) -> Result<()> {
         let (outline, fetcher) = (task.outline, self.realiser.fetcher);
-        closure
-            .conda
-            .par_iter_mut()
-            .try_for_each(|it| ownership::learn_projects(fetcher, outline, it))?;
+        ownership::learn_projects(fetcher, task, &mut closure.conda)?;
         let settings = outline.all_settings();
         let mut installed = ownership::installed(&closure.conda);
         // Whatever its version, conda's is not the file that the manifest points at.

@@ -15,7 +15,7 @@ use crate::formats::platform::Platform;
 use crate::formats::project::Settings;
 use crate::formats::wheel::{self, Metadata};
 use crate::realise::pyproject::BuildSystem;
-use crate::realise::{Hook, Job, Source};
+use crate::realise::{Hook, Input, Job};
 use crate::report;
 
 const COMPILED: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx"];
@@ -88,7 +88,7 @@ impl Resolver<'_> {
             return Ok(());
         }
         report::say(format_args!("Examining {}", describe(sdist)));
-        let (object, top) = realiser.source(Source::Project {
+        let (object, top) = realiser.source(Input::Project {
             closure: task.outline,
             name: &sdist.name,
             pin: &sdist.pin,

@@ -69,7 +69,7 @@ fn supervise(spec: &Spec) -> Result<i32> {
     // So that a daemon stays within reach, even without a PID namespace.
     set_child_subreaper(true)?;
     umask(Mode::from_bits_truncate(0o022));
-    let (program, args) = spec.command.split_first().context("there is no command")?;
+    let Some((program, args)) = spec.command.split_first() else { return Ok(0) };
     let child = Command::new(program)
         .args(args)
         .envs(&spec.variables)

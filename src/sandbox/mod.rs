@@ -23,9 +23,9 @@ use crate::error::Hint;
 /// The hidden subcommand that calls [`run_helper`].
 pub const HELPER_COMMAND: &str = "internal-sandbox";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Spec {
-    /// The program's whole path, then its arguments.
+    /// The program's whole path, then its arguments. If it is empty, the sandbox is only made.
     pub command: Vec<String>,
     /// All of its environment.
     pub variables: BTreeMap<String, String>,
@@ -35,7 +35,7 @@ pub struct Spec {
 }
 
 /// All the files that the command sees, beside a minimal `/dev`, `/etc` and `/proc`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Root {
     /// An empty folder of the host, to build the root on.
     pub mount_point: PathBuf,
@@ -43,6 +43,13 @@ pub struct Root {
     pub read_only: BTreeMap<String, PathBuf>,
     pub writable: BTreeMap<String, PathBuf>,
     pub symlinks: BTreeMap<String, String>,
+}
+
+/// Fails where a build would, for want of namespaces or of the right to mount in them.
+pub fn probe() -> Result<()> {
+    // Nothing is written there: the new root is mounted over it, in the sandbox's own sight.
+    let root = Root { mount_point: "/etc".into(), ..Root::default() };
+    run(&Spec { root: Some(root), ..Spec::default() }, std::io::sink()).map(drop)
 }
 
 /// Returns the command's status as a shell gives it: 128 and more for a signal. Its output goes to `log`.

@@ -12,4 +12,4 @@ mod trust;
 pub use self::dialect::Shell;
 pub use self::launch::launch;
 pub use self::session::{Event, Session};
-pub use self::trust::Project;
+pub use self::trust::ProjectFolder;

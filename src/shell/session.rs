@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::dialect::Watch;
-use super::{Project, Shell};
+use super::{ProjectFolder, Shell};
 use crate::formats::name::ProfileName;
 use crate::profile::{Environ, Profile};
 use crate::store::{Lease, Store};
@@ -49,13 +49,13 @@ pub struct Session<'a> {
     pid: u32,
     environ: Environ,
     stack: Stack,
-    project: Option<Project>,
+    project: Option<ProjectFolder>,
 }
 
 impl<'a> Session<'a> {
     /// Takes up the state of the shell whose process id is `pid`.
     pub fn resume(store: &'a Store, pid: u32) -> Result<Self> {
-        let (environ, project) = (Environ::of_process(), Project::around_here(store)?);
+        let (environ, project) = (Environ::of_process(), ProjectFolder::around_here(store)?);
         let mut stack: Stack = environ.decode(STACK_VARIABLE).unwrap_or_default();
         let applied = environ.overlay().map(|overlay| overlay.profile);
         // `run` or `shell` has started this shell in a profile of the user's choice.

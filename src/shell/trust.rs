@@ -7,19 +7,20 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::disk::{if_present, write_atomically};
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::manifest;
 use crate::formats::name::ProfileName;
 use crate::profile::{Choice, Definition, Profile, Purpose, nearest_manifest};
-use crate::store::{Store, if_present, write_atomically};
+use crate::store::Store;
 
-pub struct Project {
+pub struct ProjectFolder {
     pub name: ProfileName,
     pub manifest: PathBuf,
 }
 
-impl Project {
+impl ProjectFolder {
     /// The project whose manifest is in or above the current folder.
     pub fn around_here(store: &Store) -> Result<Option<Self>> {
         let Ok(here) = std::env::current_dir() else { return Ok(None) };

@@ -10,12 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::sealed::{self, Hashing, describe, seal, share};
-use super::{Store, disk};
+use super::{Store, read_checked};
+use crate::disk;
 use crate::formats::archive;
 use crate::formats::listing::{self, Entry, File, Header, Listing};
 use crate::formats::object_name::ObjectName;
 use crate::formats::placeholder::Placeholder;
-use crate::formats::relpath::RelPath;
+use crate::formats::relpath::{RelPath, folders_above};
 
 /// Removed when dropped, unless it was committed.
 pub struct Draft<'a> {
@@ -29,6 +30,17 @@ pub struct Draft<'a> {
 }
 
 impl Store {
+    /// The object that `fill` makes of a new draft.
+    pub fn make(
+        &self,
+        label: &str,
+        fill: impl FnOnce(&mut Draft) -> Result<Header>,
+    ) -> Result<ObjectName> {
+        let mut draft = self.draft()?;
+        let header = fill(&mut draft)?;
+        draft.commit(header, label)
+    }
+
     pub fn draft(&self) -> Result<Draft<'_>> {
         let root = self.scratch_folder()?;
         Ok(Draft {
@@ -91,15 +103,31 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// The same for many files, on every core.
-    pub fn link_all(&mut self, files: Vec<(RelPath, PathBuf, File)>) -> Result<()> {
-        let mut links = Vec::with_capacity(files.len());
+    /// Takes in other objects' files, on every core. Those with a placeholder are copied, with
+    /// `prefix` in its place, and the others are shared.
+    pub fn merge_files(
+        &mut self,
+        files: Vec<(RelPath, PathBuf, &File)>,
+        prefix: &str,
+    ) -> Result<()> {
+        let mut jobs = Vec::with_capacity(files.len());
         for (path, source, file) in files {
-            links.push((source, self.claim_place(&path)?, file.executable));
-            self.entries.insert(path, Entry::File(file));
+            jobs.push((self.claim_place(&path)?, path, source, file));
         }
         self.make_claimed_folders()?;
-        on_every_core(&links, |(source, place, executable)| share(source, place, *executable))
+        let merged = on_every_core(&jobs, |(place, path, source, file)| {
+            let file = match &file.placeholder {
+                None => share(source, place, file.executable).map(|()| (*file).clone()),
+                Some(placeholder) => sealed::create(place, file.executable, |out| {
+                    read_checked(source, file, |input| {
+                        placeholder.in_pieces(input, |piece| placeholder.fill(piece, prefix, out))
+                    })
+                }),
+            };
+            Ok((path.clone(), Entry::File(file.with_context(|| format!("cannot place {path}"))?)))
+        })?;
+        self.entries.append(&mut merged.into_iter().collect());
+        Ok(())
     }
 
     pub fn add_symlink(&mut self, path: RelPath, target: String) -> Result<()> {
@@ -154,6 +182,21 @@ impl Draft<'_> {
         Ok(())
     }
 
+    /// Any other name for the file changes too.
+    pub fn make_executable(&mut self, path: &RelPath) -> Result<()> {
+        if let Some(Entry::File(file)) = self.entries.get_mut(path) {
+            disk::set_mode(&self.root.join(path), sealed::mode(true))?;
+            file.executable = true;
+        }
+        Ok(())
+    }
+
+    /// Starts again from nothing.
+    pub fn clear(&mut self) -> Result<()> {
+        *self = self.store.draft()?;
+        Ok(())
+    }
+
     /// Notes where a prefix belongs. Packages also list symlinks and absent files, which need none.
     pub fn mark(&mut self, path: &RelPath, placeholder: Placeholder) {
         if let Some(Entry::File(file)) = self.entries.get_mut(path) {
@@ -181,9 +224,9 @@ impl Draft<'_> {
 
     /// Lists only the empty folders, and removes those that a move or a removal left behind.
     fn settle_folders(&mut self) -> Result<()> {
-        let implied: HashSet<_> = self.entries.keys().flat_map(RelPath::ancestors).collect();
-        let implied: HashSet<_> = implied.into_iter().map(String::from).collect();
-        self.entries.retain(|path, _| !implied.contains(path.as_str()));
+        let implied: HashSet<_> =
+            folders_above(self.entries.keys()).into_iter().map(String::from).collect();
+        self.entries.retain(|path, entry| *entry != Entry::Folder || !implied.contains(&**path));
         let unused =
             |folder: &String| !implied.contains(folder) && !self.entries.contains_key(&**folder);
         for folder in self.folders.extract_if(unused) {
@@ -246,13 +289,13 @@ impl Drop for Draft<'_> {
 }
 
 /// A few calls are not worth a wait for the pool, which may be busy decoding.
-fn on_every_core<T: Sync>(
+fn on_every_core<T: Sync, R: Send>(
     items: &[T],
-    call: impl Fn(&T) -> Result<()> + Send + Sync,
-) -> Result<()> {
+    call: impl Fn(&T) -> Result<R> + Send + Sync,
+) -> Result<Vec<R>> {
     if items.len() < 64 {
-        items.iter().try_for_each(call)
+        items.iter().map(call).collect()
     } else {
-        items.par_iter().try_for_each(call)
+        items.par_iter().map(call).collect()
     }
 }

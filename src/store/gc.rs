@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::generations::link_name;
-use super::lock::Access;
-use super::{Generation, Store, disk, process};
+use super::{Generation, Store};
+use crate::disk::{self, Access, process};
 use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::lock::Access;
-use super::{FileLock, Store, disk};
+use super::{FileLock, Store};
+use crate::disk::{self, Access};
 use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 

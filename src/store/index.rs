@@ -7,7 +7,8 @@ use std::path::Path;
 use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, Transaction, params};
 
-use super::{Store, disk};
+use super::Store;
+use crate::disk;
 use crate::formats::listing::Kind;
 use crate::formats::object_name::ObjectName;
 use crate::report;

@@ -7,8 +7,8 @@ use std::sync::PoisonError;
 
 use anyhow::Result;
 
-use super::lock::Access;
-use super::{Store, disk, process};
+use super::Store;
+use crate::disk::{self, Access, process};
 use crate::formats::object_name::ObjectName;
 
 pub struct Lease {

@@ -4,16 +4,13 @@
 //! the truth; the SQLite index only summarises them.
 
 mod checked;
-mod disk;
 mod draft;
+mod file_lock;
 mod gc;
 mod generations;
 mod index;
 mod lease;
-mod lock;
 mod pack;
-mod pending;
-mod process;
 mod scratch;
 mod sealed;
 mod shelve;
@@ -27,21 +24,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, bail};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::checked::{copy_buffers, read_checked};
-pub use self::disk::{
-    MODIFIED, WRITE_BEHIND, if_present, map_file, remove_tree, start_writing_out, write_file,
-};
 pub use self::draft::Draft;
+pub use self::file_lock::FileLock;
 pub use self::gc::Garbage;
 pub use self::generations::Generation;
 pub use self::lease::Lease;
-pub use self::lock::FileLock;
-pub use self::pending::{abandon_files, persist, temporary_beside, write_atomically};
 pub use self::scratch::Scratch;
+pub use self::sealed::MODIFIED;
 pub use self::trust::TrustedCache;
 pub use self::verify::{Damage, Fault};
+use crate::disk::{self, Access, if_present, write_atomically};
 use crate::error::Hint;
 use crate::formats::derivation::Derivation;
 use crate::formats::listing::{self, Header, Listing};
@@ -150,6 +146,10 @@ impl Store {
         unreadable(object, text.map_err(Into::into).and_then(|text| Listing::parse(&text)))
     }
 
+    pub fn listings(&self, objects: &[ObjectName]) -> Result<Vec<(ObjectName, Listing)>> {
+        objects.par_iter().map(|object| Ok((object.clone(), self.listing(object)?))).collect()
+    }
+
     /// The first line of a listing, without reading the rest.
     pub fn header(&self, object: &ObjectName) -> Result<Header> {
         let read = || {
@@ -186,11 +186,7 @@ impl Store {
         derivation: &Derivation,
         make: impl FnOnce(&mut Draft) -> Result<Header>,
     ) -> Result<ObjectName> {
-        self.realise_object(derivation, || {
-            let mut draft = self.draft()?;
-            let header = make(&mut draft)?;
-            draft.commit(header, &derivation.label)
-        })
+        self.realise_object(derivation, || self.make(&derivation.label, make))
     }
 
     /// The same, where `make` commits the object itself, and may still refuse it afterwards.
@@ -215,7 +211,7 @@ impl Store {
     /// Keeps `object`, which this process holds, until the root `name` is replaced or removed.
     pub fn add_root(&self, name: &str, object: &ObjectName) -> Result<()> {
         disk::sync_file_system(self.home())?;
-        let _lock = self.gc_lock(lock::Access::Shared)?;
+        let _lock = self.gc_lock(Access::Shared)?;
         self.replace_symlink(
             &self.home().join("roots").join(name),
             &Path::new("../store").join(object),

@@ -9,10 +9,11 @@ use crate::error::Hint;
 use crate::formats::listing::{Entry, File, Listing};
 use crate::formats::object_name::ObjectName;
 use crate::formats::pack::{self, Contents};
+use crate::formats::relpath::folders_above;
 
 impl Store {
     /// Writes `object`, which this process holds. It is checked on the way, so damage does not spread.
-    pub fn pack(&self, object: &ObjectName, out: &mut dyn Write) -> Result<()> {
+    pub fn write_pack(&self, object: &ObjectName, out: &mut dyn Write) -> Result<()> {
         let listing = self.listing(object)?;
         if Listing::name(&listing.header, &listing.to_text(), object.label()) != *object {
             return Err(
@@ -25,7 +26,7 @@ impl Store {
     }
 
     /// Takes in the pack of `object`, and reads nothing beyond it. Any other bytes leave no trace.
-    pub fn unpack(&self, object: &ObjectName, input: &mut dyn Read) -> Result<()> {
+    pub fn take_pack(&self, object: &ObjectName, input: &mut dyn Read) -> Result<()> {
         let (listing, mut data) = pack::read(object, input)?;
         let mut draft = self.draft()?;
         for (path, file, contents) in pack::contents(&listing) {
@@ -49,9 +50,9 @@ impl Store {
             }
         }
         ensure!(data.fill_buf()?.is_empty(), "it holds more than it lists");
-        let implied = |folder| listing.entries.contains_key(folder);
+        let is_listed = |folder| listing.entries.contains_key(folder);
         ensure!(
-            !listing.entries.keys().flat_map(|path| path.ancestors()).any(implied),
+            !folders_above(listing.entries.keys()).into_iter().any(is_listed),
             "its listing is not canonical"
         );
         draft.commit(listing.header, object.label()).context("cannot keep it").map(drop)

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::{Store, disk, process};
+use super::Store;
+use crate::disk::{self, process};
 use crate::formats::object_name::ObjectName;
 use crate::report;
 

@@ -8,8 +8,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
-use super::disk;
+use crate::disk;
 use crate::formats::listing::File;
+
+/// Every file's mtime: 2 January 1980, which a zip can hold in any time zone.
+pub const MODIFIED: u32 = 315_619_200;
 
 const BUFFER_SIZE: usize = 64 << 10;
 
@@ -75,6 +78,6 @@ fn copy(source: &Path, place: &Path, executable: bool) -> Result<()> {
 pub fn seal(file: &fs_err::File, executable: bool) -> Result<()> {
     file.set_permissions(Permissions::from_mode(mode(executable)))?;
     file.file()
-        .set_modified(UNIX_EPOCH + Duration::from_secs(disk::MODIFIED.into()))
+        .set_modified(UNIX_EPOCH + Duration::from_secs(MODIFIED.into()))
         .with_context(|| format!("cannot set the time of {}", file.path().display()))
 }

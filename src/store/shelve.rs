@@ -11,7 +11,8 @@ use std::sync::{MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 use nix::libc;
 
-use super::{Store, disk};
+use super::Store;
+use crate::disk;
 use crate::formats::object_name::ObjectName;
 
 impl Store {

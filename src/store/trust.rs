@@ -7,9 +7,11 @@ use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Store, write_atomically};
+use super::Store;
+use crate::disk::is_absent;
+use crate::disk::write_atomically;
 use crate::error::Hint;
-use crate::formats::folder::is_absent;
+use crate::formats::mistake::line_of_error;
 use crate::formats::signing::PublicKey;
 use crate::formats::text;
 
@@ -37,8 +39,7 @@ impl Store {
         let text = text::read(&path)?;
         // The library's message may quote the line, where someone may have put a secret.
         let caches = toml::from_str::<Caches>(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
+            let line = line_of_error(&error, &text);
             anyhow!("cannot read {}, line {line}", path.display())
                 .hint("each [[cache]] has a `url` such as \"file:///shared/cache\", and a list of public keys to `trust`")
         })?;

@@ -1,6 +1,6 @@
 //! Compares every object with its listing, and every listing with its name.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -12,11 +12,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::{Store, disk, sealed};
+use super::{Store, sealed};
+use crate::disk;
 use crate::formats::digest::Blake3;
 use crate::formats::listing::{self, Entry, Listing};
 use crate::formats::object_name::ObjectName;
-use crate::formats::relpath::RelPath;
+use crate::formats::relpath::{RelPath, folders_above};
 use crate::report;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -104,8 +105,8 @@ fn authentic_listing(root: &Path, object: &ObjectName) -> Result<Listing, Fault>
 }
 
 fn compare(root: &Path, listing: &Listing, hashes: &Hashes) -> Vec<(String, Fault)> {
-    let folders: HashSet<_> =
-        listing.entries.keys().flat_map(RelPath::ancestors).chain([""]).collect();
+    let mut folders = folders_above(listing.entries.keys());
+    folders.insert("");
     let mut unseen: BTreeSet<_> = listing.entries.keys().map(RelPath::as_str).collect();
     let mut faults = Vec::new();
     let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();

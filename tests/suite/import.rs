@@ -1,6 +1,6 @@
 //! `init --from` on the files of conda and pip.
 
-use sha2::{Digest, Sha256};
+use mlpkg::formats::digest::Sha256;
 use toml::{Table, toml};
 
 use crate::support::{SUBDIR, World};
@@ -101,8 +101,20 @@ fn the_python_decides_between_markers() {
     let (old, said) = import(&world, &["r.txt", "--python", "2.7"]);
     assert_eq!(old["pypi"]["a"].as_str(), Some("==1; python_version < '3'"));
     assert!(said.contains("r.txt:2: left out `a`"), "{said}");
-    let (new, _) = import(&world, &["r.txt"]);
-    assert_eq!(new["pypi"]["a"].as_str(), Some("==2; python_version >= '3'"));
+    for args in [&["r.txt"][..], &["r.txt", "--python", ">=2.7"]] {
+        let (new, _) = import(&world, args);
+        assert_eq!(new["pypi"]["a"].as_str(), Some("==2; python_version >= '3'"));
+    }
+}
+
+#[test]
+fn a_second_channel_of_one_name_is_reported() {
+    let world = World::new();
+    world.write("e.yml", "channels: [/one/main, /one/main, /two/main]\ndependencies: [a]");
+    let (manifest, said) = import(&world, &["e.yml"]);
+    assert_eq!(manifest["channels"][0].as_str(), Some("/one/main"));
+    assert_eq!(said.matches("left out the channel").count(), 1, "{said}");
+    assert!(said.contains("left out the channel /two/main"), "{said}");
 }
 
 #[test]
@@ -153,7 +165,7 @@ fn hashes_constraints_and_indexes_bear_on_the_lock() {
     other.wheel("private", "1").publish();
     let server = other.serve();
     let index = format!("{}pypi/simple", server.url()).replace("//", "//me:secret@");
-    let hash = hex::encode(Sha256::digest(fs_err::read(old).unwrap()));
+    let hash = Sha256::of(fs_err::read(old).unwrap());
     world.write("c.txt", "limited<2\nunused==1");
     let text =
         format!("--extra-index-url={index}\n-c c.txt\nhashed \\\n --hash=sha256:{hash}\nprivate");

@@ -221,3 +221,16 @@ fn the_driver_stub_is_searched_only_on_request() {
         "{output:?}"
     );
 }
+
+#[test]
+fn a_recipe_is_read_as_a_manifest_is() {
+    let world = World::new();
+    world.conda("a", "1").publish();
+    world.write("pkgs/a.toml", "[files]\r\n'bin/hi' = '''\r\n#!/bin/sh\r\necho hi\r\n'''\r\n");
+    world.install("packages.a = '*'").succeeds();
+    assert_eq!(world.sh("hi"), "hi");
+    world.write("pkgs/a.toml", "\npackges = []");
+    world.mlpkg(["install"]).fails().says("line 2").says("did you mean `packages`?");
+    world.write("pkgs/a.toml", "env.PATH = '$PATH:/more'");
+    world.mlpkg(["install"]).fails().says("in front of `PATH`");
+}

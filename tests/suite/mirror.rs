@@ -1,7 +1,7 @@
 //! `mlpkg mirror`: a folder that replaces every origin.
 
+use mlpkg::disk::remove_tree;
 use mlpkg::formats::digest::Sha256;
-use mlpkg::store::remove_tree;
 use serde_json::Value;
 
 use crate::support::World;

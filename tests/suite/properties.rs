@@ -83,7 +83,7 @@ fn a_trees_hash_follows_its_contents_and_not_their_order() {
         let (after, is_same) = (hashes(&other), tree == other.into_iter().collect());
         assert_eq!((after.0 == before.0, after.1 == before.1), (is_same, is_same));
     });
-    mlpkg::store::remove_tree(home.path()).unwrap();
+    mlpkg::disk::remove_tree(home.path()).unwrap();
 }
 
 const STAND_IN: &str = "/stand/stand-in";

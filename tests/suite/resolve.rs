@@ -271,3 +271,25 @@ fn no_secret_reaches_a_lock_or_a_message() {
         world.install(line).fails().never_says("SECRET");
     }
 }
+
+#[test]
+fn adding_a_project_downloads_nothing_that_is_installed() {
+    let world = World::new();
+    let server = world.serve();
+    server.set_ranges(false);
+    world.python().publish();
+    let metadata = "site-packages/c-1.dist-info/METADATA";
+    world.conda("c", "1").noarch().depends("python").file(metadata, "").publish();
+    world.wheel("large", "1").depends("c").publish();
+    world.wheel("small", "1").publish();
+    world.install("packages.c = '*'\npypi.large = '*'").succeeds();
+    // As for whoever got the lock from a colleague.
+    fs_err::remove_dir_all(world.store().join("cache")).unwrap();
+
+    let before = server.requests().len();
+    world.mlpkg(["install", "pypi:small"]).succeeds();
+    let mut packages = server.requests().split_off(before);
+    packages.retain(|path| path.ends_with(".whl") || path.ends_with(".conda"));
+    packages.dedup();
+    assert_eq!(packages, ["/pypi/files/small-1-py2.py3-none-any.whl"]);
+}

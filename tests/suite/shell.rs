@@ -177,6 +177,7 @@ fn completions_offer_profiles_and_man_writes_pages() {
         }
         is "$(offers run -p '')" "a b"
         is "$(offers activate b)" b
+        is "$(offers shell b)" b
         is "$(offers deac)" deactivate"#;
     bash(&world, script);
     world.mlpkg(["man", "man1"]).succeeds();

@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use mlpkg::store::{MODIFIED, remove_tree};
+use mlpkg::disk::remove_tree;
+use mlpkg::store::MODIFIED;
 use walkdir::WalkDir;
 
 use crate::support::{PLACEHOLDER, SUBDIR, World};

@@ -8,7 +8,7 @@ use super::layer::Contents;
 use crate::error::Hint;
 use crate::export::Needs;
 use crate::export::files::{Content, Stored};
-use crate::formats::listing::{Entry, Location};
+use crate::formats::listing::{Entry, PrefixPlace};
 use crate::formats::platform::Platform;
 use crate::formats::relpath::RelPath;
 use crate::realise::{Realiser, Seed, merge_spec};
@@ -57,7 +57,8 @@ pub fn contents(realiser: Realiser, platform: Platform, needs: &Needs) -> Result
         return Err(error.hint(format!("put `glibc = \"{has}\"` under [target]")));
     }
     let members = realiser.members(&[(outline, closure)])?.concat();
-    let merged = realiser.environment(&merge_spec(&members, Location::At(PREFIX.into()), false))?;
+    let merged =
+        realiser.environment(&merge_spec(&members, PrefixPlace::At(PREFIX.into()), false))?;
     let entries = store.listing(&merged)?.entries;
     let libc = entries.keys().find(|path| path.file_name() == "libc.so.6");
     let glibc = libc.context("the seed has no glibc")?.folder();

@@ -14,7 +14,7 @@ use crate::export::compress::{Codec, GZIP_HEADER, gzip_end};
 use crate::export::files::Content;
 use crate::export::tar::{TAR_END, header, write_members};
 use crate::formats::digest::{Blake3, Sha256};
-use crate::formats::relpath::RelPath;
+use crate::formats::relpath::{RelPath, folders_above};
 
 pub type Layer = Piece<Digests>;
 
@@ -38,7 +38,7 @@ impl Contents {
         shared_folders: &'static [&'static str],
     ) -> Result<Self> {
         // Run times differ in the modes that they give to folders that a layer only implies.
-        let folders = files.keys().flat_map(RelPath::ancestors).map(RelPath::new);
+        let folders = folders_above(files.keys()).into_iter().map(RelPath::new);
         for folder in folders.collect::<Result<Vec<_>>>()? {
             files.entry(folder).or_insert(Content::Folder);
         }

@@ -19,12 +19,12 @@ use super::files::{Files, OWN_PACKAGE};
 use super::tar::header;
 use super::write::{Group, by_package};
 use super::{Needs, Subject};
+use crate::disk::{persist, temporary_beside};
 use crate::formats::digest::Sha256;
 use crate::formats::relpath::RelPath;
 use crate::formats::variables::Variables;
 use crate::realise::Realiser;
 use crate::report;
-use crate::store::{persist, temporary_beside};
 
 /// Where the export lies in the image.
 pub const PREFIX: &str = "/opt/profile";

@@ -1,7 +1,6 @@
 """Runs when an export's Python starts, under any version from 2.7 on."""
 
 import os
-import site
 import sys
 
 MYPY = False
@@ -25,17 +24,6 @@ def set_variables(root, stand_in, variables):
             os.environ[name] = ":".join(filter(None, [value, os.environ.get(name)]))
             if name == "PYTHONPATH":
                 sys.path[:0] = value.split(":")
-
-
-def ignore_user_site():
-    # type: () -> None
-    if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
-        start, here = sys.path.index(site.USER_SITE), os.path.dirname(__file__)
-        # What comes before the standard library is from PYTHONPATH, and stays.
-        if os.path.dirname(os.__file__) in sys.path[:start]:
-            end = sys.path.index(here, start) if here in sys.path[start:] else len(sys.path)
-            del sys.path[start:end]
-    site.ENABLE_USER_SITE = False
 
 
 def trust_bytecode_3(library, modified):
@@ -115,7 +103,6 @@ def trust_bytecode_2(library, modified):
 def main(top, stand_in, variables, modified):
     # type: (str, str, list[tuple[str, str, Any]], int) -> None
     here = os.path.dirname(__file__)
-    ignore_user_site()
     set_variables(os.path.realpath(os.path.join(here, top)), stand_in, variables)
     # Before 3.7, bytecode is good only for one mtime of its source, which many unpackers lose.
     if sys.version_info < (3, 7) and os.stat(__file__.rstrip("co")).st_mtime != modified:

@@ -9,7 +9,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
 use rattler_conda_types::{PackageName, RepoDataRecord};
-use rayon::prelude::*;
 use url::Url;
 
 use self::subdir::Subdir;
@@ -18,9 +17,7 @@ use super::{Fetcher, redacted};
 use crate::error::Hint;
 use crate::formats::name::is_plain;
 use crate::formats::platform::Platform;
-
-/// Shards are small and many, so the time goes in waiting rather than computing.
-const PARALLEL_REQUESTS: usize = 16;
+use crate::parallel::{self, SMALL_REQUESTS};
 
 /// Every subdir that was named so far, by its URL.
 pub(super) type Subdirs = Mutex<HashMap<Url, Arc<Subdir>>>;
@@ -38,20 +35,14 @@ impl Fetcher {
         platform: Platform,
         names: &[PackageName],
     ) -> Result<Vec<Vec<RepoDataRecord>>> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(PARALLEL_REQUESTS).build()?;
-        let subdirs = pool.install(|| self.open_channels(channels, platform))?;
+        let subdirs = self.open_channels(channels, platform)?;
         let mut found = vec![Vec::new(); channels.len()];
         let mut seen: BTreeSet<_> = names.iter().map(|n| n.as_normalized().to_owned()).collect();
         let mut wanted = names.to_vec();
         wanted.sort();
         wanted.dedup();
         while !wanted.is_empty() {
-            let lookups = subdirs.par_iter().flat_map(|(channel, subdir)| {
-                wanted.par_iter().map(move |name| Ok((*channel, subdir.records(self, name)?)))
-            });
-            let batches: Vec<_> = pool.install(|| lookups.collect::<Result<_>>())?;
-            wanted.clear();
-            for (channel, records) in batches {
+            for (channel, records) in self.look_up(&subdirs, &std::mem::take(&mut wanted))? {
                 for mut record in records {
                     let package = &record.package_record;
                     for spec in
@@ -78,10 +69,8 @@ impl Fetcher {
         platform: Platform,
         names: &[PackageName],
     ) -> Result<Vec<RepoDataRecord>> {
-        let subdirs = self.open_channels(channels, platform)?;
-        let lookups = (subdirs.par_iter())
-            .flat_map(|(_, subdir)| names.par_iter().map(|name| subdir.records(self, name)));
-        Ok(lookups.collect::<Result<Vec<_>>>()?.concat())
+        let found = self.look_up(&self.open_channels(channels, platform)?, names)?;
+        Ok(found.into_iter().flat_map(|(_, records)| records).collect())
     }
 
     /// The name of every package in `channels`, sorted.
@@ -105,29 +94,42 @@ impl Fetcher {
         file_in(&base, &file).ok().filter(|elsewhere| elsewhere != url)
     }
 
+    /// The records of each name in each subdir, with the position of its channel.
+    fn look_up(
+        &self,
+        subdirs: &[(usize, Arc<Subdir>)],
+        names: &[PackageName],
+    ) -> Result<Vec<(usize, Vec<RepoDataRecord>)>> {
+        // A flat index is on disk by now, and only has to be parsed.
+        let is_sharded = subdirs.iter().any(|(_, subdir)| subdir.shards(self).is_some());
+        let threads = if is_sharded { SMALL_REQUESTS } else { rayon::current_num_threads() };
+        let lookups = subdirs.iter().flat_map(|it| names.iter().map(move |name| (it, name)));
+        parallel::map_on(threads, &Vec::from_iter(lookups), |((channel, subdir), name)| {
+            Ok((*channel, subdir.records(self, name)?))
+        })
+    }
+
     /// The subdirs that exist, each with the position of its channel.
     fn open_channels(
         &self,
         channels: &[String],
         platform: Platform,
     ) -> Result<Vec<(usize, Arc<Subdir>)>> {
-        let open = |(position, channel): (usize, &String)| {
-            let subdirs =
-                [self.subdir(channel, platform.as_str())?, self.subdir(channel, "noarch")?];
-            let exist: Vec<_> =
-                subdirs.par_iter().map(|s| s.exists(self)).collect::<Result<_>>()?;
-            if !exist.contains(&true) {
+        let both = |position| [(position, platform.as_str()), (position, "noarch")];
+        let wanted: Vec<_> = (0..channels.len()).flat_map(both).collect();
+        let opened = parallel::map_on(SMALL_REQUESTS, &wanted, |&(position, name)| {
+            let subdir = self.subdir(&channels[position], name)?;
+            Ok(subdir.exists(self)?.then_some((position, subdir)))
+        })?;
+        for (channel, subdirs) in channels.iter().zip(opened.chunks(2)) {
+            if subdirs.iter().all(Option::is_none) {
                 let url = redacted(&self.settings.channel_url(channel)?);
                 return Err(anyhow!("there is no conda channel at {url}").hint(
                     "check the channel's name, and that MLPKG_CONDA_MIRROR is the folder above it",
                 ));
             }
-            let existing = subdirs.into_iter().zip(exist).filter(|(_, exists)| *exists);
-            Ok(existing.map(|(subdir, _)| (position, subdir)).collect())
-        };
-        let opened: Vec<Vec<_>> =
-            channels.par_iter().enumerate().map(open).collect::<Result<_>>()?;
-        Ok(opened.concat())
+        }
+        Ok(opened.into_iter().flatten().collect())
     }
 
     fn subdir(&self, channel: &str, name: &str) -> Result<Arc<Subdir>> {

@@ -9,8 +9,8 @@ use rattler_conda_types::{PackageName, RepoDataRecord, Shard, ShardedRepodata};
 use url::Url;
 
 use crate::fetch::Fetcher;
+use crate::fetch::index_form::Form;
 use crate::fetch::remote_zip::read_metadata;
-use crate::fetch::unpack::Form;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::formats::digest::Sha256;
 

@@ -13,7 +13,7 @@ use url::Url;
 use super::shards::Shards;
 use crate::fetch::cache::Index;
 use crate::fetch::failure::Kind;
-use crate::fetch::unpack::Form;
+use crate::fetch::index_form::Form;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::fetch::{Fetcher, redacted};
 use crate::formats::name::is_plain;
@@ -114,7 +114,7 @@ impl Subdir {
     }
 
     /// Mirrors refuse shards in many ways besides 404, so every failure means "use the flat index".
-    fn shards(&self, fetcher: &Fetcher) -> Option<&Shards> {
+    pub(super) fn shards(&self, fetcher: &Fetcher) -> Option<&Shards> {
         self.shards.get_or_init(|| Shards::load(fetcher, &self.url, &self.name).ok()).as_ref()
     }
 

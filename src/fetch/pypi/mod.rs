@@ -9,11 +9,12 @@ use uv_normalize::PackageName;
 
 use super::download::copy_unpinned;
 use super::failure::{Kind, if_present};
+use super::index_form::Form;
 use super::resume::Resumable;
-use super::unpack::Form;
-use super::urls::{folder_in, is_remote, with_suffix, without_login};
+use super::urls::{folder_in, is_remote, with_suffix};
 use super::{Download, Fetcher, ProjectFile, remote_zip};
 use crate::formats::name::is_plain;
+use crate::secret::without_login;
 
 /// JSON is preferred, since only it gives sizes and upload times (PEP 691, PEP 700).
 const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, \
@@ -60,9 +61,15 @@ impl Fetcher {
         Ok(Some(files))
     }
 
-    /// A wheel's `METADATA`, by the cheapest way that the index allows.
-    pub fn wheel_metadata(&self, file: &ProjectFile) -> Result<Vec<u8>> {
-        let fetch = || match self.metadata_file(file)? {
+    /// A wheel's `METADATA`, by the cheapest way that the index allows, unless it is `at_hand`.
+    pub fn wheel_metadata(
+        &self,
+        file: &ProjectFile,
+        at_hand: impl FnOnce() -> Option<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let fetch = || match at_hand()
+            .map_or_else(|| self.metadata_file(file), |it| Ok(Some(it)))?
+        {
             Some(metadata) => Ok(metadata),
             None => self.zip_member(&file.url, file.sha256, |name| rank_metadata(name, &file.name)),
         };

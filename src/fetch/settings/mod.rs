@@ -14,7 +14,10 @@ use url::Url;
 
 use self::condarc::Condarc;
 use super::Network;
-use super::urls::{parse_location, without_login};
+use super::urls::parse_location;
+use crate::formats::lock::is_address;
+use crate::formats::mistake::line_of_error;
+use crate::secret::without_login;
 
 /// Not `Debug`, since the URLs may hold passwords.
 #[derive(Clone)]
@@ -81,7 +84,7 @@ impl Settings {
         let public = format!("{}/", defaults::conda_mirror().as_str().trim_end_matches('/'));
         // The public registry's URL for a channel means its name, so that a mirror covers it too.
         let channel = channel.strip_prefix(&public).unwrap_or(channel);
-        if channel.starts_with('/') || channel.contains(':') {
+        if is_address(channel) {
             return location(channel, "a channel");
         }
         let name = channel.trim_end_matches('/');
@@ -107,8 +110,7 @@ impl Config {
         let text = read_config(&path)?;
         // The full message would quote the line, which may hold a password.
         toml::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
+            let line = line_of_error(&error, &text);
             anyhow!("cannot read {}, line {line}: {}", path.display(), error.message())
         })
     }

@@ -13,13 +13,12 @@ use super::compression::decode_zstd;
 use super::gate::Gate;
 use super::lookahead::{Lookahead, cut_short, read_array, skip};
 use super::tar;
-use super::zip::MEMBER_MAGIC;
+use super::zip::{FLAG_SIZE_FOLLOWS, MEMBER_MAGIC};
 
 const DIRECTORY_MAGIC: &[u8] = b"PK\x01\x02";
 const DESCRIPTOR_MAGIC: &[u8] = b"PK\x07\x08";
 const DESCRIPTOR_SIZE: usize = 16;
 const ZIP64_DESCRIPTOR_SIZE: usize = 24;
-const FLAG_SIZE_FOLLOWS: u64 = 1 << 3;
 const ZIP64_FIELD: u64 = 1;
 const STORED: u64 = 0;
 const DEFLATED: u64 = 8;

@@ -152,7 +152,7 @@ fn checked_text(path: &[u8]) -> Result<&str> {
     str::from_utf8(path).ok().context("the path is not UTF-8")
 }
 
-fn checked_path(name: &[u8]) -> Result<RelPath> {
+pub fn checked_path(name: &[u8]) -> Result<RelPath> {
     let path = RelPath::new(checked_text(name)?)?;
     ensure!(path.ancestors().count() < MAX_DEPTH, "the path is over {MAX_DEPTH} levels deep");
     Ok(path)

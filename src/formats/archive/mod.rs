@@ -14,7 +14,9 @@ mod makeself;
 mod rpm;
 mod tar;
 mod zip;
+mod zip_stream;
 
+use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
@@ -23,6 +25,7 @@ use anyhow::{Context, Result, bail};
 pub use self::compression::decode as decompress;
 use self::gate::Gate;
 use self::lookahead::Lookahead;
+pub use self::zip_stream::may_stream as may_stream_zip;
 use super::relpath::RelPath;
 
 pub enum Entry<'a> {
@@ -75,6 +78,18 @@ pub fn read_zip(mut file: impl Read + Seek, visit: &mut Visit) -> Result<()> {
     let mut gate = Gate::new(visit);
     gate.budget.set_file_size(file.seek(SeekFrom::End(0))?);
     zip::read(BufReader::new(file), &mut gate)
+}
+
+/// Reads a zip of `size` bytes as it arrives. No file is executable when it is visited; those that
+/// should be are returned. `None` means that the visits count for nothing, and it takes [`read_zip`].
+pub fn stream_zip(
+    input: impl Read,
+    size: u64,
+    visit: &mut Visit,
+) -> Result<Option<HashSet<RelPath>>> {
+    let mut gate = Gate::new(visit);
+    gate.budget.set_file_size(size);
+    zip_stream::read(Lookahead::new(input), size, &mut gate)
 }
 
 /// Reads a tar, zip, `.deb`, `.rpm` or makeself archive, recognised by its content. Runs nothing.

@@ -9,6 +9,7 @@ use zip::read::ZipFile;
 use super::gate::{FileType, Gate, Unchecked, read_path};
 
 pub const MEMBER_MAGIC: &[u8] = b"PK\x03\x04";
+pub const FLAG_SIZE_FOLLOWS: u64 = 1 << 3;
 
 pub fn read(file: impl Read + Seek, gate: &mut Gate) -> Result<()> {
     let mut archive = zip::ZipArchive::new(file)?;
@@ -38,7 +39,7 @@ pub fn read(file: impl Read + Seek, gate: &mut Gate) -> Result<()> {
 }
 
 /// Zip's own times have no zone. Taking them as UTC keeps their order on every machine.
-fn modified(member: &ZipFile<impl Read>) -> Option<i64> {
+pub fn modified(member: &ZipFile<impl Read>) -> Option<i64> {
     let exact = member.extra_data_fields().find_map(|field| match field {
         ExtraField::ExtendedTimestamp(times) => times.mod_time(),
         _ => None,

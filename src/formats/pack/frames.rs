@@ -5,7 +5,7 @@
 
 use std::io::{self, BufRead, Cursor, ErrorKind, Read, Write};
 
-use crate::formats::pipeline::Pipeline;
+use crate::parallel::Pipeline;
 
 /// The most that one frame holds.
 const CHUNK_SIZE: usize = 2 << 20;

@@ -7,5 +7,5 @@ mod tags;
 
 pub use entry_points::{EntryPoint, entry_points};
 pub use metadata::{Metadata, parse_requirement, parse_specifiers, resolving_fields};
-pub use name::{BuildTag, WheelName, only_python, sdist_version};
+pub use name::{SDIST_SUFFIXES, WheelName, only_python, sdist_version};
 pub use tags::{CompatibleTags, Tag, usual_abi};

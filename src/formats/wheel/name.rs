@@ -9,7 +9,7 @@ use uv_pep440::Version;
 use super::Tag;
 use crate::formats::name::is_plain;
 
-const SDIST_SUFFIXES: [&str; 3] = [".tar.gz", ".zip", ".tar.bz2"];
+pub const SDIST_SUFFIXES: [&str; 3] = [".tar.gz", ".zip", ".tar.bz2"];
 
 /// `project-version[-build]-python-abi-platform.whl`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,14 +51,6 @@ impl WheelName {
         // Old tools escaped the dash of a version such as `1.0-1`.
         let version = version.replace('_', "-").parse()?;
         Ok(Self { project: project.parse()?, version, build, tags })
-    }
-}
-
-impl FromStr for WheelName {
-    type Err = anyhow::Error;
-
-    fn from_str(file_name: &str) -> Result<Self> {
-        Self::parse(file_name)
     }
 }
 

@@ -9,7 +9,7 @@ use super::references;
 use super::site::Site;
 use crate::catalog::{MAIN, SourceOutline};
 use crate::error::Hint;
-use crate::formats::listing::Location;
+use crate::formats::listing::PrefixPlace;
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::formats::relpath::RelPath;
@@ -30,8 +30,11 @@ impl Realiser<'_> {
             built: true,
         });
         // At another path than it was built for, which also proves that it can move.
-        let closure =
-            self.environment(&merge_spec(&members, Location::At(site.paths.deps.clone()), true))?;
+        let closure = self.environment(&merge_spec(
+            &members,
+            PrefixPlace::At(site.paths.deps.clone()),
+            true,
+        ))?;
         let mut optional = site.tree.optional_libraries.clone();
         optional.extend(source.recipe.optional_libraries.iter().cloned());
         self.check_built(&closure, &members[members.len() - 1..], &optional)?;

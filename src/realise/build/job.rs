@@ -10,7 +10,7 @@ use crate::formats::lock::{Lock, Sdist};
 use crate::formats::platform::Platform;
 use crate::formats::relpath::RelPath;
 use crate::formats::source_recipe::Build;
-use crate::realise::Source;
+use crate::realise::Input;
 
 pub struct Job<'a> {
     pub(super) label: String,
@@ -18,7 +18,7 @@ pub struct Job<'a> {
     pub(super) outline: Arc<Outline>,
     pub(super) lock: &'a Lock,
     /// Each with its path in the build's folder.
-    pub(super) sources: Vec<(Source<'a>, Option<RelPath>)>,
+    pub(super) sources: Vec<(Input<'a>, Option<RelPath>)>,
     /// Where in that folder the commands run.
     pub(super) subdirectory: Option<RelPath>,
     pub(super) build: Build,
@@ -52,7 +52,7 @@ impl<'a> Job<'a> {
             sources: recipe
                 .sources
                 .iter()
-                .map(|it| (Source::Recipe(&it.origin), it.path.clone()))
+                .map(|it| (Input::Recipe(&it.origin), it.path.clone()))
                 .collect(),
             subdirectory: None,
             build: recipe.build.clone(),
@@ -72,7 +72,7 @@ impl<'a> Job<'a> {
             label: if version.is_empty() { name.to_string() } else { format!("{name}-{version}") },
             outline: closure.sdist_build(name, metadata)?.into(),
             lock,
-            sources: vec![(Source::Project { closure, name, pin }, None)],
+            sources: vec![(Input::Project { closure, name, pin }, None)],
             subdirectory: settings.subdirectory,
             build: settings.build,
             product: hook.map_or(Product::Wheel, Product::Answer),

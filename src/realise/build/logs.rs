@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Error, Result, anyhow};
 
 use super::paths::Paths;
+use crate::disk::{if_present, persist, remove_tree, temporary_beside};
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::object_name::ObjectName;
-use crate::store::{Store, if_present, persist, remove_tree, temporary_beside};
+use crate::store::Store;
 
 /// What compilers, linkers, shells, CMake and Python say first. `make` only repeats that it failed.
 const ERRORS: [&str; 9] = [

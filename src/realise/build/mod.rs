@@ -25,10 +25,9 @@ use self::site::Site;
 use super::Realiser;
 use crate::error::Hint;
 use crate::formats::derivation::{BuildStep, Derivation, Step};
-use crate::formats::digest::Blake3;
+use crate::formats::digest::{Blake3, short_hash};
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
-use crate::formats::project::short_hash;
 use crate::formats::recipe::Recipe;
 use crate::report;
 

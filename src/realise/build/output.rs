@@ -9,14 +9,16 @@ use memchr::memmem;
 use super::job::{Job, Product};
 use super::paths::Paths;
 use super::site::Site;
+use crate::disk::{map_file, write_file};
 use crate::formats::archive::Entry;
 use crate::formats::folder::{self, Select};
 use crate::formats::listing::{Header, Kind};
 use crate::formats::placeholder::{self, Mode, Placeholder};
 use crate::formats::relpath::RelPath;
 use crate::formats::wheel;
-use crate::realise::{bytecode, search_path, unpack_wheel};
-use crate::store::{Draft, map_file, write_file};
+use crate::realise::unpack_wheel::{self, Extracted};
+use crate::realise::{bytecode, search_path};
+use crate::store::Draft;
 
 pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
     let (output, paths) = (site.output(), &site.paths);
@@ -36,7 +38,8 @@ pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
             let python =
                 wheel::only_python(&wheel.file_name().unwrap_or_default().to_string_lossy());
             let wheel = folder::file_within(&output, &wheel)?.context("it made no wheel")?;
-            unpack_wheel::unpack(fs_err::File::open(wheel)?, python.as_deref(), &built_at, draft)?
+            let extracted = Extracted::from_file(fs_err::File::open(wheel)?, draft)?;
+            unpack_wheel::install(extracted, python.as_deref(), &built_at, draft)?
         }
         Product::Prefix(_) => {
             take_prefix(&output, &built_at, draft)?;

@@ -8,11 +8,12 @@ use memchr::memmem;
 
 use super::site::Site;
 use crate::catalog::MAIN;
+use crate::disk::map_file;
 use crate::error::Hint;
 use crate::formats::listing::Entry;
 use crate::formats::object_name::ObjectName;
 use crate::formats::relpath::RelPath;
-use crate::store::{Store, map_file};
+use crate::store::Store;
 
 const BUILD_FOLDER: &str = "<the build's folder>";
 

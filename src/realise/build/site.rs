@@ -15,14 +15,15 @@ use super::pyproject::BuildSystem;
 use super::script;
 use super::seed::Seed;
 use crate::catalog::MAIN;
-use crate::formats::listing::{Entry, Location};
+use crate::disk::write_file;
+use crate::formats::listing::{Entry, PrefixPlace};
 use crate::formats::object_name::ObjectName;
 use crate::formats::shell::quote;
 use crate::formats::variables::Variables;
 use crate::realise::{Realiser, Tree, commands, merge_spec};
 use crate::sandbox::resources::{self, Machine};
 use crate::sandbox::{self, Root, Spec};
-use crate::store::{Scratch, write_file};
+use crate::store::Scratch;
 
 const DEFAULT_GIGABYTES_PER_JOB: f32 = 1.0;
 
@@ -45,8 +46,9 @@ impl<'a> Site<'a> {
         let Realiser { store, options, .. } = realiser;
         let scratch = store.scratch()?;
         let members = realiser.members(&[Seed::load(job.platform())?.closure()?])?.concat();
-        let seed_within =
-            |folder| realiser.environment(&merge_spec(&members, Location::Within(folder), false));
+        let seed_within = |folder| {
+            realiser.environment(&merge_spec(&members, PrefixPlace::Within(folder), false))
+        };
         let (seed, paths) = if options.no_sandbox {
             let seed = seed_within(store.objects_folder())?;
             let paths = Paths::on_host(store, scratch.path(), &seed);
@@ -147,7 +149,7 @@ impl<'a> Site<'a> {
         // A check must not pass thanks to what the build left behind.
         let (work, built) = (self.scratch.path().join("work"), self.scratch.path().join("built"));
         if built.exists() {
-            crate::store::remove_tree(&work)?;
+            crate::disk::remove_tree(&work)?;
         } else {
             fs_err::rename(&work, &built)?;
             fs_err::rename(self.output(), built.join("prefix"))?;
@@ -183,7 +185,7 @@ impl<'a> Site<'a> {
         let root = if self.is_sandboxed() {
             Some(self.root(closure)?)
         } else {
-            crate::store::remove_tree(deps.as_ref())?;
+            crate::disk::remove_tree(deps.as_ref())?;
             symlink(self.realiser.store.path(closure), deps)?;
             None
         };

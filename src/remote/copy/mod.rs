@@ -11,9 +11,8 @@ mod receive;
 mod session;
 mod ssh;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -24,6 +23,7 @@ use self::protocol::Offer;
 pub use self::receive::{COMMAND, receive};
 use self::session::Session;
 use crate::fetch::Fetcher;
+use crate::parallel;
 use crate::profile::{Definition, Profile};
 use crate::store::Store;
 
@@ -82,22 +82,7 @@ pub fn copy(
         .with_context(|| format!("cannot list what `{}` is made of", profile.name))?;
     let packs = Packs::new(store, &offer.objects)?;
     let session = Session::new(&offer, profile.record.platform, &packs, options)?;
-    let (waiting, outcomes) = (Mutex::new(hosts.iter().enumerate()), Mutex::new(BTreeMap::new()));
-    let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-    std::thread::scope(|scope| {
-        for _ in 0..hosts.len().min(options.parallel.get()) {
-            scope.spawn(|| {
-                while let Some((position, host)) = next() {
-                    let outcome = session.run(host);
-                    outcomes
-                        .lock()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .insert(position, outcome);
-                }
-            });
-        }
-    });
-    Ok(outcomes.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect())
+    parallel::map_on(options.parallel.get(), hosts, |host| Ok(session.run(host)))
 }
 
 fn offer(store: &Store, fetcher: &Fetcher, profile: &Profile, repair: bool) -> Result<Offer> {

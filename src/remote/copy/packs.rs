@@ -28,7 +28,9 @@ impl<'a> Packs<'a> {
         let path = self.scratch.path().join(object);
         if !*is_packed {
             let mut out = BufWriter::with_capacity(1 << 20, fs_err::File::create(&path)?);
-            self.store.pack(object, &mut out).with_context(|| format!("cannot pack {object}"))?;
+            self.store
+                .write_pack(object, &mut out)
+                .with_context(|| format!("cannot pack {object}"))?;
             out.flush()?;
             *is_packed = true;
         }

@@ -53,7 +53,7 @@ pub fn receive(timeout: &OsStr) -> Result<()> {
     let wanted = lacking(&store, &offer)?;
     reply(&Reply::Wants(wanted.clone()))?;
     for object in &wanted {
-        store.unpack(object, &mut input).with_context(|| format!("cannot take in {object}"))?;
+        store.take_pack(object, &mut input).with_context(|| format!("cannot take in {object}"))?;
     }
     for record in &offer.records {
         store.realise_object(&record.derivation, || Ok(record.object.clone()))?;

@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::needs::Place;
+use super::needs::ClosureRef;
+use crate::disk::{if_present, write_atomically};
 use crate::fetch::Fetcher;
 use crate::formats::digest::Sha256;
 use crate::formats::lock::CondaPackage;
 use crate::report;
-use crate::store::{if_present, write_atomically};
 
 const FILE_NAME: &str = "repodata.json";
 
@@ -42,12 +42,16 @@ impl Repodata {
     }
 }
 
-pub fn lists(folder: &Path, file: &str, sha256: Sha256) -> Result<bool> {
+pub fn has(folder: &Path, file: &str, sha256: Sha256) -> Result<bool> {
     Ok(Repodata::read(folder)?.is_some_and(|mut repodata| repodata.has(file, sha256)))
 }
 
 /// Adds `packages` to the index in `folder`.
-pub fn list(folder: &Path, packages: &[(&Place, &CondaPackage)], fetcher: &Fetcher) -> Result<()> {
+pub fn add(
+    folder: &Path,
+    packages: &[(&ClosureRef, &CondaPackage)],
+    fetcher: &Fetcher,
+) -> Result<()> {
     let found = Repodata::read(folder)?;
     let exists = found.is_some();
     let mut repodata = found.unwrap_or_default();

@@ -15,13 +15,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
 
 use self::needs::{File, Needs};
+use crate::disk::{self, Access};
+use crate::disk::{if_present, persist, temporary_beside};
 use crate::error::Hint;
 use crate::formats::digest::Sha256;
 use crate::formats::relpath::RelPath;
+use crate::parallel;
 use crate::profile::Definition;
-use crate::realise::{Realiser, added_source, parallel};
+use crate::realise::{Realiser, added_source};
 use crate::report;
-use crate::store::{if_present, persist, temporary_beside};
 
 const CONDA: &str = "conda";
 const PYPI: &str = "pypi/simple";
@@ -50,13 +52,8 @@ impl<'a> Mirror<'a> {
         let folder = fs_err::canonicalize(folder)?;
         let lock =
             fs_err::OpenOptions::new().append(true).create(true).open(folder.join(".lock"))?;
-        if lock.file().try_lock().is_err() {
-            report::say(format_args!(
-                "Waiting for another mlpkg to finish with {}",
-                folder.display()
-            ));
-            lock.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
-        }
+        disk::lock(&lock, Access::Exclusive, folder.display())
+            .hint("make the mirror on a file system with locks, and copy it from there")?;
         Ok(Self { folder, realiser, _lock: lock })
     }
 
@@ -92,15 +89,15 @@ impl<'a> Mirror<'a> {
                     subdirs.entry(path.folder().into()).or_default().push((closure, package));
                 }
                 File::Project(project) => projects.push((path.folder(), project)),
-                File::Source(_) => {}
+                File::Tarball(_) => {}
             }
         }
         for (subdir, packages) in subdirs {
-            channel::list(&self.folder.join(subdir), &packages, self.realiser.fetcher)?;
+            channel::add(&self.folder.join(subdir), &packages, self.realiser.fetcher)?;
         }
         // One at a time, since several files may share a page.
         for (folder, project) in projects {
-            page::list(&self.folder.join(folder), project, self.realiser)?;
+            page::add(&self.folder.join(folder), project, self.realiser)?;
         }
         Ok(Summary { files: files.len(), added: added.into_iter().flatten().collect(), from_git })
     }
@@ -115,8 +112,7 @@ impl<'a> Mirror<'a> {
                 return Ok(None);
             }
             // What its index vouches for is not damage, and another lock may need it.
-            if channel::lists(&folder, path.file_name(), present)? || page::lists(&folder, present)?
-            {
+            if channel::has(&folder, path.file_name(), present)? || page::has(&folder, present)? {
                 let error = anyhow!("the folder has another file of that name");
                 return Err(error.hint("give this lock a folder of its own"));
             }
@@ -137,7 +133,7 @@ impl<'a> Mirror<'a> {
             File::Project(it) => {
                 self.realiser.download_project(&it.closure, &it.name, &it.file, it.sha256)?
             }
-            File::Source(source) => match added_source(store, source.sha256)? {
+            File::Tarball(source) => match added_source(store, source.sha256)? {
                 Some(added) => {
                     let size = std::io::copy(&mut fs_err::File::open(&added)?, out)?;
                     let is_sound = Sha256::of_file(out.path())? == source.sha256;

@@ -28,22 +28,22 @@ pub struct Needs {
 
 #[derive(Clone)]
 pub enum File {
-    Conda(Place, CondaPackage),
+    Conda(ClosureRef, CondaPackage),
     Project(Project),
-    Source(Source),
+    Tarball(Tarball),
 }
 
 /// A wheel or an sdist.
 #[derive(Clone)]
 pub struct Project {
-    pub closure: Place,
+    pub closure: ClosureRef,
     pub name: PackageName,
     pub file: String,
     pub sha256: Sha256,
 }
 
 #[derive(Clone)]
-pub struct Source {
+pub struct Tarball {
     pub recipe: String,
     pub urls: Vec<Url>,
     pub sha256: Sha256,
@@ -51,12 +51,12 @@ pub struct Source {
 
 /// The closure that a file is for, which knows its channels and indexes.
 #[derive(Clone)]
-pub struct Place {
+pub struct ClosureRef {
     outline: Arc<Outline>,
     position: usize,
 }
 
-impl std::ops::Deref for Place {
+impl std::ops::Deref for ClosureRef {
     type Target = ClosureOutline;
 
     fn deref(&self) -> &ClosureOutline {
@@ -69,7 +69,7 @@ impl File {
         match self {
             Self::Conda(_, package) => package.sha256,
             Self::Project(project) => project.sha256,
-            Self::Source(source) => source.sha256,
+            Self::Tarball(source) => source.sha256,
         }
     }
 }
@@ -95,46 +95,47 @@ impl Needs {
 
     fn add_outline(&mut self, outline: &Arc<Outline>, lock: &Lock) -> Result<()> {
         for position in 0..outline.closures.len() {
-            let place = Place { outline: Arc::clone(outline), position };
-            self.add_closure(&place, place.locked_in(lock)?)?;
+            let owner = ClosureRef { outline: Arc::clone(outline), position };
+            self.add_closure(&owner, owner.locked_in(lock)?)?;
         }
         Ok(())
     }
 
-    fn add_closure(&mut self, place: &Place, closure: &Closure) -> Result<()> {
+    fn add_closure(&mut self, owner: &ClosureRef, closure: &Closure) -> Result<()> {
         self.channels.extend(closure.request.channels.iter().cloned());
         for package in &closure.conda {
             let CondaPackage { channel, subdir, file, sha256, .. } = package;
-            let needed = File::Conda(place.clone(), package.clone());
-            if place.has_address_for_channel(package) {
+            let needed = File::Conda(owner.clone(), package.clone());
+            if owner.has_address_for_channel(package) {
                 self.add(SOURCES, &sha256.to_string(), needed)?;
             } else {
                 self.add(&format!("{CONDA}/{channel}/{subdir}"), file, needed)?;
             }
         }
         for wheel in &closure.wheels {
-            self.add_project(place, &wheel.name, &wheel.file, wheel.sha256)?;
+            self.add_project(owner, &wheel.name, &wheel.file, wheel.sha256)?;
         }
         for sdist in &closure.sdists {
             match &sdist.pin {
                 Pin::File { file, sha256 } => {
-                    self.add_project(place, &sdist.name, file, *sha256)?
+                    self.add_project(owner, &sdist.name, file, *sha256)?
                 }
                 Pin::Commit { .. } => drop(self.from_git.insert(sdist.name.to_string())),
                 Pin::Folder { .. } => {}
             }
-            let build = place.sdist_build(&sdist.name, &sdist.metadata)?;
+            let build = owner.sdist_build(&sdist.name, &sdist.metadata)?;
             self.add_outline(&build.into(), &sdist.build)?;
         }
-        for (source, pinned) in place.sources.iter().zip(&closure.sources) {
+        for (source, pinned) in owner.sources.iter().zip(&closure.sources) {
             let recipe = source.recipe.label();
             for origin in source.recipe.sources.iter().map(|it| &it.origin) {
                 let Origin::File { urls, sha256, .. } = origin else {
                     self.from_git.insert(recipe.clone());
                     continue;
                 };
-                let needed = Source { recipe: recipe.clone(), urls: urls.clone(), sha256: *sha256 };
-                self.add(SOURCES, &sha256.to_string(), File::Source(needed))?;
+                let needed =
+                    Tarball { recipe: recipe.clone(), urls: urls.clone(), sha256: *sha256 };
+                self.add(SOURCES, &sha256.to_string(), File::Tarball(needed))?;
             }
             self.add_outline(&source.build, &pinned.build)?;
         }
@@ -143,17 +144,17 @@ impl Needs {
 
     fn add_project(
         &mut self,
-        place: &Place,
+        owner: &ClosureRef,
         name: &PackageName,
         file: &str,
         sha256: Sha256,
     ) -> Result<()> {
         let project =
-            Project { closure: place.clone(), name: name.clone(), file: file.into(), sha256 };
-        match place.settings(name).location {
+            Project { closure: owner.clone(), name: name.clone(), file: file.into(), sha256 };
+        match owner.settings(name).location {
             // It travels with the manifest.
             Some(Location::Path(_)) => Ok(()),
-            _ if place.has_address_for_project(name) => {
+            _ if owner.has_address_for_project(name) => {
                 self.add(SOURCES, &sha256.to_string(), File::Project(project))
             }
             _ => self.add(&format!("{PYPI}/{name}"), file, File::Project(project)),

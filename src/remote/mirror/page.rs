@@ -6,20 +6,20 @@ use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::needs::Project;
+use crate::disk::{if_present, write_atomically};
 use crate::formats::digest::Sha256;
 use crate::realise::Realiser;
-use crate::store::{if_present, write_atomically};
 
 const FILE_NAME: &str = "index.html";
 const START: &str = "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n<title>Files</title>\n";
 const UNSAFE_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-pub fn lists(folder: &Path, sha256: Sha256) -> Result<bool> {
+pub fn has(folder: &Path, sha256: Sha256) -> Result<bool> {
     Ok(read(folder)?.contains(&format!("#sha256={sha256}")))
 }
 
 /// Adds a link to the page in `folder`, with what its origin says that bears on resolving.
-pub fn list(folder: &Path, project: &Project, realiser: Realiser) -> Result<()> {
+pub fn add(folder: &Path, project: &Project, realiser: Realiser) -> Result<()> {
     let Project { closure, name, file, sha256 } = project;
     let href = format!("{}#sha256={sha256}", utf8_percent_encode(file, UNSAFE_IN_URLS));
     let mut page = read(folder)?;

@@ -12,11 +12,11 @@ use uv_normalize::PackageName;
 use uv_pep440::{Operator, Version};
 use uv_pep508::Requirement;
 
-use super::catalog::{Catalog, is_pin, range, specifiers};
+use super::knowledge::{Knowledge, is_pin, range, specifiers};
 use super::release::Releases;
 
 pub struct Chooser<'a> {
-    catalog: &'a Catalog<'a>,
+    knowledge: &'a Knowledge<'a>,
     /// Every requirement met so far, including those of versions since abandoned.
     seen: BTreeMap<PackageName, BTreeSet<Requirement>>,
     /// Projects whose pre-releases compete as equals. For others they are the last resort.
@@ -26,10 +26,10 @@ pub struct Chooser<'a> {
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(catalog: &'a Catalog<'a>) -> Self {
+    pub fn new(knowledge: &'a Knowledge<'a>) -> Self {
         let (seen, invited, withheld) = Default::default();
-        let mut chooser = Self { catalog, seen, invited, withheld };
-        chooser.invite(catalog.roots());
+        let mut chooser = Self { knowledge, seen, invited, withheld };
+        chooser.invite(knowledge.roots());
         chooser
     }
 
@@ -42,7 +42,7 @@ impl<'a> Chooser<'a> {
     pub fn invite<'r>(&mut self, requirements: impl Iterator<Item = &'r Requirement>) -> bool {
         let before = self.invited.len();
         for requirement in requirements {
-            let mut constraints = self.catalog.constraints(&requirement.name);
+            let mut constraints = self.knowledge.constraints(&requirement.name);
             if names_prerelease(requirement) || constraints.any(names_prerelease) {
                 self.invited.insert(requirement.name.clone());
             }
@@ -63,19 +63,19 @@ impl<'a> Chooser<'a> {
         allowed: &Ranges<Version>,
         likely: &Ranges<Version>,
     ) -> Result<Option<Version>> {
-        let constraints = self.catalog.constraints(project);
+        let constraints = self.knowledge.constraints(project);
         let allowed = constraints.fold(allowed.clone(), |all, it| all.intersection(&range(it)));
-        if let Some(installed) = self.catalog.installed(project) {
+        if let Some(installed) = self.knowledge.installed(project) {
             return Ok(Some(installed.version.clone()).filter(|it| allowed.contains(it)));
         }
-        let Some(releases) = self.catalog.releases(project)? else { return Ok(None) };
+        let Some(releases) = self.knowledge.releases(project)? else { return Ok(None) };
         let usable = releases.iter().filter(|(it, file)| file.is_ok() && allowed.contains(*it));
         let (admitted, denied): (Vec<_>, Vec<_>) =
             usable.map(|(version, _)| version).partition(|it| self.admits(project, &releases, it));
         if admitted.is_empty() {
             self.withheld.extend(denied.into_iter().map(|it| (project.clone(), it.clone())));
         }
-        let preferred = self.catalog.problem.preferred.get(project);
+        let preferred = self.knowledge.problem.preferred.get(project);
         let best = admitted.into_iter().max_by_key(|&version| {
             let welcome = !version.any_prerelease() || self.invited.contains(project);
             let sound = !is_yanked(&releases, version);
@@ -87,7 +87,7 @@ impl<'a> Chooser<'a> {
     /// Whether a version withheld since the last call would be admitted now.
     pub fn has_regrets(&mut self) -> Result<bool> {
         for (project, version) in std::mem::take(&mut self.withheld) {
-            let releases = self.catalog.releases(&project)?;
+            let releases = self.knowledge.releases(&project)?;
             if releases.is_some_and(|releases| self.admits(&project, &releases, &version)) {
                 return Ok(true);
             }
@@ -96,12 +96,13 @@ impl<'a> Chooser<'a> {
     }
 
     fn admits(&self, project: &PackageName, releases: &Releases, version: &Version) -> bool {
-        if self.catalog.problem.preferred.get(project) == Some(version) {
+        if self.knowledge.problem.preferred.get(project) == Some(version) {
             return true;
         }
         let seen = self.seen.get(project).into_iter().flatten();
-        let mut matching =
-            seen.chain(self.catalog.constraints(project)).filter(|it| range(it).contains(version));
+        let mut matching = seen
+            .chain(self.knowledge.constraints(project))
+            .filter(|it| range(it).contains(version));
         if is_yanked(releases, version) {
             matching.any(is_pin)
         } else {

@@ -12,7 +12,7 @@ use uv_normalize::PackageName;
 use uv_pep440::Version;
 use uv_pep508::{MarkerTree, Requirement};
 
-use super::catalog::{Catalog, range};
+use super::knowledge::{Knowledge, range};
 use super::release::{OtherWheels, Releases, Unusable};
 use super::solver::{Needs, Node};
 use crate::error::{Hint, UnknownNames};
@@ -25,9 +25,10 @@ const MAX_LISTED: usize = 8;
 
 type Proof = DerivationTree<Node, Ranges<Version>, String>;
 
-pub fn explain(catalog: &Catalog, needs: &Needs, proof: &Proof) -> Result<anyhow::Error> {
+pub fn explain(knowledge: &Knowledge, needs: &Needs, proof: &Proof) -> Result<anyhow::Error> {
     let premises = Premises::of(proof);
-    let mut story = Story { catalog, lines: Vec::new(), hints: BTreeSet::new(), asked: Vec::new() };
+    let mut story =
+        Story { knowledge, lines: Vec::new(), hints: BTreeSet::new(), asked: Vec::new() };
     for ((node, dependency), versions) in &premises.dependencies {
         let tried = needs.get(*node).into_iter().flatten().filter(|(it, _)| versions.contains(*it));
         story.dependency(node, dependency, tried);
@@ -38,7 +39,7 @@ pub fn explain(catalog: &Catalog, needs: &Needs, proof: &Proof) -> Result<anyhow
     let mut names = Vec::new();
     for (project, versions) in &premises.lacking {
         story.lack(project, versions)?;
-        if catalog.installed(project).is_none() && catalog.releases(project)?.is_none() {
+        if knowledge.installed(project).is_none() && knowledge.releases(project)?.is_none() {
             names.push(project.to_string());
         }
     }
@@ -47,7 +48,7 @@ pub fn explain(catalog: &Catalog, needs: &Needs, proof: &Proof) -> Result<anyhow
     if hints.is_empty() {
         hints.insert("change or remove one of these requirements under [pypi]".into());
     }
-    let target = catalog.problem.target;
+    let target = knowledge.problem.target;
     let message = format!(
         "the PyPI requirements cannot be met for Python {} on {}\n{}",
         target.python,
@@ -108,7 +109,7 @@ impl<'a> Premises<'a> {
 }
 
 struct Story<'a> {
-    catalog: &'a Catalog<'a>,
+    knowledge: &'a Knowledge<'a>,
     lines: Vec<String>,
     hints: BTreeSet<String>,
     /// The requirements that the lines are about.
@@ -162,18 +163,18 @@ impl<'a> Story<'a> {
     }
 
     fn lack(&mut self, project: &PackageName, lacking: &Ranges<Version>) -> Result<()> {
-        let catalog = self.catalog;
-        for constraint in catalog.constraints(project) {
+        let knowledge = self.knowledge;
+        for constraint in knowledge.constraints(project) {
             self.lines.push(format!("a constraint allows only {}", without_marker(constraint)));
         }
-        if let Some(installed) = catalog.installed(project) {
+        if let Some(installed) = knowledge.installed(project) {
             let (package, version) = (&installed.conda_package, &installed.version);
             self.lines.push(format!("conda's package {package} provides {project} {version}"));
             self.hints.insert(format!(
                 "pin another version of {package} under [packages], \
                  or name {project} with another version under [pypi]"
             ));
-        } else if let Some(releases) = catalog.releases(project)? {
+        } else if let Some(releases) = knowledge.releases(project)? {
             self.lack_on_index(project, lacking, &releases);
         } else {
             self.lines.push(format!("the index has no project called {project}"));
@@ -192,7 +193,7 @@ impl<'a> Story<'a> {
         }
         let mut statements = Vec::new();
         for (version, file) in all.iter().filter(|(version, _)| lacking.contains(*version)) {
-            if self.catalog.constraints(project).all(|it| range(it).contains(version)) {
+            if self.knowledge.constraints(project).all(|it| range(it).contains(version)) {
                 statements.push((version, self.obstacle(file)));
             }
         }
@@ -219,7 +220,7 @@ impl<'a> Story<'a> {
             Err(Unusable::NoWheel { nearest: Some(nearest), sdist }) => {
                 let audience = match nearest {
                     OtherWheels::Glibc(needed) => {
-                        let glibc = self.catalog.problem.target.glibc;
+                        let glibc = self.knowledge.problem.target.glibc;
                         format!("glibc {needed} or newer (the target has {glibc})")
                     }
                     OtherWheels::Pythons(names) | OtherWheels::Platforms(names) => {

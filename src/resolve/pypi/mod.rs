@@ -1,11 +1,11 @@
 //! Resolves PyPI requirements with pubgrub, choosing what pip would choose on the target.
 //!
-//! `release` picks each version's file, `catalog` remembers what the index said, `choice` picks a
+//! `release` picks each version's file, `knowledge` remembers what the index said, `choice` picks a
 //! version, `solver` drives pubgrub, and `explain` words a failure.
 
-mod catalog;
 mod choice;
 mod explain;
+mod knowledge;
 mod release;
 mod solution;
 mod solver;
@@ -21,7 +21,7 @@ use uv_normalize::PackageName;
 use uv_pep440::Version;
 use uv_pep508::Requirement;
 
-use self::catalog::Catalog;
+use self::knowledge::Knowledge;
 use self::solution::Solution;
 use self::solver::Solver;
 pub use self::target::Target;
@@ -79,6 +79,6 @@ pub fn resolve(problem: &Problem, index: &dyn Index) -> Result<Vec<Resolved>> {
 }
 
 fn solve(problem: &Problem, index: &dyn Index) -> Result<Solution> {
-    let catalog = Catalog::new(problem, index)?;
-    catalog.with_prefetcher(|prefetcher| Solver::new(&catalog, prefetcher).solve())
+    let knowledge = Knowledge::new(problem, index)?;
+    knowledge.with_prefetcher(|prefetcher| Solver::new(&knowledge, prefetcher).solve())
 }

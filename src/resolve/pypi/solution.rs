@@ -7,7 +7,7 @@ use uv_normalize::{ExtraName, PackageName};
 use uv_pep440::Version;
 
 use super::Resolved;
-use super::catalog::Catalog;
+use super::knowledge::Knowledge;
 use super::solver::{Needs, Node};
 use crate::fetch::ProjectFile;
 
@@ -19,17 +19,17 @@ pub struct Solution {
 
 impl Solution {
     pub fn new(
-        catalog: &Catalog,
+        knowledge: &Knowledge,
         selected: &BTreeMap<Node, Version>,
         needs: &Needs,
     ) -> Result<Self> {
         let mut solution = Self::default();
         for (node, version) in selected {
             match node {
-                Node::Project(name) if catalog.installed(name).is_none() => {
-                    let file = catalog.file(name, version)?;
+                Node::Project(name) if knowledge.installed(name).is_none() => {
+                    let file = knowledge.file(name, version)?;
                     let file = file.with_context(|| format!("{name} {version} has no file"))?;
-                    solution.check_file(catalog, name, &file)?;
+                    solution.check_file(knowledge, name, &file)?;
                     let parts = selected.keys().filter(|part| part.project() == Some(name));
                     let needed = parts.flat_map(|part| &needs[part][version]).map(|it| &it.name);
                     let depends: BTreeSet<_> = needed.filter(|it| *it != name).cloned().collect();
@@ -41,7 +41,7 @@ impl Solution {
                     });
                 }
                 Node::Extra(name, extra) if needs[node][version].is_empty() => {
-                    solution.check_empty_extra(catalog, name, version, extra)?;
+                    solution.check_empty_extra(knowledge, name, version, extra)?;
                 }
                 _ => {}
             }
@@ -51,7 +51,7 @@ impl Solution {
 
     fn check_file(
         &mut self,
-        catalog: &Catalog,
+        knowledge: &Knowledge,
         name: &PackageName,
         file: &ProjectFile,
     ) -> Result<()> {
@@ -61,10 +61,10 @@ impl Solution {
             Some(reason) => warn(&format!("is yanked: {reason}")),
             None => {}
         }
-        if catalog.problem.exclude_newer.is_some() && file.uploaded.is_none() {
+        if knowledge.problem.exclude_newer.is_some() && file.uploaded.is_none() {
             warn("has no upload time on the index, so it may be newer than `exclude-newer`");
         }
-        for flaw in &catalog.metadata(name, file)?.flaws {
+        for flaw in &knowledge.metadata(name, file)?.flaws {
             warn(&format!("has invalid metadata, which is ignored: `{flaw}`"));
         }
         Ok(())
@@ -72,13 +72,13 @@ impl Solution {
 
     fn check_empty_extra(
         &mut self,
-        catalog: &Catalog,
+        knowledge: &Knowledge,
         name: &PackageName,
         version: &Version,
         extra: &ExtraName,
     ) -> Result<()> {
-        match catalog.file(name, version)? {
-            Some(file) if catalog.metadata(name, &file)?.extras.contains(extra) => {}
+        match knowledge.file(name, version)? {
+            Some(file) if knowledge.metadata(name, &file)?.extras.contains(extra) => {}
             Some(_) => self.warnings.push(format!("{name} {version} has no extra `{extra}`")),
             None => self.warnings.push(format!(
                 "nothing is added for {name}[{extra}]: conda provides {name} {version}, \

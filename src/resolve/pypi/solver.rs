@@ -2,7 +2,7 @@
 //!
 //! pubgrub keeps its early decisions and walks back through the versions of whatever clashes with
 //! them. pip instead lowers a dependency to keep its dependent new. To match, the solver starts again
-//! whenever it finds that it decided a dependency too early. The catalog makes that cheap.
+//! whenever it finds that it decided a dependency too early. The knowledge makes that cheap.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -18,9 +18,9 @@ use uv_normalize::{ExtraName, PackageName};
 use uv_pep440::Version;
 use uv_pep508::{Requirement, VersionOrUrl};
 
-use super::catalog::{Catalog, range};
 use super::choice::Chooser;
 use super::explain::explain;
+use super::knowledge::{Knowledge, range};
 use super::solution::Solution;
 use crate::error::Hint;
 
@@ -64,7 +64,7 @@ pub enum Interruption {
 }
 
 pub struct Solver<'a> {
-    catalog: &'a Catalog<'a>,
+    knowledge: &'a Knowledge<'a>,
     prefetcher: Sender<Requirement>,
     // pubgrub lends its provider out immutably.
     chooser: RefCell<Chooser<'a>>,
@@ -103,9 +103,15 @@ impl Agenda {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(catalog: &'a Catalog<'a>, prefetcher: Sender<Requirement>) -> Self {
-        let chooser = RefCell::new(Chooser::new(catalog));
-        Self { catalog, prefetcher, chooser, agenda: RefCell::default(), needs: RefCell::default() }
+    pub fn new(knowledge: &'a Knowledge<'a>, prefetcher: Sender<Requirement>) -> Self {
+        let chooser = RefCell::new(Chooser::new(knowledge));
+        Self {
+            knowledge,
+            prefetcher,
+            chooser,
+            agenda: RefCell::default(),
+            needs: RefCell::default(),
+        }
     }
 
     pub fn solve(self) -> Result<Solution> {
@@ -123,11 +129,11 @@ impl<'a> Solver<'a> {
                     let in_force =
                         selected.iter().flat_map(|(node, version)| &needs[node][version]);
                     if !chooser.invite(in_force) {
-                        return Solution::new(self.catalog, &selected, &needs);
+                        return Solution::new(self.knowledge, &selected, &needs);
                     }
                 }
                 Err(PubGrubError::NoSolution(proof)) => {
-                    return Err(explain(self.catalog, &needs, &proof)?);
+                    return Err(explain(self.knowledge, &needs, &proof)?);
                 }
                 Err(
                     PubGrubError::ErrorRetrievingDependencies { source, .. }
@@ -147,26 +153,26 @@ impl<'a> Solver<'a> {
         node: &Node,
         version: &Version,
     ) -> Result<Result<Vec<Requirement>, String>> {
-        let catalog = self.catalog;
+        let knowledge = self.knowledge;
         let Some(project) = node.project() else {
-            return Ok(Ok(catalog.roots().cloned().collect()));
+            return Ok(Ok(knowledge.roots().cloned().collect()));
         };
-        let installed = catalog.installed(project).is_some();
+        let installed = knowledge.installed(project).is_some();
         if installed && matches!(node, Node::Project(_)) {
             return Ok(Ok(Vec::new()));
         }
         // Only conda's versions can lack a file. The solution warns of that.
-        let Some(file) = catalog.file(project, version)? else { return Ok(Ok(Vec::new())) };
-        let metadata = catalog.metadata(project, &file)?;
+        let Some(file) = knowledge.file(project, version)? else { return Ok(Ok(Vec::new())) };
+        let metadata = knowledge.metadata(project, &file)?;
         if let Some(required) = &metadata.requires_python
             && !installed
-            && !catalog.picker.accepts_python(required)
+            && !knowledge.picker.accepts_python(required)
         {
             return Ok(Err(format!("needs Python {required}")));
         }
         let applies = |requirement: &&Requirement| {
             let holds =
-                |extras: &[ExtraName]| requirement.evaluate_markers(&catalog.markers, extras);
+                |extras: &[ExtraName]| requirement.evaluate_markers(&knowledge.markers, extras);
             match node {
                 Node::Extra(_, extra) => holds(std::slice::from_ref(extra)) && !holds(&[]),
                 Node::Root | Node::Project(_) => holds(&[]),
@@ -216,7 +222,7 @@ impl DependencyProvider for Solver<'_> {
             agenda.allowed.insert(project.clone(), allowed.clone());
             None
         };
-        let locked = self.catalog.problem.preferred.get(project);
+        let locked = self.knowledge.problem.preferred.get(project);
         let settled = locked.is_some_and(|version| allowed.contains(version))
             || self.chooser.borrow().is_pinned(project, allowed);
         (settled, Reverse(agenda.place(project)), extra)

@@ -99,6 +99,17 @@ fn without_user_namespaces_binaries_install_and_a_build_says_how_to_proceed() {
 }
 
 #[test]
+fn doctor_tries_the_whole_sandbox() {
+    let world = builder();
+    world.mlpkg(["doctor"]).succeeds().prints("builds can have their sandbox");
+    without_namespaces(&world, &["doctor"]).succeeds().prints("refused new namespaces");
+    // As in a container: namespaces are allowed, but a new /proc would show what is masked.
+    let masked = "mount --bind /dev/null /proc/uptime && exec mlpkg doctor";
+    let flags = ["--user", "--map-root-user", "--mount", "sh", "-c", masked];
+    world.command("unshare").args(flags).succeeds().prints("cannot mount a new proc");
+}
+
+#[test]
 fn an_impure_result_is_marked_and_never_stands_for_a_pure_one() {
     let world = builder();
     world.script("echo a > $PREFIX/out");

@@ -87,7 +87,7 @@ fn a_small_change_keeps_the_base_and_cuda() {
     assert_eq!(before.variable("NVIDIA_DRIVER_CAPABILITIES"), Some("compute,utility"));
     assert_eq!(before.variable("NVIDIA_REQUIRE_CUDA"), Some("cuda>=10.1"));
     world.mlpkg(["install", "small@2"]).succeeds();
-    mlpkg::store::remove_tree(&world.store().join("cache")).unwrap();
+    mlpkg::disk::remove_tree(&world.store().join("cache")).unwrap();
     let after = image(&world);
     assert_eq!(before.layers[..2], after.layers[..2]);
     assert_ne!(before.layers[2], after.layers[2]);

@@ -29,7 +29,7 @@ fn unpack(world: &World, file: &str, options: &[&str]) -> PathBuf {
 }
 
 fn remove_store(world: &World) {
-    mlpkg::store::remove_tree(&world.store()).unwrap();
+    mlpkg::disk::remove_tree(&world.store()).unwrap();
 }
 
 /// What `words` print with an empty environment, less the last newline.

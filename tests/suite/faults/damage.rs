@@ -148,7 +148,7 @@ fn nothing_is_made_from_a_damaged_file() {
     let world = stocked();
     world.does(&["install -p p a pypi:w", "remove profile:p"]);
     for label in ["env", "profile", "w-1-bytecode"] {
-        mlpkg::store::remove_tree(&world.object(label)).unwrap();
+        mlpkg::disk::remove_tree(&world.object(label)).unwrap();
     }
     for (label, file) in [("w-1", "site-packages/w.py"), ("a-1", "etc/conf")] {
         meddle(&world, &world.object(label), &format!("chmod u+w {file}; echo '#' >> {file}"));

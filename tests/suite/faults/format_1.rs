@@ -3,8 +3,9 @@
 //! It holds a store whose profile `old` has `a` and then `a` and `b`, their project with its lock,
 //! a cache of both packages with its public key, and the mirror.
 
+use mlpkg::disk::remove_tree;
 use mlpkg::fetch::{Fetcher, Settings};
-use mlpkg::store::{Store, remove_tree};
+use mlpkg::store::Store;
 use url::Url;
 
 use crate::support::World;
@@ -55,7 +56,7 @@ fn its_cache_gives_the_same_objects() {
             cache.find(record.derivation.hash(), &key).unwrap().as_ref(),
             Some(&record.object)
         );
-        new.unpack(&record.object, &mut cache.open(&record.object).unwrap().unwrap().0).unwrap();
+        new.take_pack(&record.object, &mut cache.open(&record.object).unwrap().unwrap().0).unwrap();
     }
     assert_eq!(new.verify().unwrap(), (2, Vec::new()));
 }

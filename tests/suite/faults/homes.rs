@@ -196,7 +196,7 @@ fn one_repair_mends_a_moved_store_without_the_network() {
     let (old, new) = (world.store(), world.path("new place"));
     fs_err::rename(&old, &new).unwrap();
     world.set_env("MLPKG_HOME", &new);
-    mlpkg::store::remove_tree(&world.mirror()).unwrap();
+    mlpkg::disk::remove_tree(&world.mirror()).unwrap();
     for line in ["run a", "export --zip out.zip", "check"] {
         world.line(line).fails().says(old.to_str().unwrap()).says("run `mlpkg verify --repair`");
     }

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use mlpkg::disk::remove_tree;
 use mlpkg::formats::digest::Sha256;
-use mlpkg::store::remove_tree;
 
 use super::stocked;
 use crate::support::{Run, World};

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use mlpkg::disk::if_present;
 use mlpkg::formats::digest::Blake3;
-use mlpkg::store::{Store, if_present};
+use mlpkg::store::Store;
 use walkdir::WalkDir;
 
 use crate::support::World;

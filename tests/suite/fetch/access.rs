@@ -24,6 +24,9 @@ fn tls_needs_a_trusted_certificate_from_a_file_or_a_folder() {
         site.settings.network.certificates = vec![site.folder().join(trusted)];
         get(&site.fetcher(), &server.url_of("f"), "data").unwrap();
     }
+    let plain = Server::serve(&site.folder());
+    plain.always("/f", Fault::Redirect(server.url_of("f").into()));
+    get(&site.fetcher(), &plain.url_of("f"), "data").unwrap();
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn pages_are_revalidated_and_kept_for_offline() {
 fn a_damaged_cache_is_refilled() {
     let site = Site::new();
     let file = wheel(&site, "");
-    site.fetcher().wheel_metadata(&file).unwrap();
+    site.fetcher().wheel_metadata(&file, || None).unwrap();
     for entry in walkdir::WalkDir::new(site.cache()) {
         let path = entry.unwrap().into_path();
         if path.is_file() && path.extension().is_none() {
@@ -150,7 +150,7 @@ fn a_damaged_cache_is_refilled() {
         }
     }
     assert_eq!(names(&site.fetcher()), [WHEEL]);
-    assert_eq!(site.fetcher().wheel_metadata(&file).unwrap(), METADATA);
+    assert_eq!(site.fetcher().wheel_metadata(&file, || None).unwrap(), METADATA);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_folder_is_an_index() {
     site.settings.pypi_index = site.folder_url().join("simple").unwrap();
     assert_eq!(files(&site.offline()).unwrap(), None);
     assert_eq!(
-        site.offline().wheel_metadata(&wheel(&site, "data-core-metadata=true")).unwrap(),
+        site.offline().wheel_metadata(&wheel(&site, "data-core-metadata=true"), || None).unwrap(),
         METADATA
     );
     assert!(site.server.requests().is_empty());
@@ -170,10 +170,10 @@ fn a_metadata_file_is_checked_and_kept() {
     let site = Site::new();
     let file = wheel(&site, &format!("data-core-metadata=sha256={}", Sha256::of(METADATA)));
     site.put(&format!("{WHEEL}.metadata"), "tampered");
-    fails_with(site.fetcher().wheel_metadata(&file), &[".metadata has the wrong SHA-256"]);
+    fails_with(site.fetcher().wheel_metadata(&file, || None), &[".metadata has the wrong SHA-256"]);
     site.put(&format!("{WHEEL}.metadata"), METADATA);
-    assert_eq!(site.fetcher().wheel_metadata(&file).unwrap(), METADATA);
-    assert_eq!(site.offline().wheel_metadata(&file).unwrap(), METADATA);
+    assert_eq!(site.fetcher().wheel_metadata(&file, || None).unwrap(), METADATA);
+    assert_eq!(site.offline().wheel_metadata(&file, || None).unwrap(), METADATA);
     assert!(!site.server.requests().contains(&format!("/{WHEEL}")));
 }
 
@@ -181,7 +181,7 @@ fn a_metadata_file_is_checked_and_kept() {
 fn without_a_metadata_file_a_few_ranges_do() {
     let site = Site::new();
     let file = wheel(&site, "data-core-metadata=true");
-    assert_eq!(site.fetcher().wheel_metadata(&file).unwrap(), METADATA);
+    assert_eq!(site.fetcher().wheel_metadata(&file, || None).unwrap(), METADATA);
     let mut log = site.server.log();
     log.retain(|request| request.path.ends_with(".whl"));
     assert!(
@@ -195,10 +195,10 @@ fn without_ranges_the_whole_wheel_is_fetched() {
     let site = Site::new();
     let file = wheel(&site, "");
     site.server.script(&format!("/{WHEEL}"), [Fault::status(501)]);
-    assert_eq!(site.fetcher().wheel_metadata(&file).unwrap(), METADATA);
+    assert_eq!(site.fetcher().wheel_metadata(&file, || None).unwrap(), METADATA);
     site.server.set_ranges(false);
     let unhashed = ProjectFile { sha256: None, ..file.clone() };
-    assert_eq!(site.fetcher().wheel_metadata(&unhashed).unwrap(), METADATA);
+    assert_eq!(site.fetcher().wheel_metadata(&unhashed, || None).unwrap(), METADATA);
     let replaced = ProjectFile { sha256: Some(Sha256::of("other")), ..file };
-    fails_with(site.fetcher().wheel_metadata(&replaced), &["wrong SHA-256"]);
+    fails_with(site.fetcher().wheel_metadata(&replaced, || None), &["wrong SHA-256"]);
 }

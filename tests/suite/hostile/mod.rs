@@ -3,6 +3,7 @@
 mod bombs;
 mod entries;
 mod names;
+mod wheels;
 
 use std::io::Read;
 use std::path::PathBuf;

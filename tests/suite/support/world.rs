@@ -182,6 +182,6 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        let _ = mlpkg::store::remove_tree(&self.root);
+        let _ = mlpkg::disk::remove_tree(&self.root);
     }
 }

@@ -20,7 +20,7 @@ const PREFETCH_THREADS: usize = 12;
 /// Reading a wheel's metadata may mean downloading it, which only a small one is worth on a guess.
 const SMALL_WHEEL_BYTES: u64 = 8 << 20;
 
-pub struct Catalog<'a> {
+pub struct Knowledge<'a> {
     pub problem: &'a Problem<'a>,
     pub markers: MarkerEnvironment,
     pub picker: FilePicker<'a>,
@@ -29,7 +29,7 @@ pub struct Catalog<'a> {
     metadata: Memo<String, Arc<Metadata>>,
 }
 
-impl<'a> Catalog<'a> {
+impl<'a> Knowledge<'a> {
     pub fn new(problem: &'a Problem<'a>, index: &'a dyn Index) -> Result<Self> {
         let tags = problem.target.tags()?;
         Ok(Self {
@@ -76,7 +76,13 @@ impl<'a> Catalog<'a> {
     pub fn metadata(&self, project: &PackageName, file: &ProjectFile) -> Result<Arc<Metadata>> {
         self.metadata.get(&file.name, || {
             let parsed = self.index.metadata(project, file).and_then(|it| Metadata::parse(&it));
-            parsed.map(Arc::new).with_context(|| format!("cannot learn what {} needs", file.name))
+            match parsed {
+                // Whatever examined the sdist has said as much.
+                Err(error) if WheelName::parse(&file.name).is_err() => Err(error),
+                other => other
+                    .map(Arc::new)
+                    .with_context(|| format!("cannot tell what {} needs", file.name)),
+            }
         })
     }
 

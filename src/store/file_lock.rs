@@ -5,15 +5,14 @@
 //! 3. `gc`: shared for the moment of adding a root, exclusive while garbage is found;
 //! 4. the index's, exclusive.
 
-use std::fs::TryLockError;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Store, disk};
+use super::Store;
+use crate::disk::{self, Access};
 use crate::error::Hint;
-use crate::report;
 
 /// Released when dropped, or by the kernel when the process dies.
 pub struct FileLock {
@@ -22,12 +21,6 @@ pub struct FileLock {
     remove: Option<PathBuf>,
     /// The file stays all the same if this exists.
     kept_while: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Access {
-    Shared,
-    Exclusive,
 }
 
 impl Store {
@@ -94,16 +87,7 @@ fn is_at(file: &fs_err::File, path: &Path) -> Result<bool> {
 fn acquire(path: &Path, access: Access, subject: &str) -> Result<fs_err::File> {
     let file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(path);
     let file = file.hint("to change a store, set MLPKG_HOME to one that you can write to")?;
-    let (raw, shared) = (file.file(), access == Access::Shared);
-    let locked = match if shared { raw.try_lock_shared() } else { raw.try_lock() } {
-        Ok(()) => Ok(()),
-        Err(TryLockError::Error(error)) => Err(error),
-        Err(TryLockError::WouldBlock) => {
-            report::say(format_args!("Waiting for another mlpkg to finish with {subject}"));
-            if shared { raw.lock_shared() } else { raw.lock() }
-        }
-    };
-    locked.with_context(|| format!("cannot lock {}", path.display())).hint(
+    disk::lock(&file, access, subject).hint(
         "put MLPKG_HOME on a file system with locks: NFS without `nolock`, Lustre with `flock`",
     )?;
     Ok(file)

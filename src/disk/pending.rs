@@ -1,4 +1,4 @@
-//! Files outside the store that appear whole or not at all, such as manifests and exports.
+//! Files that appear whole or not at all, such as manifests and exports.
 
 use std::fs::Permissions;
 use std::io::Write;
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use tempfile::NamedTempFile;
 
-use super::{disk, process};
+use super::{if_present, parsed_names, process, sync_folder};
 
 const PREFIX: &str = ".mlpkg-";
 const SUFFIX: &str = ".part";
@@ -17,10 +17,10 @@ const SUFFIX: &str = ".part";
 /// Readers see the old contents or the new, even after a power cut. A symlink stays one.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     let write = || -> Result<()> {
-        let real = disk::if_present(fs_err::canonicalize(path))?;
+        let real = if_present(fs_err::canonicalize(path))?;
         let path = real.map_or_else(|| std::path::absolute(path), Ok)?;
         let mut file = temporary_beside(&path)?;
-        if let Some(old) = disk::if_present(fs_err::metadata(&path))? {
+        if let Some(old) = if_present(fs_err::metadata(&path))? {
             file.as_file().set_permissions(old.permissions())?;
         }
         file.write_all(contents)?;
@@ -49,13 +49,13 @@ pub fn temporary_beside(path: &Path) -> Result<NamedTempFile> {
 pub fn persist(file: NamedTempFile, path: &Path) -> Result<()> {
     file.as_file().sync_all()?;
     file.persist(path).map_err(|failure| failure.error)?;
-    disk::sync_folder(path.parent().context("it is not a file")?)
+    sync_folder(path.parent().context("it is not a file")?)
 }
 
 /// Removes the files that this process had under way before it replaced itself to handle a signal.
 pub fn abandon_files() -> Result<()> {
     let own = process::own_id()?;
-    for descriptor in disk::parsed_names::<u32>("/proc/self/fd".as_ref())? {
+    for descriptor in parsed_names::<u32>("/proc/self/fd".as_ref())? {
         let path = fs_err::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default();
         if writer_of(&path) == Some(&own) {
             fs_err::remove_file(path)?;
@@ -66,7 +66,7 @@ pub fn abandon_files() -> Result<()> {
 
 /// Others' folders may be closed to reading, and others' files to removal, so nothing here must work.
 fn remove_orphans(folder: &Path) {
-    for name in disk::parsed_names::<PathBuf>(folder).unwrap_or_default() {
+    for name in parsed_names::<PathBuf>(folder).unwrap_or_default() {
         let path = folder.join(name);
         if writer_of(&path).is_some_and(|writer| process::has_ended(writer, &path)) {
             let _ = fs_err::remove_file(path);

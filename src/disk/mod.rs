@@ -1,6 +1,10 @@
 //! File system steps that must be durable, or that must cope with read-only folders.
 
-use std::fs::Permissions;
+mod pending;
+pub mod process;
+
+use std::fmt::Display;
+use std::fs::{Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
@@ -11,8 +15,8 @@ use anyhow::{Context, Result};
 use nix::libc;
 use walkdir::WalkDir;
 
-/// Every file's mtime: 2 January 1980, which a zip can hold in any time zone.
-pub const MODIFIED: u32 = 315_619_200;
+pub use self::pending::{abandon_files, persist, temporary_beside, write_atomically};
+use crate::report;
 
 /// Turns "not found" into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -20,6 +24,14 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Unlike `!path.exists()`, it does not take a failing disk for an absent file. Whoever then reads
+/// the file reports the failure.
+pub fn is_absent(path: &Path) -> bool {
+    use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    fs_err::metadata(path)
+        .is_err_and(|it| matches!(it.kind(), NotFound | NotADirectory | PermissionDenied))
 }
 
 /// The names in `folder` that parse as `T`, sorted. A missing folder is empty.
@@ -34,6 +46,26 @@ pub fn parsed_names<T: FromStr + Ord>(folder: &Path) -> Result<Vec<T>> {
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs_err::set_permissions(path, Permissions::from_mode(mode))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Shared,
+    Exclusive,
+}
+
+/// Takes an advisory lock, and says so if it must wait. `subject` is what the file guards.
+pub fn lock(file: &fs_err::File, access: Access, subject: impl Display) -> Result<()> {
+    let (raw, shared) = (file.file(), access == Access::Shared);
+    let locked = match if shared { raw.try_lock_shared() } else { raw.try_lock() } {
+        Ok(()) => Ok(()),
+        Err(TryLockError::Error(error)) => Err(error),
+        Err(TryLockError::WouldBlock) => {
+            report::say(format_args!("Waiting for another mlpkg to finish with {subject}"));
+            if shared { raw.lock_shared() } else { raw.lock() }
+        }
+    };
+    locked.with_context(|| format!("cannot lock {}", file.path().display()))
 }
 
 /// NFS reports a full disk or quota only now, and dropping a file would not tell.

@@ -10,7 +10,7 @@ import tomllib
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -46,9 +46,17 @@ class Stack:
     def pins(self) -> list[str]:
         return ["{name}=={version}".format_map(wheel) for wheel in self.wheels]
 
-    @property
-    def first_import(self) -> Command:
-        return ["-c", f"import {self.module}"]
+    @cached_property
+    def files(self) -> list[Path]:
+        """Those of the main closure in the mirror, largest first."""
+        names = {it["file"] for it in self.closures["main"]["conda"] + self.wheels}
+        found = {path.name: path for path in self.mirror.glob("[!.]*/**/*") if path.name in names}
+        return sorted(found.values(), key=lambda path: -path.stat().st_size)
+
+    def load(self, desk: Desk, *python: str | Path, variables: Variables | None = None) -> Cost:
+        """The memory of an import is the framework's, so it is not counted."""
+        cost = desk.run(*python, "-c", f"import {self.module}", variables=variables)
+        return replace(cost, megabytes=0)
 
 
 def mlpkg(stack: Stack, desk: Desk) -> Results:
@@ -59,25 +67,30 @@ def mlpkg(stack: Stack, desk: Desk) -> Results:
     # This drops the tools from the lock, and solves nothing.
     desk.run("mlpkg", "lock")
     stub = ["--driver-stub"] if "driver-stub" in stack.closures else []
+    python = ["mlpkg", "run", *stub, "--", "python"]
 
     def install(*words: str) -> Cost:
-        python = ["mlpkg", "run", *stub, "--", "python"]
-        return desk.time("mlpkg", "install", *words) + desk.run(*python, *stack.first_import)
+        return desk.time("mlpkg", "install", *words) + stack.load(desk, *python)
 
     yield "cold", "mlpkg", install("--locked")
     yield "no-op", "mlpkg", desk.time_often(["mlpkg", "install"])
     yield "run", "mlpkg", desk.time_often(["mlpkg", "run", "--", "true"])
-    yield "export", "mlpkg", desk.time_export("a.zip", "mlpkg", "export", "--zip")
     yield "generation", "mlpkg", install(f"pypi:{stack.change}")
-    yield "export again", "mlpkg", desk.time_export("a.zip", "mlpkg", "export", "--zip")
+    prefix = next(desk.folder.glob("home/store/*-env/bin/python")).parent.parent
+    yield "generation", "floor: cp -al", desk.time("cp", "-al", prefix, "linked")
+    yield "generation", "floor: the import", stack.load(desk, *python)
     back, forth = ["mlpkg", "rollback", "1"], ["mlpkg", "rollback", "2"]
     yield "rollback", "mlpkg", desk.time_often([*back], [*forth])
-    [python, *_] = desk.folder.glob("home/store/*-env/bin/python")
-    yield "generation", "floor: cp -al", desk.time("cp", "-al", python.parent.parent, "linked")
+    for work, generation in [("export", back), ("export again", forth)]:
+        desk.run(*generation)
+        yield work, "mlpkg", desk.time_export("a.zip", "mlpkg", "export", "--zip")
 
     key = subprocess.check_output(["mlpkg", "cache", "keygen", desk.folder / "key"], text=True)
     desk.run("mlpkg", "cache", "push", "cache/conda", "--key", "key")
     desk.remove("linked")
+    copy = desk.time("cp", "-a", prefix, "copied") + desk.run("sync")
+    yield "cache", "floor: cp -a and sync", copy
+    desk.remove("copied")
     desk.remove("home")
     with serve(desk.folder / "cache") as served:
         desk.run("mlpkg", "cache", "add", served["MLPKG_CONDA_MIRROR"], "--trust", key)
@@ -121,7 +134,7 @@ def micromamba_with(installer: Command, stack: Stack, desk: Desk) -> Cost:
     return (
         desk.time(*micromamba_create(stack, desk, "main"))
         + desk.run(*installer, "--no-deps", "--index-url", index, *stack.pins)
-        + desk.run(prefix / "bin/python", *stack.first_import, variables=variables)
+        + stack.load(desk, prefix / "bin/python", variables=variables)
     )
 
 
@@ -136,6 +149,12 @@ def pip(stack: Stack, desk: Desk) -> Results:
 def uv(stack: Stack, desk: Desk) -> Results:
     installer: Command = ["uv", "pip", "install", "--python", "main/bin/python"]
     yield "cold", "micromamba + uv", micromamba_with(installer, stack, desk)
+
+
+def uv_compiling(stack: Stack, desk: Desk) -> Results:
+    """As mlpkg does, and uv by default does not."""
+    desk.variables["UV_COMPILE_BYTECODE"] = "1"
+    yield from ((work, f"{who}, with bytecode", cost) for work, who, cost in uv(stack, desk))
 
 
 def pixi(stack: Stack, desk: Desk) -> Results:
@@ -167,7 +186,7 @@ def pixi(stack: Stack, desk: Desk) -> Results:
     def install() -> Cost:
         desk.remove(".pixi")
         cost = desk.time("pixi", "install", "--frozen")
-        return cost + desk.run(prefix / "bin/python", *stack.first_import, variables=variables)
+        return cost + stack.load(desk, prefix / "bin/python", variables=variables)
 
     yield "cold", "pixi", install()
     yield "no-op", "pixi", desk.time_often(["pixi", "install"])
@@ -187,10 +206,8 @@ def decoding(stack: Stack, desk: Desk) -> Results:
             line = 'lbzip2 -t "$0"' if path.suffix == ".bz2" else 'unzip -p "$0" \\*.zst | zstd -qt'
             subprocess.run(["sh", "-c", line, path], check=True)
 
-    names = {it["file"] for it in stack.closures["main"]["conda"] + stack.wheels}
-    files = {path.name: path for path in stack.mirror.glob("[!.]*/**/*") if path.name in names}
     before, started = os.times(), time.monotonic()
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(decode, sorted(files.values(), key=lambda path: -path.stat().st_size)))
+        list(pool.map(decode, stack.files))
     cpu = sum(os.times()[:4]) - sum(before[:4])
     yield "cold", "floor: decoding", Cost(time.monotonic() - started, cpu, 0)

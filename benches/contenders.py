@@ -53,6 +53,13 @@ class Stack:
         found = {path.name: path for path in self.mirror.glob("[!.]*/**/*") if path.name in names}
         return sorted(found.values(), key=lambda path: -path.stat().st_size)
 
+    @property
+    def other_wheels(self) -> list[Path]:
+        """Builds of the same versions, which pip and uv may prefer."""
+        stems = {"-".join(it["file"].split("-")[:2]) for it in self.wheels}
+        found = (path for stem in stems for path in self.mirror.glob(f"pypi/files/{stem}-*.whl"))
+        return [path for path in found if path not in self.files]
+
     def load(self, desk: Desk, *python: str | Path, variables: Variables | None = None) -> Cost:
         """The memory of an import is the framework's, so it is not counted."""
         cost = desk.run(*python, "-c", f"import {self.module}", variables=variables)

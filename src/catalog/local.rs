@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::Catalog;
 use crate::disk::is_absent;
 use crate::formats::digest::Sha256;
-use crate::formats::folder;
 use crate::formats::lock::Pin;
 use crate::formats::manifest::Manifest;
 use crate::formats::project::Location;
 use crate::formats::relpath::RelPath;
 use crate::formats::source_recipe::SourceRecipe;
-use crate::formats::text;
+use crate::formats::{folder, text};
 
 /// A patch holds lines of the files that it changes, in whatever encoding those have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -172,13 +172,18 @@ impl ClosureOutline {
         Ok(recipes)
     }
 
-    /// For the manifest and for this closure's recipes, given where each closure is by its name.
+    /// For a manifest, given where each closure is by its name.
     pub fn words(&self, prefix_of: impl Fn(&str) -> String) -> Words {
-        let words = Words::new(self.platform)
+        Words::new(self.platform)
             .with("prefix", prefix_of(&self.name))
-            .with("main", prefix_of(MAIN));
-        let companions = self.wanted.iter().flat_map(|it| it.recipe.companions.keys());
-        companions.fold(words, |words, it| words.with(it, prefix_of(&self.companion_name(it))))
+            .with("main", prefix_of(MAIN))
+    }
+
+    /// A recipe also knows where its own companions are.
+    pub fn recipe_words(&self, recipe: &Recipe, prefix_of: impl Fn(&str) -> String) -> Words {
+        recipe.companions.keys().fold(self.words(&prefix_of), |words, companion| {
+            words.with(companion, prefix_of(&self.companion_name(companion)))
+        })
     }
 
     pub fn companion_name(&self, companion: &Name) -> String {

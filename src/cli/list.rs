@@ -4,12 +4,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::output::Format;
-use crate::catalog;
 use crate::formats::lock::Package;
 use crate::formats::manifest::Manifest;
 use crate::profile::{Choice, Profile};
-use crate::report;
 use crate::store::Store;
+use crate::{catalog, report};
 
 /// List a profile's packages, or the profiles
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use crate::fetch::local_folder;
 use crate::formats::shell::quote;
 use crate::profile::{Choice, Purpose};
 use crate::remote::mirror::{Mirror, Summary};
+use crate::report;
 use crate::store::Store;
-use crate::{catalog, report};
 
 /// Save all that a lock needs in a folder, for machines with no network
 #[derive(clap::Args)]
@@ -30,11 +30,8 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let fetcher = self.network.fetcher(&store)?;
-        let selection = self.choice.select(&store, Purpose::Read)?;
-        let definition = match catalog::profile(&selection.name) {
-            Ok(_) => selection.definition_or_new(&store)?,
-            Err(_) => selection.definition(&store)?,
-        };
+        let definition =
+            self.choice.select(&store, Purpose::Read)?.definition_or_shipped(&store)?;
         definition.require_fresh_lock()?;
         let folder = self.folder.display();
         let mirror = local_folder(&self.folder)

@@ -3,15 +3,15 @@
 mod pending;
 pub mod process;
 
-use std::fmt::Display;
 use std::fs::{Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::libc;
 use walkdir::WalkDir;
 
@@ -34,6 +34,22 @@ pub fn is_absent(path: &Path) -> bool {
         .is_err_and(|it| matches!(it.kind(), NotFound | NotADirectory | PermissionDenied))
 }
 
+/// The real path of the file at `path`, if there is one. An archive or a build may have left a
+/// symlink there, to a device or to one of the user's files, so it must be a file below `root`.
+pub fn file_within(root: &Path, path: &Path) -> Result<Option<PathBuf>> {
+    if is_absent(path) {
+        return Ok(None);
+    }
+    let real = fs_err::canonicalize(path)?;
+    let name = path.file_name().unwrap_or_default().display();
+    ensure!(
+        real.starts_with(fs_err::canonicalize(root)?),
+        "its {name} is a link that leads outside"
+    );
+    ensure!(real.is_file(), "its {name} is not a file");
+    Ok(Some(real))
+}
+
 /// The names in `folder` that parse as `T`, sorted. A missing folder is empty.
 pub fn parsed_names<T: FromStr + Ord>(folder: &Path) -> Result<Vec<T>> {
     let mut names = Vec::new();
@@ -54,14 +70,16 @@ pub enum Access {
     Exclusive,
 }
 
-/// Takes an advisory lock, and says so if it must wait. `subject` is what the file guards.
-pub fn lock(file: &fs_err::File, access: Access, subject: impl Display) -> Result<()> {
+/// Takes an advisory lock. If it must wait, it says so of `subject`, which is what the file guards.
+pub fn lock(file: &fs_err::File, access: Access, subject: Option<&str>) -> Result<()> {
     let (raw, shared) = (file.file(), access == Access::Shared);
     let locked = match if shared { raw.try_lock_shared() } else { raw.try_lock() } {
         Ok(()) => Ok(()),
         Err(TryLockError::Error(error)) => Err(error),
         Err(TryLockError::WouldBlock) => {
-            report::say(format_args!("Waiting for another mlpkg to finish with {subject}"));
+            if let Some(subject) = subject {
+                report::say(format_args!("Waiting for another mlpkg to finish with {subject}"));
+            }
             if shared { raw.lock_shared() } else { raw.lock() }
         }
     };
@@ -81,6 +99,11 @@ pub fn write_file(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<
     let mut file = fs_err::File::create(path.as_ref())?;
     file.write_all(contents.as_ref())?;
     close(file)
+}
+
+/// Marks a cached file as just used. Only the order of eviction depends on it.
+pub fn touch(path: &Path) {
+    let _ = fs_err::File::open(path).and_then(|it| it.file().set_modified(SystemTime::now()));
 }
 
 /// Makes the names in `folder` durable.

@@ -7,8 +7,7 @@ use super::libraries::Prefix;
 use super::table::Table;
 use super::version::Version;
 use super::{Finding, Machine};
-use crate::catalog::MAIN;
-use crate::catalog::serves;
+use crate::catalog::{MAIN, serves};
 use crate::formats::lock::Closure;
 use crate::profile::driver;
 

@@ -5,13 +5,12 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::disk::{WRITE_BEHIND, if_present, start_writing_out, temporary_beside};
+use crate::disk::{WRITE_BEHIND, if_present, start_writing_out, temporary_beside, touch};
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::store::Store;
@@ -56,8 +55,7 @@ impl Cache {
     /// Where `name` is kept. If it is there, it now counts as just used.
     pub fn path(&self, name: &str) -> PathBuf {
         let path = self.folder.join(name);
-        // Only the order of eviction depends on it.
-        let _ = fs_err::File::open(&path).and_then(|it| it.file().set_modified(SystemTime::now()));
+        touch(&path);
         path
     }
 

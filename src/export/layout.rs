@@ -2,7 +2,7 @@
 
 use super::sh::ROOT;
 use crate::catalog::{ClosureOutline, MAIN};
-use crate::formats::recipe::Words;
+use crate::formats::recipe::{Recipe, Words};
 
 /// Empty, or with a leading `/`.
 pub fn folder_of(closure: &str) -> String {
@@ -18,9 +18,13 @@ pub fn files_folder(outline: &ClosureOutline) -> String {
 }
 
 pub fn words(outline: &ClosureOutline) -> Words {
-    outline.words(|closure| format!("{ROOT}{}", folder_of(closure)))
+    outline.words(top_of)
 }
 
-pub fn recipe_words(outline: &ClosureOutline) -> Words {
-    words(outline).with("files", format!("{ROOT}{}", files_folder(outline)))
+pub fn recipe_words(outline: &ClosureOutline, recipe: &Recipe) -> Words {
+    outline.recipe_words(recipe, top_of).with("files", format!("{ROOT}{}", files_folder(outline)))
+}
+
+pub fn top_of(closure: &str) -> String {
+    format!("{ROOT}{}", folder_of(closure))
 }

@@ -119,7 +119,7 @@ impl Subject {
         let Some(platform) = platform.filter(|&it| Platform::host().ok() != Some(it)) else {
             return Self::installed(store, &choice.installed(store)?);
         };
-        let definition = choice.select(store, Purpose::Read)?.definition(store)?;
+        let definition = choice.select(store, Purpose::Read)?.definition_or_shipped(store)?;
         report::say(format_args!("Code for {platform} is not run here, so there is no bytecode"));
         Ok(Self { definition, platform, environments: BTreeMap::new() })
     }

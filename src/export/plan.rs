@@ -105,8 +105,8 @@ impl Planner<'_> {
         }
         for Prefix { outline, recipes, .. } in prefixes {
             let asked_for = &recipes[recipes.len() - outline.wanted.len()..];
-            let words = recipe_words(outline);
             for recipe in if outline.role == Role::Main { recipes } else { asked_for } {
+                let words = recipe_words(outline, recipe);
                 variables.extend(&recipe.env, |text| words.expand(text));
             }
         }

@@ -6,8 +6,7 @@ use anyhow::{Context, Result};
 
 use super::audit::{Hosts, audit};
 use super::files::{Content, Files, Item};
-use super::layout::{files_folder, folder_of, recipe_words, words};
-use super::sh::ROOT;
+use super::layout::{files_folder, recipe_words, top_of, words};
 use super::{Options, Subject, commands, gather, links, python, relocate};
 use crate::catalog::{ClosureOutline, Role};
 use crate::formats::export_rules::ExportRules;
@@ -61,7 +60,7 @@ impl<'a> Prefix<'a> {
     /// The commands that it offers. The files that their recipes bring are added to `export`.
     pub fn commands(&self, store: &Store, export: &mut Files) -> Result<Commands> {
         let Self { outline, members, recipes, .. } = self;
-        let top = format!("{ROOT}{}", folder_of(&outline.name));
+        let top = top_of(&outline.name);
         let mut commands = commands::in_bin(&self.files, &top);
         if let Role::Tool { commands: None, .. } = outline.role {
             let mut own = BTreeMap::new();
@@ -71,7 +70,7 @@ impl<'a> Prefix<'a> {
             commands.retain(|name, _| own.contains_key(name));
         }
         for recipe in recipes {
-            offered::present(&mut commands, recipe, &recipe_words(outline));
+            offered::present(&mut commands, recipe, &recipe_words(outline, recipe));
             for (path, text) in &recipe.files {
                 let make = if text.starts_with("#!") { Content::script } else { Content::text };
                 let path = RelPath::new(format!(".{}/{path}", files_folder(outline)))?;

@@ -19,6 +19,7 @@ use super::index_form::Form;
 use super::redacted;
 use super::transport::{Reply, Retries, Transport, local_path};
 use super::urls::{is_remote, mask_secrets, restore_token};
+use crate::disk;
 use crate::formats::digest::Blake3;
 
 pub(super) struct Cache {
@@ -155,6 +156,7 @@ impl Cache {
         let mut reply = self.transport.get(url, &headers)?;
         let redirected_to = (reply.url != *url).then(|| mask_secrets(&reply.url, url));
         if let (StatusCode::NOT_MODIFIED, Some(known)) = (reply.status, known) {
+            disk::touch(path);
             return Ok(Version { redirected_to, ..known.clone() });
         }
         let received = self.receive(&mut reply, form)?;
@@ -195,10 +197,10 @@ impl Cache {
 fn save(path: &Path, record: &Record) -> Result<()> {
     let bytes = serde_json::to_vec(record)?;
     if fs_err::read(path).is_ok_and(|old| old == bytes) {
-        Ok(())
-    } else {
-        write_whole(path, &bytes)
+        disk::touch(path);
+        return Ok(());
     }
+    write_whole(path, &bytes)
 }
 
 fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {

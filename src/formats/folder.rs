@@ -1,14 +1,13 @@
 //! Reads a folder as the same stream of entries that an archive gives.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::archive::{Entry, Visit};
 use super::digest::Blake3;
 use super::relpath::RelPath;
-use crate::disk::is_absent;
 
 /// What tools leave in a project, and what mlpkg itself writes there.
 const LITTER: [&str; 7] =
@@ -58,22 +57,6 @@ pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The real path of the file at `path`, if there is one. An archive or a build may have left a
-/// symlink there, to a device or to one of the user's files, so it must be a file below `root`.
-pub fn file_within(root: &Path, path: &Path) -> Result<Option<PathBuf>> {
-    if is_absent(path) {
-        return Ok(None);
-    }
-    let real = fs_err::canonicalize(path)?;
-    let name = path.file_name().unwrap_or_default().display();
-    ensure!(
-        real.starts_with(fs_err::canonicalize(root)?),
-        "its {name} is a link that leads outside"
-    );
-    ensure!(real.is_file(), "its {name} is not a file");
-    Ok(Some(real))
 }
 
 /// Changes when a file among the sources in `root` does.

@@ -6,8 +6,7 @@ use anyhow::{Result, anyhow};
 
 use super::{Definition, Editor, Profile};
 use crate::catalog::{self, Catalog};
-use crate::disk::is_absent;
-use crate::disk::write_atomically;
+use crate::disk::{is_absent, write_atomically};
 use crate::error::Hint;
 use crate::formats::lock::Lock;
 use crate::formats::manifest::Manifest;

@@ -11,9 +11,8 @@ use crate::formats::name::ProfileName;
 use crate::formats::object_name::ObjectName;
 use crate::formats::platform::Platform;
 use crate::formats::relpath::RelPath;
-use crate::realise;
-use crate::report;
 use crate::store::Store;
+use crate::{realise, report};
 
 #[derive(Clone, Copy)]
 pub struct Installer<'a> {

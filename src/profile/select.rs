@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use super::{ACTIVE_VARIABLE, Definition, MANIFEST, Profile};
-use crate::catalog;
 use crate::disk::is_absent;
 use crate::error::Hint;
 use crate::formats::digest::Blake3;
 use crate::formats::name::ProfileName;
 use crate::formats::{manifest, text};
-use crate::report;
 use crate::store::Store;
+use crate::{catalog, report};
 
 /// What the user said.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -103,6 +102,14 @@ impl Selection {
         } else {
             report::say(format_args!("Starting a new profile `{}`", self.name));
             Definition::blank(&self.name)
+        }
+    }
+
+    /// For a command that needs only a lock, which the catalog's profiles have before any install.
+    pub fn definition_or_shipped(&self, store: &Store) -> Result<Definition> {
+        match catalog::profile(&self.name) {
+            Ok(_) => self.definition_or_new(store),
+            Err(_) => self.definition(store),
         }
     }
 

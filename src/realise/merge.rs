@@ -56,24 +56,24 @@ impl Merged {
         let mut claims = Vec::new();
         for (object, listing) in members {
             for (path, entry) in &listing.entries {
-                let source = MemberEntry {
+                let claim = MemberEntry {
                     object: object.clone(),
                     path: path.clone(),
                     entry: entry.clone(),
                 };
-                claims.push((merged.place(listing.header.kind, &source)?, source));
+                claims.push((merged.place(listing.header.kind, &claim)?, claim));
             }
         }
         // One package's `lib64 -> lib` decides where another's `lib64/x` goes.
         let symlinks: BTreeMap<_, _> = (claims.iter())
-            .filter(|(_, source)| matches!(source.entry, Entry::Symlink(_)))
-            .map(|(path, source)| (path.clone(), source.entry.clone()))
+            .filter(|(_, claim)| matches!(claim.entry, Entry::Symlink(_)))
+            .map(|(path, claim)| (path.clone(), claim.entry.clone()))
             .collect();
         let folders = folders_above(claims.iter().map(|(path, _)| path));
         let is_any_crossed = symlinks.keys().any(|link| folders.contains(link.as_str()));
-        for (path, source) in claims {
+        for (path, claim) in claims {
             let real = is_any_crossed.then(|| real_place(&symlinks, &path)).flatten();
-            merged.claim(real.unwrap_or(path), source);
+            merged.claim(real.unwrap_or(path), claim);
         }
         merged.check_folders()?;
         Ok(merged)
@@ -90,17 +90,17 @@ impl Merged {
             }
         }
         let mut added = Vec::new();
-        for (place, source) in self.paths.iter().filter(|(place, _)| place.ends_with(".py")) {
+        for (place, claim) in self.paths.iter().filter(|(place, _)| place.ends_with(".py")) {
             if let Some(&(object, path, entry)) =
-                by_source.get(&(&source.object, source.path.to_string()))
+                by_source.get(&(&claim.object, claim.path.to_string()))
             {
-                let beside = &path[source.path.folder().len()..];
-                let source = MemberEntry {
+                let beside = &path[claim.path.folder().len()..];
+                let claim = MemberEntry {
                     object: object.clone(),
                     path: path.clone(),
                     entry: entry.clone(),
                 };
-                added.push((RelPath::new(format!("{}{beside}", place.folder()))?, source));
+                added.push((RelPath::new(format!("{}{beside}", place.folder()))?, claim));
             }
         }
         Ok(added.into_iter().collect())
@@ -112,8 +112,8 @@ impl Merged {
             .filter_map(|(path, it)| Some((path, it, it.entry.as_file()?.placeholder.as_ref()?)))
     }
 
-    fn place(&self, kind: Kind, source: &MemberEntry) -> Result<RelPath> {
-        let MemberEntry { object, path, .. } = source;
+    fn place(&self, kind: Kind, claim: &MemberEntry) -> Result<RelPath> {
+        let MemberEntry { object, path, .. } = claim;
         let (top, rest) = path.split_once('/').unwrap_or((path, ""));
         if kind != Kind::PythonPackage || ![SITE_PACKAGES, PYTHON_INCLUDE].contains(&top) {
             return Ok(path.clone());
@@ -130,23 +130,23 @@ impl Merged {
         })
     }
 
-    fn claim(&mut self, path: RelPath, source: MemberEntry) {
+    fn claim(&mut self, path: RelPath, claim: MemberEntry) {
         let mut claimed = match self.paths.entry(path) {
             btree_map::Entry::Vacant(free) => {
-                free.insert(source);
+                free.insert(claim);
                 return;
             }
-            btree_map::Entry::Occupied(_) if source.entry == Entry::Folder => return,
+            btree_map::Entry::Occupied(_) if claim.entry == Entry::Folder => return,
             btree_map::Entry::Occupied(claimed) => claimed,
         };
         let earlier = claimed.get();
-        if ![&source.entry, &Entry::Folder].contains(&&earlier.entry)
-            && earlier.object != source.object
+        if ![&claim.entry, &Entry::Folder].contains(&&earlier.entry)
+            && earlier.object != claim.object
         {
-            let pair = (earlier.object.clone(), source.object.clone());
+            let pair = (earlier.object.clone(), claim.object.clone());
             self.conflicts.entry(pair).or_default().push(claimed.key().clone());
         }
-        claimed.insert(source);
+        claimed.insert(claim);
     }
 
     /// A file where another member needs a folder has no winner.

@@ -57,14 +57,14 @@ fn derivation(step: Step) -> Derivation {
 
 impl Realiser<'_> {
     /// The source's object, and the path in it of its one file or its top folder.
-    pub fn source(&self, source: Input) -> Result<(ObjectName, PathBuf)> {
-        let object = self.store.realise(&source.derivation(), |draft| {
-            self.fill(source, draft)?;
+    pub fn source(&self, input: Input) -> Result<(ObjectName, PathBuf)> {
+        let object = self.store.realise(&input.derivation(), |draft| {
+            self.fill(input, draft)?;
             Ok(Header::new(Kind::Source))
         })?;
         let listing = self.store.listing(&object)?;
         let mut top = PathBuf::from(TOP);
-        if matches!(source.derivation().step, Step::Source { .. }) {
+        if matches!(input.derivation().step, Step::Source { .. }) {
             top.extend(wrapping_folder(&listing.entries));
         }
         Ok((object, top))
@@ -125,8 +125,8 @@ impl Realiser<'_> {
             .hint("add the file to that index, or set MLPKG_PYPI_INDEX to one that has it")
     }
 
-    fn fill(&self, source: Input, draft: &mut Draft) -> Result<()> {
-        let (closure, name, pin) = match source {
+    fn fill(&self, input: Input, draft: &mut Draft) -> Result<()> {
+        let (closure, name, pin) = match input {
             Input::Recipe(Origin::Git { url, commit }) => {
                 return self.fill_from_git(url, commit, draft);
             }

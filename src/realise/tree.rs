@@ -167,7 +167,7 @@ impl Realiser<'_> {
         recipe: &Recipe,
         offered: &mut Commands,
     ) -> Result<()> {
-        let mut words = tree.words(closure);
+        let mut words = closure.recipe_words(recipe, |name| tree.prefixes[name].clone());
         if !recipe.files.is_empty() {
             let mut draft = self.store.draft()?;
             for (path, text) in &recipe.files {

@@ -50,6 +50,11 @@ impl Extracted {
         if bytecode::is_cached(&path) {
             return Ok(());
         }
+        // What is installed must be what the resolver has read.
+        ensure!(
+            !is_metadata(&path) || path.below(SITE_PACKAGES) == Some(&name),
+            "it would replace the wheel's metadata"
+        );
         self.0.insert(path.clone(), name);
         match entry {
             archive::Entry::File { data, .. } if path.folder() == "bin" => {

@@ -15,11 +15,9 @@ use crate::formats::digest::Blake3;
 use crate::formats::object_name::ObjectName;
 use crate::formats::signing::{PublicKey, SecretKey};
 use crate::formats::text;
-use crate::parallel;
 use crate::profile::Profile;
-use crate::report;
-use crate::secret;
 use crate::store::{Realisation, Store, TrustedCache};
+use crate::{parallel, report, secret};
 
 /// Writes a new secret key, for this user's eyes only.
 pub fn generate_key(path: &Path) -> Result<PublicKey> {

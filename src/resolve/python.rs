@@ -11,11 +11,10 @@ use super::conda::CondaSolver;
 use super::projects::Projects;
 use super::pypi::{self, Problem, Resolved, Target, parse_requirement};
 use super::{Resolver, Task, ownership};
-use crate::catalog;
 use crate::formats::lock::{Closure, CondaPackage};
 use crate::formats::spec::PackageSpec;
 use crate::formats::wheel::WheelName;
-use crate::report;
+use crate::{catalog, report};
 
 impl Resolver<'_> {
     pub(super) fn add_projects(

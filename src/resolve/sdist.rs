@@ -8,8 +8,8 @@ use uv_normalize::PackageName;
 
 use super::{Resolver, Task};
 use crate::catalog::MAIN;
+use crate::disk::file_within;
 use crate::error::Hint;
-use crate::formats::folder::file_within;
 use crate::formats::lock::{Closure, Lock, Pin, Sdist, SdistMetadata};
 use crate::formats::platform::Platform;
 use crate::formats::project::Settings;

@@ -49,7 +49,9 @@ pub struct Root {
 pub fn probe() -> Result<()> {
     // Nothing is written there: the new root is mounted over it, in the sandbox's own sight.
     let root = Root { mount_point: "/etc".into(), ..Root::default() };
-    run(&Spec { root: Some(root), ..Spec::default() }, std::io::sink()).map(drop)
+    let status = run(&Spec { root: Some(root), ..Spec::default() }, std::io::sink())?;
+    anyhow::ensure!(status == 0, "making the sandbox ended with status {status}");
+    Ok(())
 }
 
 /// Returns the command's status as a shell gives it: 128 and more for a signal. Its output goes to `log`.

@@ -124,7 +124,8 @@ impl Draft<'_> {
                     })
                 }),
             };
-            Ok((path.clone(), Entry::File(file.with_context(|| format!("cannot place {path}"))?)))
+            let file = file.with_context(|| format!("cannot place {}", source.display()))?;
+            Ok((path.clone(), Entry::File(file)))
         })?;
         self.entries.append(&mut merged.into_iter().collect());
         Ok(())

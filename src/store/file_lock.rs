@@ -5,8 +5,10 @@
 //! 3. `gc`: shared for the moment of adding a root, exclusive while garbage is found;
 //! 4. the index's, exclusive.
 
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
@@ -21,17 +23,34 @@ pub struct FileLock {
     remove: Option<PathBuf>,
     /// The file stays all the same if this exists.
     kept_while: Option<PathBuf>,
+    _claim: Arc<()>,
+}
+
+/// For each key, a token that every thread of this process clones while it holds or awaits that lock.
+#[derive(Default)]
+pub(super) struct Claims(Mutex<HashMap<String, Arc<()>>>);
+
+impl Claims {
+    /// Also returns whether no other thread has one.
+    fn add(&self, key: &str) -> (Arc<()>, bool) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let token = all.entry(key.into()).or_default();
+        let is_first = Arc::strong_count(token) == 1;
+        (Arc::clone(token), is_first)
+    }
 }
 
 impl Store {
     /// Waits until no other process holds `key`. `subject` names it for the user.
     pub fn lock(&self, key: &str, subject: &str) -> Result<FileLock> {
         let path = self.home().join("locks").join(key);
+        // To wait for a thread of this very process is no news.
+        let (_claim, is_first) = self.claims.add(key);
         loop {
-            let file = acquire(&path, Access::Exclusive, subject)?;
+            let file = acquire(&path, Access::Exclusive, is_first.then_some(subject))?;
             // The holder before us removed the file that we waited on.
             if is_at(&file, &path)? {
-                return Ok(FileLock { _file: file, remove: Some(path), kept_while: None });
+                return Ok(FileLock { _file: file, remove: Some(path), kept_while: None, _claim });
             }
         }
     }
@@ -51,8 +70,8 @@ impl Store {
     }
 
     pub(super) fn gc_lock(&self, access: Access) -> Result<FileLock> {
-        let file = acquire(&self.home().join("locks/gc"), access, "the store's roots")?;
-        Ok(FileLock { _file: file, remove: None, kept_while: None })
+        let file = acquire(&self.home().join("locks/gc"), access, Some("the store's roots"))?;
+        Ok(FileLock { _file: file, remove: None, kept_while: None, _claim: Arc::default() })
     }
 
     /// Removes the files of the locks that died with their holders.
@@ -84,7 +103,7 @@ fn is_at(file: &fs_err::File, path: &Path) -> Result<bool> {
     Ok(current == Some(file.metadata()?.ino()))
 }
 
-fn acquire(path: &Path, access: Access, subject: &str) -> Result<fs_err::File> {
+fn acquire(path: &Path, access: Access, subject: Option<&str>) -> Result<fs_err::File> {
     let file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(path);
     let file = file.hint("to change a store, set MLPKG_HOME to one that you can write to")?;
     disk::lock(&file, access, subject).hint(

@@ -8,10 +8,9 @@ use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, Transaction, params};
 
 use super::Store;
-use crate::disk;
 use crate::formats::listing::Kind;
 use crate::formats::object_name::ObjectName;
-use crate::report;
+use crate::{disk, report};
 
 /// Append only: `user_version` counts those that have run.
 const MIGRATIONS: &[&str] = &["

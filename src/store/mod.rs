@@ -54,6 +54,7 @@ pub struct Store {
     lease: Mutex<Option<Lease>>,
     /// Damaged objects, which this process replaces rather than uses.
     distrusted: Mutex<BTreeSet<ObjectName>>,
+    claims: file_lock::Claims,
 }
 
 /// Which object a derivation gave.
@@ -112,7 +113,8 @@ impl Store {
             }
         }
         let home = usable_in_scripts(&fs_err::canonicalize(home)?)?;
-        Ok(Self { home, lease: Mutex::default(), distrusted: Mutex::default() })
+        let (lease, distrusted, claims) = Default::default();
+        Ok(Self { home, lease, distrusted, claims })
     }
 
     pub fn home(&self) -> &Path {

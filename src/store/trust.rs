@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Store;
-use crate::disk::is_absent;
-use crate::disk::write_atomically;
+use crate::disk::{is_absent, write_atomically};
 use crate::error::Hint;
 use crate::formats::mistake::line_of_error;
 use crate::formats::signing::PublicKey;

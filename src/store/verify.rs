@@ -13,12 +13,11 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::{Store, sealed};
-use crate::disk;
 use crate::formats::digest::Blake3;
 use crate::formats::listing::{self, Entry, Listing};
 use crate::formats::object_name::ObjectName;
 use crate::formats::relpath::{RelPath, folders_above};
-use crate::report;
+use crate::{disk, report};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Damage {

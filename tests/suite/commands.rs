@@ -188,3 +188,16 @@ fn age_counts_from_when_a_generation_was_replaced() {
     assert_eq!(world.mlpkg(["generations", "--json"]).succeeds().json()[0]["number"], 2);
     world.mlpkg(["rollback"]).fails().says("one that you can write to");
 }
+
+#[test]
+fn gc_keeps_the_indexes_that_were_just_found_unchanged() {
+    let world = World::new();
+    world.serve();
+    world.conda("a", "1").publish();
+    world.install("packages.a = '*'").succeeds();
+    let age = r#"find "$MLPKG_HOME/cache" -type f -exec touch -d '60 days ago' {} +"#;
+    world.command("sh").args(["-ec", age]).succeeds();
+    for command in [&["update"][..], &["gc"], &["update", "--offline"]] {
+        world.mlpkg(command).succeeds();
+    }
+}

@@ -229,6 +229,9 @@ fn a_recipe_is_read_as_a_manifest_is() {
     world.write("pkgs/a.toml", "[files]\r\n'bin/hi' = '''\r\n#!/bin/sh\r\necho hi\r\n'''\r\n");
     world.install("packages.a = '*'").succeeds();
     assert_eq!(world.sh("hi"), "hi");
+    world.write("pkgs/a.toml", "companions.host = ['a']\nenv.OWN = '{host}'");
+    world.install("packages.a = '*'\nenv.USERS = '{host}'").succeeds();
+    assert_eq!(world.sh("test -d $OWN; echo $USERS"), "{host}");
     world.write("pkgs/a.toml", "\npackges = []");
     world.mlpkg(["install"]).fails().says("line 2").says("did you mean `packages`?");
     world.write("pkgs/a.toml", "env.PATH = '$PATH:/more'");

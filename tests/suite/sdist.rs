@@ -265,3 +265,16 @@ fn a_build_requirement_follows_the_main_closure() {
         .install("[pypi]\ndemo = { path = 'demo', build = { requires = ['framework'] } }")
         .succeeds();
 }
+
+#[test]
+fn projects_that_are_examined_at_once_wait_for_no_other_mlpkg() {
+    let world = world();
+    let names = ["one", "two", "three"];
+    for name in names {
+        project(&world, name, "1", "[]", "[]");
+        let settings = format!("{name}/settings.py");
+        world.write(&settings, world.read(&settings).replace("demo", name));
+    }
+    let manifest = names.map(|name| format!("pypi.{name}.path = '{name}'\n")).concat();
+    world.install(&manifest).succeeds().never_says("Waiting");
+}

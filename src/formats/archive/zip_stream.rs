@@ -3,6 +3,7 @@
 //! Only the central directory, at the end, says which members count and what their modes are. So
 //! this reader gives up on any zip in which that could mean more than an executable bit.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::{self, ErrorKind, Read};
 
@@ -17,6 +18,8 @@ use crate::formats::relpath::RelPath;
 
 /// Far above a real wheel's. A bomb is better refused whole, by its directory, than after this much.
 const MAX_RATIO: u64 = 20;
+/// The zip crate keeps what the headers say in memory, to compare it with the directory.
+const MAX_HEADER_BYTES: u64 = 32 << 20;
 const GIVE_UP: ZipResult<()> = Err(ZipError::UnsupportedArchive("it cannot be streamed"));
 
 /// Whether a zip that starts so is worth the try.
@@ -26,29 +29,48 @@ pub fn may_stream(start: &[u8]) -> bool {
 }
 
 pub fn read(input: impl Read, size: u64, gate: &mut Gate) -> Result<Option<HashSet<RelPath>>> {
+    let readable = &Cell::new(MAX_HEADER_BYTES);
     let mut members = Members {
         gate,
+        readable,
         room: size.saturating_mul(MAX_RATIO),
         unlisted: 0,
         last_listed: None,
         executables: HashSet::new(),
         failure: None,
     };
-    let outcome = ZipStreamReader::new(input).enforce_header_consistency(true).visit(&mut members);
-    match (members.failure, outcome) {
-        // A refusal may be mistaken, as when a symlink was taken for a file.
-        (Some(failure), _) if failure.chain().any(|it| it.is::<io::Error>()) => Err(failure),
-        (Some(_), _) => Ok(None),
-        (None, Ok(())) => Ok(Some(members.executables)),
-        (None, Err(ZipError::Io(error))) if error.kind() != ErrorKind::UnexpectedEof => {
-            Err(error.into())
-        }
-        (None, Err(_)) => Ok(None),
+    let reader = ZipStreamReader::new(Rationed { input, readable });
+    let outcome = reader.enforce_header_consistency(true).visit(&mut members);
+    // Any other failure may be the stream's mistake, as when a symlink was taken for a file.
+    match members.failure.filter(is_the_machines) {
+        Some(failure) => Err(failure),
+        None => Ok(outcome.ok().map(|()| members.executables)),
+    }
+}
+
+fn is_the_machines(failure: &Error) -> bool {
+    use ErrorKind::{InvalidData, InvalidInput, Other, UnexpectedEof};
+    let mut kinds = failure.chain().filter_map(|cause| cause.downcast_ref().map(io::Error::kind));
+    kinds.any(|kind| !matches!(kind, InvalidData | InvalidInput | Other | UnexpectedEof))
+}
+
+/// Ends early once `readable` is used up.
+struct Rationed<'a, R> {
+    input: R,
+    readable: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.by_ref().take(self.readable.get()).read(output)?;
+        self.readable.update(|readable| readable - count as u64);
+        Ok(count)
     }
 }
 
 struct Members<'a, 'g> {
     gate: &'a mut Gate<'g>,
+    readable: &'a Cell<u64>,
     /// The bytes that may still be unpacked.
     room: u64,
     /// How many members the directory has yet to list.
@@ -62,6 +84,7 @@ struct Members<'a, 'g> {
 impl ZipStreamVisitor for Members<'_, '_> {
     fn visit_file<R: Read>(&mut self, member: &mut ZipFile<'_, R>) -> ZipResult<()> {
         let (name, size) = (member.name_raw().to_vec(), member.size());
+        self.readable.update(|readable| readable.saturating_add(member.compressed_size()));
         let Some(room) = self.room.checked_sub(size) else { return GIVE_UP };
         (self.room, self.unlisted) = (room, self.unlisted + 1);
         let entry = if name.ends_with(b"/") {

@@ -9,7 +9,7 @@ use memchr::memmem;
 use super::job::{Job, Product};
 use super::paths::Paths;
 use super::site::Site;
-use crate::disk::{map_file, write_file};
+use crate::disk::{file_within, map_file, write_file};
 use crate::formats::archive::Entry;
 use crate::formats::folder::{self, Select};
 use crate::formats::listing::{Header, Kind};
@@ -25,7 +25,7 @@ pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
     let built_at = [paths.prefix.as_str(), &paths.deps];
     let header = match job.product {
         Product::Answer(_) => {
-            let answer = folder::file_within(&output, &output.join("answer"))?;
+            let answer = file_within(&output, &output.join("answer"))?;
             let answer = fs_err::File::open(answer.context("it gave no answer")?)?;
             draft.add_file(RelPath::new("answer")?, false, answer)?;
             return Ok(Header::new(Kind::Source));
@@ -37,7 +37,7 @@ pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
                 .context("it made no wheel")?;
             let python =
                 wheel::only_python(&wheel.file_name().unwrap_or_default().to_string_lossy());
-            let wheel = folder::file_within(&output, &wheel)?.context("it made no wheel")?;
+            let wheel = file_within(&output, &wheel)?.context("it made no wheel")?;
             let extracted = Extracted::from_file(fs_err::File::open(wheel)?, draft)?;
             unpack_wheel::install(extracted, python.as_deref(), &built_at, draft)?
         }

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::formats::{folder, text};
+use crate::disk::file_within;
+use crate::formats::text;
 
 /// The defaults run a plain `setup.py`, as pip does.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,7 @@ impl BuildSystem {
             system: BuildSystem,
         }
         let default = Self::default();
-        let Some(path) = folder::file_within(source, &project.join("pyproject.toml"))? else {
+        let Some(path) = file_within(source, &project.join("pyproject.toml"))? else {
             anyhow::ensure!(
                 project.join("setup.py").exists(),
                 "it has neither a pyproject.toml nor a setup.py"

@@ -15,15 +15,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
 
 use self::needs::{File, Needs};
-use crate::disk::{self, Access};
-use crate::disk::{if_present, persist, temporary_beside};
+use crate::disk::{self, Access, if_present, persist, temporary_beside};
 use crate::error::Hint;
 use crate::formats::digest::Sha256;
 use crate::formats::relpath::RelPath;
-use crate::parallel;
 use crate::profile::Definition;
 use crate::realise::{Realiser, added_source};
-use crate::report;
+use crate::{parallel, report};
 
 const CONDA: &str = "conda";
 const PYPI: &str = "pypi/simple";
@@ -52,7 +50,7 @@ impl<'a> Mirror<'a> {
         let folder = fs_err::canonicalize(folder)?;
         let lock =
             fs_err::OpenOptions::new().append(true).create(true).open(folder.join(".lock"))?;
-        disk::lock(&lock, Access::Exclusive, folder.display())
+        disk::lock(&lock, Access::Exclusive, Some(&folder.to_string_lossy()))
             .hint("make the mirror on a file system with locks, and copy it from there")?;
         Ok(Self { folder, realiser, _lock: lock })
     }

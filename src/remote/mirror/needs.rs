@@ -69,7 +69,7 @@ impl File {
         match self {
             Self::Conda(_, package) => package.sha256,
             Self::Project(project) => project.sha256,
-            Self::Tarball(source) => source.sha256,
+            Self::Tarball(tarball) => tarball.sha256,
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! pubgrub keeps its early decisions and walks back through the versions of whatever clashes with
 //! them. pip instead lowers a dependency to keep its dependent new. To match, the solver starts again
-//! whenever it finds that it decided a dependency too early. The knowledge makes that cheap.
+//! whenever it finds that it decided a dependency too early. That costs no new request.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;

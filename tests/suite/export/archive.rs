@@ -117,4 +117,6 @@ fn another_platforms_code_is_never_run() {
     assert!(names_in_zip(&world, "a.zip").contains(&"bin/python".into()));
     assert!(!world.path("tmp/ran").exists());
     export("linux-ppc64le").fails().says("not for linux-ppc64le");
+    // It gets as far as the packages, which this mirror lacks.
+    export(other).args(["-p", "ray"]).fails().says("Fetching").says("cannot install");
 }

@@ -59,10 +59,13 @@ fn what_cannot_be_streamed_is_saved_first() {
         sizes_follow.write_all(text.as_bytes()).unwrap();
     }
     let run = || program("run", "1");
+    let mut wrong_local_crc = Carrier::Wheel.pack(&[run()]);
+    wrong_local_crc[14] ^= 1;
     // Twice where its start does not give it away.
     for (wheel, expected) in [
         (sizes_follow.finish().unwrap().into_inner(), 1),
         ([b"#!/bin/sh\n".to_vec(), Carrier::Wheel.pack(&[run()])].concat(), 1),
+        (wrong_local_crc, 2),
         (Carrier::Wheel.pack(&[program("real", "1"), symlink("run", "real")]), 2),
         (Carrier::Wheel.pack(&[run(), file("zeros", vec![0; 1 << 20])]), 2),
     ] {
@@ -90,4 +93,22 @@ fn a_sound_wheel_with_the_wrong_hash_leaves_nothing() {
     server.always(PATH, Fault::Body(Carrier::Wheel.pack(&[file("forged.py", "")])));
     world.mlpkg(["install"]).fails().says("wrong SHA-256");
     assert_eq!(find(&world, "forged.py"), Vec::<std::path::PathBuf>::new());
+}
+
+#[test]
+fn a_wheel_cannot_install_other_metadata_than_it_shows() {
+    let wheel = Carrier::Wheel.pack(&[file("a-1.data/purelib/a-1.dist-info/METADATA", "Name: b")]);
+    let world = Carrier::Wheel.world();
+    Carrier::Wheel.install(&world, &wheel).fails().says("would replace the wheel's metadata");
+}
+
+#[test]
+fn endless_headers_are_not_kept_in_memory() {
+    let folder = Item { name: "d".repeat(4000) + "/", ..file("", "") };
+    let zip = super::zip_of(&[folder]);
+    let header = &zip[..memchr::memmem::find(&zip, b"PK\x01\x02").unwrap()];
+    let headers = header.repeat(10_000);
+    let mut rest = headers.as_slice();
+    let outcome = mlpkg::formats::archive::stream_zip(&mut rest, 1 << 40, &mut |_, _| Ok(()));
+    assert_eq!((outcome.unwrap(), rest.len() > 1 << 20), (None, true));
 }

@@ -20,6 +20,8 @@ use crate::formats::relpath::RelPath;
 const MAX_RATIO: u64 = 20;
 /// The zip crate keeps what the headers say in memory, to compare it with the directory.
 const MAX_HEADER_BYTES: u64 = 32 << 20;
+/// Of the records after the directory, without and with Zip64. More could hide a second directory.
+const END_SIZES: [u64; 2] = [22, 98];
 const GIVE_UP: ZipResult<()> = Err(ZipError::UnsupportedArchive("it cannot be streamed"));
 
 /// Whether a zip that starts so is worth the try.
@@ -36,15 +38,18 @@ pub fn read(input: impl Read, size: u64, gate: &mut Gate) -> Result<Option<HashS
         room: size.saturating_mul(MAX_RATIO),
         unlisted: 0,
         last_listed: None,
+        readable_after_directory: 0,
         executables: HashSet::new(),
         failure: None,
     };
     let reader = ZipStreamReader::new(Rationed { input, readable });
     let outcome = reader.enforce_header_consistency(true).visit(&mut members);
+    let end_size = members.readable_after_directory.saturating_sub(readable.get());
+    let is_whole = outcome.is_ok() && END_SIZES.contains(&end_size);
     // Any other failure may be the stream's mistake, as when a symlink was taken for a file.
     match members.failure.filter(is_the_machines) {
         Some(failure) => Err(failure),
-        None => Ok(outcome.ok().map(|()| members.executables)),
+        None => Ok(is_whole.then_some(members.executables)),
     }
 }
 
@@ -77,6 +82,7 @@ struct Members<'a, 'g> {
     unlisted: usize,
     /// Where the member starts that it listed last.
     last_listed: Option<u64>,
+    readable_after_directory: u64,
     executables: HashSet<RelPath>,
     failure: Option<Error>,
 }
@@ -103,6 +109,7 @@ impl ZipStreamVisitor for Members<'_, '_> {
             return GIVE_UP;
         }
         (self.unlisted, self.last_listed) = (self.unlisted - 1, start);
+        self.readable_after_directory = self.readable.get();
         let (name, mode) = (member.name_raw(), member.unix_mode().unwrap_or_default());
         match (FileType::of(mode), checked_path(name)) {
             _ if name.ends_with(b"/") => false,

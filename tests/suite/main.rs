@@ -16,6 +16,7 @@ mod import;
 mod install;
 mod mirror;
 mod properties;
+mod released;
 mod resolve;
 mod sdist;
 mod seeing;

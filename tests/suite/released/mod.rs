@@ -1,0 +1,5 @@
+//! What users of a release rely on: object names, files on disk, options and JSON.
+//!
+//! A failure here means that a change reaches beyond the code, so it has to be made on purpose.
+
+mod object_names;

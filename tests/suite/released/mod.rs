@@ -2,4 +2,7 @@
 //!
 //! A failure here means that a change reaches beyond the code, so it has to be made on purpose.
 
+mod fixture;
+mod fixture_writer;
 mod object_names;
+mod upgrade;

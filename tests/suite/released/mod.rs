@@ -4,5 +4,8 @@
 
 mod fixture;
 mod fixture_writer;
+mod help;
+mod json_shapes;
 mod object_names;
+mod snapshots;
 mod upgrade;

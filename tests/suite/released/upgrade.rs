@@ -1,4 +1,6 @@
 //! Whoever upgrades keeps their lock, their builds, their team's cache and their trust.
+//!
+//! The builds cannot be redone, so "cannot build" here means that a derivation has changed.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;

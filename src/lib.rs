@@ -3,22 +3,33 @@
 //! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
 //! into environments, and a profile presents those to the user. `ARCHITECTURE.md` is the map.
 
+mod archive;
+mod binary;
 pub mod catalog;
 pub mod cli;
-pub mod disk;
+#[cfg(test)]
+mod damage;
 pub mod doctor;
 pub mod error;
 pub mod export;
 pub mod fetch;
-pub mod formats;
 pub mod import;
-pub mod parallel;
+mod lock;
+mod manifest;
+mod names;
+mod os;
+mod plan;
 pub mod profile;
+mod python;
 pub mod realise;
+mod recipes;
+mod released;
 pub mod remote;
 pub mod report;
 pub mod resolve;
-pub mod sandbox;
 pub mod secret;
 pub mod shell;
 pub mod store;
+mod text;
+
+pub use self::released::paths::{disk, formats, parallel, sandbox};

@@ -6,14 +6,15 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Catalog;
-use crate::disk::is_absent;
-use crate::formats::digest::Sha256;
-use crate::formats::lock::Pin;
-use crate::formats::manifest::Manifest;
-use crate::formats::project::Location;
-use crate::formats::relpath::RelPath;
-use crate::formats::source_recipe::SourceRecipe;
-use crate::formats::{folder, text};
+use crate::archive::folder;
+use crate::lock::Pin;
+use crate::manifest::Manifest;
+use crate::manifest::project::Location;
+use crate::names::digest::Sha256;
+use crate::names::relpath::RelPath;
+use crate::os::disk::is_absent;
+use crate::recipes::source_recipe::SourceRecipe;
+use crate::text;
 
 /// A patch holds lines of the files that it changes, in whatever encoding those have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

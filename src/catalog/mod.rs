@@ -17,11 +17,11 @@ pub use self::outline::{
 };
 pub use self::outliner::DEFAULT_CHANNEL;
 use crate::error::{Hint, closest};
-use crate::formats::lock::Pin;
-use crate::formats::recipe::Recipe;
-use crate::formats::relpath::RelPath;
-use crate::formats::source_recipe::SourceRecipe;
-use crate::formats::spec::PackageSpec;
+use crate::lock::Pin;
+use crate::names::relpath::RelPath;
+use crate::recipes::recipe::Recipe;
+use crate::recipes::source_recipe::SourceRecipe;
+use crate::recipes::spec::PackageSpec;
 
 static PKGS: Dir = include_dir!("$CARGO_MANIFEST_DIR/pkgs");
 
@@ -146,8 +146,8 @@ fn shipped_in<'a>(folder: &str) -> impl Iterator<Item = (&'a str, &'a str)> + us
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formats::lock::Lock;
-    use crate::formats::manifest::Manifest;
+    use crate::lock::Lock;
+    use crate::manifest::Manifest;
 
     #[test]
     fn every_shipped_recipe_parses() {

@@ -10,16 +10,16 @@ use uv_normalize::PackageName;
 use super::Catalog;
 use super::outliner::Outliner;
 use crate::error::Hint;
-use crate::formats::lock::{
+use crate::lock::{
     Closure, CondaPackage, Lock, Request, SdistMetadata, SourcePackage, channel_name, is_address,
 };
-use crate::formats::manifest::Manifest;
-use crate::formats::name::Name;
-use crate::formats::platform::Platform;
-use crate::formats::project::{Location, Settings};
-use crate::formats::recipe::{Recipe, Words};
-use crate::formats::source_recipe::SourceRecipe;
-use crate::formats::spec::PackageSpec;
+use crate::manifest::Manifest;
+use crate::manifest::project::{Location, Settings};
+use crate::names::name::Name;
+use crate::names::platform::Platform;
+use crate::recipes::recipe::{Recipe, Words};
+use crate::recipes::source_recipe::SourceRecipe;
+use crate::recipes::spec::PackageSpec;
 
 pub const MAIN: &str = "main";
 /// Both a closure and the recipe that fills it.

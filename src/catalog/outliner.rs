@@ -9,15 +9,15 @@ use uv_normalize::PackageName;
 use super::Catalog;
 use super::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted};
 use crate::error::Hint;
-use crate::formats::digest::short_hash;
-use crate::formats::lock::{Request, SdistMetadata, channel_name};
-use crate::formats::manifest::Manifest;
-use crate::formats::platform::{MajorMinor, Platform};
-use crate::formats::project::{Location, Settings};
-use crate::formats::recipe::{Recipe, Words};
-use crate::formats::source_recipe::{Build, SourceRecipe, System};
-use crate::formats::spec::PackageSpec;
-use crate::formats::wheel::parse_requirement;
+use crate::lock::{Request, SdistMetadata, channel_name};
+use crate::manifest::Manifest;
+use crate::manifest::project::{Location, Settings};
+use crate::names::digest::short_hash;
+use crate::names::platform::{MajorMinor, Platform};
+use crate::python::parse_requirement;
+use crate::recipes::recipe::{Recipe, Words};
+use crate::recipes::source_recipe::{Build, SourceRecipe, System};
+use crate::recipes::spec::PackageSpec;
 
 pub const DEFAULT_CHANNEL: &str = "conda-forge";
 /// Fixed, so that a lock does not depend on the machine that wrote it.

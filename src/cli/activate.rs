@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::hook::Caller;
-use crate::formats::name::ProfileName;
+use crate::names::name::ProfileName;
 use crate::profile::Choice;
 
 /// Use a profile in this shell, until `deactivate`

@@ -6,7 +6,7 @@ use indicatif::DecimalBytes;
 
 use super::{NetworkArgs, output};
 use crate::export::{Exporter, Format, Options, Subject, Summary, spark};
-use crate::formats::platform::Platform;
+use crate::names::platform::Platform;
 use crate::profile::Choice;
 use crate::report;
 use crate::store::Store;

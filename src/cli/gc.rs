@@ -3,11 +3,12 @@ use indicatif::DecimalBytes;
 use jiff::{Span, Timestamp, Zoned};
 
 use super::output;
-use crate::disk::remove_tree;
+use crate::export;
+use crate::fetch;
+use crate::os::disk::remove_tree;
 use crate::realise::logs;
 use crate::report::{self, count};
 use crate::store::Store;
-use crate::{export, fetch};
 
 /// Remove the objects that no generation and no running command uses
 #[derive(clap::Args)]

@@ -14,7 +14,7 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, si
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{ForkResult, fork};
 
-use crate::disk;
+use crate::os::disk;
 use crate::store::Store;
 
 /// The hidden subcommand that calls [`clean_up`].

@@ -4,11 +4,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::output::Format;
-use crate::formats::lock::Package;
-use crate::formats::manifest::Manifest;
+use crate::catalog;
+use crate::lock::Package;
+use crate::manifest::Manifest;
 use crate::profile::{Choice, Profile};
+use crate::report;
 use crate::store::Store;
-use crate::{catalog, report};
 
 /// List a profile's packages, or the profiles
 #[derive(clap::Args)]

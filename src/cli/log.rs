@@ -1,7 +1,7 @@
 use anyhow::Result;
 
-use crate::formats::spec::PackageSpec;
 use crate::realise::logs;
+use crate::recipes::spec::PackageSpec;
 use crate::store::Store;
 
 /// Print the log of a build

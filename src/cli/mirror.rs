@@ -5,11 +5,11 @@ use indicatif::DecimalBytes;
 
 use super::{NetworkArgs, output};
 use crate::fetch::local_folder;
-use crate::formats::shell::quote;
 use crate::profile::{Choice, Purpose};
 use crate::remote::mirror::{Mirror, Summary};
 use crate::report;
 use crate::store::Store;
+use crate::text::shell::quote;
 
 /// Save all that a lock needs in a folder, for machines with no network
 #[derive(clap::Args)]

@@ -43,10 +43,11 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::fetch::{Fetcher, Settings};
+use crate::os::sandbox;
 use crate::profile::Installer;
 use crate::realise::BuildOptions;
+use crate::remote;
 use crate::store::Store;
-use crate::{remote, sandbox};
 
 /// A hermetic package manager for ML stacks that needs no root
 #[derive(Parser)]

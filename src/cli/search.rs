@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::NetworkArgs;
 use super::output::Format;
 use crate::catalog::DEFAULT_CHANNEL;
-use crate::formats::platform::Platform;
+use crate::names::platform::Platform;
 use crate::profile::{self, Definition, Search};
 use crate::store::Store;
 

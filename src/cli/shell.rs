@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::hook::user_shell;
-use crate::formats::name::ProfileName;
+use crate::names::name::ProfileName;
 use crate::profile::Choice;
 use crate::shell;
 use crate::store::Store;

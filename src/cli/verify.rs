@@ -3,8 +3,9 @@ use anyhow::{Result, anyhow};
 use super::WorkArgs;
 use super::output::{self, Format};
 use crate::error::Hint;
+use crate::profile;
+use crate::report;
 use crate::store::Store;
-use crate::{profile, report};
 
 /// Check every file in the store against its hash
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@ use anyhow::{Result, anyhow};
 
 use super::output::{Format, Tree};
 use crate::error::{Hint, suggest};
-use crate::formats::lock::Closure;
+use crate::lock::Closure;
 use crate::profile::{Choice, Graph};
 use crate::store::Store;
 

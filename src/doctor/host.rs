@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use nix::sys::statvfs::{FsFlags, statvfs};
 
 use super::Finding;
-use crate::sandbox;
+use crate::os::sandbox;
 use crate::store::Store;
 
 /// About what one GPU stack takes.

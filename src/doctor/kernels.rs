@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::libraries::Prefix;
 use super::table::Table;
 use super::{Finding, Machine};
-use crate::disk::map_file;
-use crate::formats::fatbin::{Architecture, Card, Kernels, Support};
-use crate::formats::relpath::RelPath;
+use crate::binary::fatbin::{Architecture, Card, Kernels, Support};
+use crate::names::relpath::RelPath;
+use crate::os::disk::map_file;
 use crate::report;
 
 const TOPIC: &str = "kernels";

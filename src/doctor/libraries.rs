@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Finding;
-use crate::formats::elf::Elf;
-use crate::formats::listing::Entry;
-use crate::formats::object_name::ObjectName;
-use crate::formats::platform::MajorMinor;
-use crate::formats::relpath::RelPath;
+use crate::binary::elf::Elf;
+use crate::names::object_name::ObjectName;
+use crate::names::platform::MajorMinor;
+use crate::names::relpath::RelPath;
 use crate::profile::Profile;
 use crate::realise::linkage::{self, Linkage, Needs};
 use crate::store::Store;
+use crate::store::listing::Entry;
 
 /// From this glibc on, `dlopen` refuses a library that asks for an executable stack.
 const STRICT_ABOUT_STACKS: MajorMinor = MajorMinor(2, 41);

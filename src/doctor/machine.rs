@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::Finding;
 use super::table::Table;
 use super::version::Version;
-use crate::formats::fatbin::Card;
-use crate::formats::platform::MajorMinor;
+use crate::binary::fatbin::Card;
+use crate::names::platform::MajorMinor;
+use crate::os::host;
 use crate::profile::driver::Driver;
-use crate::profile::host;
 
 #[derive(clap::Args)]
 pub struct Described {

@@ -20,10 +20,10 @@ use self::libraries::Prefix;
 pub use self::machine::{Described, Machine};
 use self::table::Table;
 use self::toolkit::Toolkit;
+use crate::binary::fatbin::Kernels;
 use crate::catalog::{DRIVER_STUB, MAIN};
-use crate::formats::fatbin::Kernels;
-use crate::formats::name::ProfileName;
-use crate::formats::relpath::RelPath;
+use crate::names::name::ProfileName;
+use crate::names::relpath::RelPath;
 use crate::profile::Profile;
 use crate::store::Store;
 

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::version::Version;
+use crate::binary::fatbin::Card;
 use crate::catalog;
-use crate::formats::fatbin::Card;
-use crate::formats::platform::MajorMinor;
+use crate::names::platform::MajorMinor;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

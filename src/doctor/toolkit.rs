@@ -8,7 +8,7 @@ use super::table::Table;
 use super::version::Version;
 use super::{Finding, Machine};
 use crate::catalog::{MAIN, serves};
-use crate::formats::lock::Closure;
+use crate::lock::Closure;
 use crate::profile::driver;
 
 pub struct Toolkit {

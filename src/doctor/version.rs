@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 
-use crate::formats::serde_as_text;
+use crate::names::serde_as_text;
 
 /// Numbers between dots. It prints as it was written, because drivers have names like 450.80.02.
 #[derive(Clone, Debug)]

@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow};
 
 use super::files::{Content, Files};
 use crate::error::Hint;
-use crate::formats::listing::Entry;
-use crate::formats::platform::{MajorMinor, Platform};
+use crate::names::platform::{MajorMinor, Platform};
 use crate::realise::linkage::{self, Linkage};
+use crate::store::listing::Entry;
 
 /// The machines that an export is for.
 pub struct Hosts {

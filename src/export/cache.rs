@@ -10,9 +10,9 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::disk::{WRITE_BEHIND, if_present, start_writing_out, temporary_beside, touch};
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
+use crate::names::digest::Blake3;
+use crate::os::disk::{WRITE_BEHIND, if_present, start_writing_out, temporary_beside, touch};
 use crate::store::Store;
 
 const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";

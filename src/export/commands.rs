@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::files::{self, Content, Files, Item};
 use super::python::INTERPRETER;
 use super::sh::{self, ROOT};
-use crate::formats::relpath::RelPath;
-use crate::formats::shebang::Script;
-use crate::formats::variables::{Value, Variables};
+use crate::binary::shebang::Script;
+use crate::names::relpath::RelPath;
 use crate::realise::commands::{Command, Commands};
 use crate::realise::merge::real_path;
+use crate::recipes::variables::{Value, Variables};
 
 const VARIABLES: &str = ".mlpkg/variables.sh";
 

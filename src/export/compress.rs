@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 
 use super::deflate;
-use crate::parallel::Pipeline;
+use crate::os::parallel::Pipeline;
 
 /// Ends a deflate stream: an empty final block.
 pub const DEFLATE_END: [u8; 2] = [3, 0];

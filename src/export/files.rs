@@ -9,11 +9,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::formats::digest::Blake3;
-use crate::formats::elf::Elf;
-use crate::formats::listing::{self, Entry};
-use crate::formats::placeholder::{self, Mode};
-use crate::formats::relpath::RelPath;
+use crate::binary::elf::Elf;
+use crate::binary::placeholder::{self, Mode};
+use crate::names::digest::Blake3;
+use crate::names::relpath::RelPath;
+use crate::store::listing::{self, Entry};
 use crate::store::{copy_buffers, read_checked};
 
 /// The package of the files that mlpkg adds.

@@ -4,14 +4,14 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::files::{self, Content, Files, Item, Stored};
-use crate::formats::elf::Elf;
-use crate::formats::export_rules::{ExportRules, PathPattern};
-use crate::formats::listing::Entry;
-use crate::formats::object_name::ObjectName;
-use crate::formats::relpath::RelPath;
+use crate::binary::elf::Elf;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
 use crate::realise::bytecode;
 use crate::realise::merge::{MemberEntry, Merged, real_path};
+use crate::recipes::export_rules::{ExportRules, PathPattern};
 use crate::store::Store;
+use crate::store::listing::Entry;
 
 /// What only compilers, readers and test runners need. Folders called `test` stay, because
 /// TensorFlow and Django import theirs.

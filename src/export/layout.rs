@@ -2,7 +2,7 @@
 
 use super::sh::ROOT;
 use crate::catalog::{ClosureOutline, MAIN};
-use crate::formats::recipe::{Recipe, Words};
+use crate::recipes::recipe::{Recipe, Words};
 
 /// Empty, or with a leading `/`.
 pub fn folder_of(closure: &str) -> String {

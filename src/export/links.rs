@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::files::{self, Content, Files, Item, some_of};
 use super::python::INTERPRETER;
 use super::sh;
-use crate::formats::elf;
-use crate::formats::listing::Entry;
-use crate::formats::relpath::RelPath;
+use crate::binary::elf;
+use crate::names::relpath::RelPath;
 use crate::realise::linkage::is_link_time_only;
 use crate::realise::merge::real_path;
 use crate::report;
+use crate::store::listing::Entry;
 
 /// Below this size a copy is better than anything clever.
 const LARGE: u64 = 256 << 10;

@@ -10,11 +10,11 @@ use super::prefix::Prefix;
 use super::sh::ROOT;
 use super::{Options, Subject, commands};
 use crate::catalog::{ClosureOutline, MAIN, Role, serves};
-use crate::formats::platform::MajorMinor;
-use crate::formats::relpath::RelPath;
-use crate::formats::variables::{Value, Variables};
+use crate::names::platform::MajorMinor;
+use crate::names::relpath::RelPath;
 use crate::realise::linkage::Linkage;
 use crate::realise::{Realiser, activation};
+use crate::recipes::variables::{Value, Variables};
 use crate::report;
 
 pub struct Plan {

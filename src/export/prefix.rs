@@ -9,15 +9,15 @@ use super::files::{Content, Files, Item};
 use super::layout::{files_folder, recipe_words, top_of, words};
 use super::{Options, Subject, commands, gather, links, python, relocate};
 use crate::catalog::{ClosureOutline, Role};
-use crate::formats::export_rules::ExportRules;
-use crate::formats::object_name::ObjectName;
-use crate::formats::recipe::Recipe;
-use crate::formats::relpath::RelPath;
-use crate::formats::variables::Variables;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
 use crate::realise::Realiser;
 use crate::realise::commands::{self as offered, Commands};
 use crate::realise::linkage::Linkage;
 use crate::realise::merge::{Merged, Python};
+use crate::recipes::export_rules::ExportRules;
+use crate::recipes::recipe::Recipe;
+use crate::recipes::variables::Variables;
 use crate::store::Store;
 
 pub struct Prefix<'a> {

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::files::{self, Content, Files, Item};
 use super::sh;
-use crate::formats::relpath::RelPath;
-use crate::formats::variables::{Value, Variables};
+use crate::names::relpath::RelPath;
 use crate::realise::IGNORE_USER_SITE;
 use crate::realise::merge::{Python, SITE_PACKAGES, real_path};
+use crate::recipes::variables::{Value, Variables};
 use crate::store::MODIFIED;
 
 pub const INTERPRETER: &str = "bin/python";

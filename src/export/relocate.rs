@@ -6,11 +6,11 @@ use rayon::prelude::*;
 
 use super::files::{Content, Files, NOWHERE, Stored};
 use super::{sh, shell_script};
-use crate::formats::export_rules::ExportRules;
-use crate::formats::placeholder::{self, Mode, Placeholder};
-use crate::formats::relpath::RelPath;
-use crate::formats::shebang::Script;
-use crate::formats::shell::quote;
+use crate::binary::placeholder::{self, Mode, Placeholder};
+use crate::binary::shebang::Script;
+use crate::names::relpath::RelPath;
+use crate::recipes::export_rules::ExportRules;
+use crate::text::shell::quote;
 
 /// Returns the scripts that still name a prefix, where it cannot be rewritten.
 /// There are none if `place` says where the files will be, as in an image.

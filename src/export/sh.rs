@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::formats::relpath::RelPath;
-use crate::formats::shebang::Script;
-use crate::formats::shell::quote;
-use crate::formats::variables::{Value, Variables};
+use crate::binary::shebang::Script;
+use crate::names::relpath::RelPath;
+use crate::recipes::variables::{Value, Variables};
+use crate::text::shell::quote;
 
 /// Stands for the export's folder in variables and arguments, until they are written out.
 pub const ROOT: &str = "/mlpkg-export-root";

@@ -1,6 +1,6 @@
 //! Reads enough of sh's quoting to put a variable where a script names its prefix.
 
-use crate::formats::placeholder;
+use crate::binary::placeholder;
 
 const EXPANSION: &[u8] = b"${mlpkg_root}";
 

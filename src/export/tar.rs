@@ -9,7 +9,7 @@ use tar::{Builder, EntryType, Header};
 use super::compress::{Codec, GZIP_HEADER, gzip_end};
 use super::files::{Content, Files, Item};
 use super::write::{Container, Group};
-use crate::formats::relpath::{RelPath, folders_above};
+use crate::names::relpath::{RelPath, folders_above};
 use crate::store::MODIFIED;
 
 const BLOCK_SIZE: u64 = 512;

@@ -12,10 +12,11 @@ use serde::de::DeserializeOwned;
 use super::REVISION;
 use super::cache::Cache;
 use super::files::{Content, Files, OWN_PACKAGE};
-use crate::disk::{persist, temporary_beside};
-use crate::formats::digest::Blake3;
-use crate::formats::relpath::RelPath;
-use crate::{parallel, report};
+use crate::names::digest::Blake3;
+use crate::names::relpath::RelPath;
+use crate::os::disk::{persist, temporary_beside};
+use crate::os::parallel;
+use crate::report;
 
 /// The files of one package, sorted.
 pub type Group<'a> = [(&'a RelPath, &'a Content)];

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use super::compress::{Chunk, Codec, Compressor, DEFLATE_END};
 use super::files::{Content, Files, some_of};
 use super::write::{Container, Group};
-use crate::formats::relpath::RelPath;
-use crate::formats::zip_writer::{self, Member};
+use crate::archive::zip_writer::{self, Member};
+use crate::names::relpath::RelPath;
 use crate::report;
 use crate::store::MODIFIED;
 

@@ -15,9 +15,9 @@ use super::resume::Resumable;
 use super::transport::{Retries, Transport};
 use super::{Fetcher, local_folder, redacted, upload, urls};
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
-use crate::formats::object_name::ObjectName;
-use crate::formats::signing::{PublicKey, SecretKey};
+use crate::names::digest::Blake3;
+use crate::names::object_name::ObjectName;
+use crate::names::signing::{PublicKey, SecretKey};
 
 const FORMAT: u32 = 1;
 const FORMAT_FILE: &str = "mlpkg-cache";

@@ -19,8 +19,8 @@ use super::index_form::Form;
 use super::redacted;
 use super::transport::{Reply, Retries, Transport, local_path};
 use super::urls::{is_remote, mask_secrets, restore_token};
-use crate::disk;
-use crate::formats::digest::Blake3;
+use crate::names::digest::Blake3;
+use crate::os::disk;
 
 pub(super) struct Cache {
     folder: PathBuf,

@@ -11,7 +11,7 @@ use super::redacted;
 use super::remote_zip::MAX_METADATA_BYTES;
 use super::resume::Resumable;
 use crate::error::Hint;
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 /// Enough of a body to tell a web page from a package.
 const SNIFFED_BYTES: usize = 512;

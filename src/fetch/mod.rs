@@ -43,7 +43,7 @@ use self::resume::Resumable;
 use self::substituter::Substituter;
 use self::transport::Transport;
 use crate::error::Hint;
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 /// Blocks, and is meant to be shared between threads.
 pub struct Fetcher {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use url::Url;
 
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProjectFile {

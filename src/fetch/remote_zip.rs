@@ -13,7 +13,7 @@ use super::resume::Resumable;
 use super::transport::{Transport, local_path};
 use super::urls::is_remote;
 use super::{Fetcher, redacted};
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 /// Usually enough for a zip's directory and the metadata just before it.
 const WINDOW: u64 = 256 << 10;

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use super::{BinaryCache, Fetcher};
-use crate::formats::derivation::Derivation;
-use crate::formats::object_name::ObjectName;
-use crate::formats::signing::PublicKey;
+use crate::names::object_name::ObjectName;
+use crate::names::signing::PublicKey;
+use crate::plan::derivation::Derivation;
 use crate::report;
 
 pub(super) struct Substituter {

@@ -11,7 +11,7 @@ use url::Url;
 use super::redacted;
 use super::transport::Transport;
 use super::urls::is_remote;
-use crate::disk;
+use crate::os::disk;
 
 const TEMPORARY: &str = ".mlpkg-upload-";
 /// The writer may be on another host, so only age tells that it has died.

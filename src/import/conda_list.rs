@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 
 use super::{DEFAULT_CHANNEL, Import, left_out, without_comment};
 use crate::error::Hint;
-use crate::formats::spec::PackageSpec;
 use crate::profile::Requirement;
+use crate::recipes::spec::PackageSpec;
 
 const EXPLICIT: &str = "@EXPLICIT";
 const ARCHIVES: [&str; 2] = [".conda", ".tar.bz2"];

@@ -9,7 +9,7 @@ use serde_yaml::{Mapping, Value};
 
 use super::{DEFAULT_CHANNEL, Import, left_out};
 use crate::error::{Hint, closest};
-use crate::formats::spec::PackageSpec;
+use crate::recipes::spec::PackageSpec;
 
 const KEYS: [&str; 6] = ["name", "channels", "dependencies", "variables", "platforms", "prefix"];
 /// The vendor's channels, which conda knows by an alias and which have terms of their own.

@@ -17,14 +17,15 @@ use self::projects::Projects;
 use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::Hint;
 use crate::fetch::Settings;
-use crate::formats::lock::channel_name;
-use crate::formats::manifest::TOKEN_ADVICE;
-use crate::formats::name::VariableName;
-use crate::formats::platform::Platform;
-use crate::formats::spec::PackageSpec;
-use crate::formats::text;
+use crate::lock::channel_name;
+use crate::manifest::TOKEN_ADVICE;
+use crate::names::name::VariableName;
+use crate::names::platform::Platform;
 use crate::profile::{Editor, Entry, Section};
-use crate::{report, secret};
+use crate::recipes::spec::PackageSpec;
+use crate::report;
+use crate::secret;
+use crate::text;
 
 /// All that a file, and those that it includes, ask for.
 pub struct Import<'a> {

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail};
 use uv_normalize::PackageName;
 
 use super::left_out;
-use crate::formats::platform::{MajorMinor, Platform};
-use crate::formats::spec::PackageSpec;
-use crate::formats::wheel::parse_requirement;
+use crate::names::platform::{MajorMinor, Platform};
 use crate::profile::{Entry, Origin, Requirement, Section};
-use crate::resolve::pypi::Target;
+use crate::python::Target;
+use crate::python::parse_requirement;
+use crate::recipes::spec::PackageSpec;
 
 /// Stands for whichever Python is the newest.
 const NEWEST_PYTHON: &str = "3.999";

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{Import, drop_login, left_out, read_text, without_comment, without_login};
 use crate::error::{Hint, closest};
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 use crate::profile::{Origin, Requirement};
 use crate::report;
 

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::definition::lock_path;
 use super::{Definition, Difference, Editor, Entry, Installer, Profile, Section, graph};
-use crate::disk::{if_present, write_atomically};
 use crate::error::{Hint, suggest};
-use crate::formats::lock::Lock;
-use crate::formats::name::{Name, ProfileName};
-use crate::formats::text;
+use crate::lock::Lock;
+use crate::names::name::{Name, ProfileName};
+use crate::os::disk::{if_present, write_atomically};
 use crate::report;
 use crate::resolve::Update;
+use crate::text;
 
 /// The caller holds the profile's lock from reading the definition until the change is done.
 pub struct Change<'a> {

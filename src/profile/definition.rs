@@ -6,17 +6,17 @@ use anyhow::{Context, Result};
 
 use super::{LOCK, MANIFEST, Profile, RECIPES};
 use crate::catalog::{self, Catalog, Outline};
-use crate::disk::{if_present, write_atomically};
 use crate::error::{Hint, UnknownNames};
 use crate::fetch::Fetcher;
-use crate::formats::lock::Lock;
-use crate::formats::manifest::Manifest;
-use crate::formats::mistake::line_of_entry;
-use crate::formats::platform::Platform;
-use crate::formats::text;
+use crate::lock::Lock;
+use crate::manifest::Manifest;
+use crate::names::platform::Platform;
+use crate::os::disk::{if_present, write_atomically};
 use crate::realise::{BuildOptions, Realiser};
 use crate::resolve::{Resolver, Update};
 use crate::store::Store;
+use crate::text;
+use crate::text::mistake::line_of_entry;
 
 pub struct Definition {
     pub text: String,

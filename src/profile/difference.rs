@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::catalog::MAIN;
-use crate::formats::lock::{self, Closure, Lock};
-use crate::formats::platform::Platform;
+use crate::lock::{self, Closure, Lock};
+use crate::names::platform::Platform;
 use crate::report;
 
 const MAX_LISTED_ADDITIONS: usize = 15;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{DRIVER_STUB, Environ, Profile};
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
+use crate::names::digest::Blake3;
 use crate::realise::linkage;
 use crate::report;
 use crate::store::Store;

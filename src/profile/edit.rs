@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use toml_edit::{Document, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::{Entry, Section, host};
-use crate::formats::platform::{MajorMinor, Platform};
+use super::{Entry, Section};
+use crate::names::platform::{MajorMinor, Platform};
+use crate::os::host;
 use crate::report;
 
 /// A new manifest asks for no more than this, so that its lock serves older machines too.

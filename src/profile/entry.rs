@@ -9,8 +9,8 @@ use uv_normalize::PackageName;
 
 use super::Requirement;
 use crate::error::{Hint, closest};
-use crate::formats::shell::quote;
-use crate::formats::spec::PackageSpec;
+use crate::recipes::spec::PackageSpec;
+use crate::text::shell::quote;
 
 const PREFIXES: [&str; 4] = ["profile", "pypi", "source", "tool"];
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use uv_normalize::PackageName;
 
-use crate::formats::lock::{Closure, Lock, Package};
+use crate::lock::{Closure, Lock, Package};
 
 pub struct Graph<'a> {
     closure: &'a Closure,

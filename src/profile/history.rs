@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::Profile;
 use crate::error::{Hint, suggest};
-use crate::formats::name::ProfileName;
+use crate::names::name::ProfileName;
 use crate::store::Store;
 
 /// Switches to generation `to`, or else to the one before the current one, and returns it.

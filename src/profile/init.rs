@@ -6,11 +6,11 @@ use anyhow::{Result, anyhow};
 
 use super::{Definition, Editor, Profile};
 use crate::catalog::{self, Catalog};
-use crate::disk::{is_absent, write_atomically};
 use crate::error::Hint;
-use crate::formats::lock::Lock;
-use crate::formats::manifest::Manifest;
-use crate::formats::name::ProfileName;
+use crate::lock::Lock;
+use crate::manifest::Manifest;
+use crate::names::name::ProfileName;
+use crate::os::disk::{is_absent, write_atomically};
 use crate::store::Store;
 
 impl Definition {

@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 
-use super::{
-    DRIVER_STUB, Definition, LOCK, MANIFEST, Profile, RECIPES, RECORD, Record, driver, host,
-};
+use super::{DRIVER_STUB, Definition, LOCK, MANIFEST, Profile, RECIPES, RECORD, Record, driver};
 use crate::fetch::Fetcher;
-use crate::formats::digest::Blake3;
-use crate::formats::name::ProfileName;
-use crate::formats::object_name::ObjectName;
-use crate::formats::platform::Platform;
-use crate::formats::relpath::RelPath;
+use crate::names::digest::Blake3;
+use crate::names::name::ProfileName;
+use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
+use crate::names::relpath::RelPath;
+use crate::os::host;
+use crate::realise;
+use crate::report;
 use crate::store::Store;
-use crate::{realise, report};
 
 #[derive(Clone, Copy)]
 pub struct Installer<'a> {

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Profile;
-use crate::formats::name::{ProfileName, VariableName};
-use crate::formats::variables::{Value, Variables};
+use crate::names::name::{ProfileName, VariableName};
+use crate::recipes::variables::{Value, Variables};
 
 const RECORD_VARIABLE: &str = "MLPKG_OVERLAY";
 const PATH_IF_UNSET: &str = "/usr/bin:/bin";

@@ -9,11 +9,11 @@ use super::Definition;
 use super::select::nearest_manifest;
 use crate::catalog::Outline;
 use crate::fetch::Fetcher;
-use crate::formats::manifest::{Manifest, Package};
-use crate::formats::object_name::ObjectName;
-use crate::formats::platform::Platform;
-use crate::formats::spec::PackageSpec;
+use crate::manifest::{Manifest, Package};
+use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
 use crate::realise::{BuildOptions, Job, Realiser};
+use crate::recipes::spec::PackageSpec;
 use crate::resolve::Update;
 use crate::store::Store;
 

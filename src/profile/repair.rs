@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow};
 
 use super::{Definition, Installer, LOCK, MANIFEST, Profile, RECIPES, RECORD};
 use crate::error::Hint;
-use crate::formats::listing::Kind;
-use crate::formats::name::ProfileName;
-use crate::formats::object_name::ObjectName;
+use crate::names::name::ProfileName;
+use crate::names::object_name::ObjectName;
 use crate::report;
+use crate::store::listing::Kind;
 use crate::store::{Damage, Fault, Generation, Store};
 
 /// Returns how many objects were checked, and what is wrong with them or with a generation.

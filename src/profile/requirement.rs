@@ -10,10 +10,10 @@ use uv_pep508::VersionOrUrl;
 
 use super::{Entry, Section};
 use crate::error::Hint;
-use crate::formats::digest::Sha256;
-use crate::formats::relpath::RelPath;
-use crate::formats::text;
-use crate::formats::wheel::{SDIST_SUFFIXES, parse_requirement};
+use crate::names::digest::Sha256;
+use crate::names::relpath::RelPath;
+use crate::python::{SDIST_SUFFIXES, parse_requirement};
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {

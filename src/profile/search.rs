@@ -10,11 +10,11 @@ use uv_normalize::PackageName;
 use crate::catalog::{self, Catalog};
 use crate::error::{Hint, suggest};
 use crate::fetch::Fetcher;
-use crate::formats::manifest::Manifest;
-use crate::formats::platform::Platform;
-use crate::formats::source_recipe::SourceRecipe;
-use crate::formats::spec::PackageSpec;
-use crate::formats::wheel::{WheelName, sdist_version};
+use crate::manifest::Manifest;
+use crate::names::platform::Platform;
+use crate::python::{WheelName, sdist_version};
+use crate::recipes::source_recipe::SourceRecipe;
+use crate::recipes::spec::PackageSpec;
 use crate::report;
 
 /// Each may cost a request, and `lib` is in thousands of names.
@@ -63,7 +63,7 @@ impl Search<'_> {
     }
 
     fn channel_names(&self) -> String {
-        let names = self.channels.iter().map(|it| crate::formats::lock::channel_name(it));
+        let names = self.channels.iter().map(|it| crate::lock::channel_name(it));
         names.collect::<Vec<_>>().join(", ")
     }
 

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use super::{ACTIVE_VARIABLE, Definition, MANIFEST, Profile};
-use crate::disk::is_absent;
+use crate::catalog;
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
-use crate::formats::name::ProfileName;
-use crate::formats::{manifest, text};
+use crate::manifest;
+use crate::names::digest::Blake3;
+use crate::names::name::ProfileName;
+use crate::os::disk::is_absent;
+use crate::report;
 use crate::store::Store;
-use crate::{catalog, report};
+use crate::text;
 
 /// What the user said.
 #[derive(Clone, Debug, Default, clap::Args)]

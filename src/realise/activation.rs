@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::disk::is_absent;
 use crate::error::Hint;
-use crate::formats::name::VariableName;
-use crate::formats::variables::{Value, Variables};
+use crate::names::name::VariableName;
+use crate::os::disk::is_absent;
+use crate::recipes::variables::{Value, Variables};
 use crate::report;
 
 const HOST_PATH: [&str; 2] = ["/usr/bin", "/bin"];

@@ -9,10 +9,10 @@ use rayon::prelude::*;
 
 use super::merge::SITE_PACKAGES;
 use crate::error::Hint;
-use crate::formats::derivation::{Derivation, Step};
-use crate::formats::listing::Listing;
-use crate::formats::object_name::ObjectName;
-use crate::formats::relpath::RelPath;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
+use crate::plan::derivation::{Derivation, Step};
+use crate::store::listing::Listing;
 use crate::store::{Draft, MODIFIED};
 
 pub const REVISION: u32 = 1;

@@ -6,9 +6,9 @@ use std::fmt::Write;
 use anyhow::{Result, anyhow};
 
 use crate::error::Hint;
-use crate::formats::listing::{Entry, Listing};
-use crate::formats::recipe::{Recipe, Words};
-use crate::formats::shell::quote;
+use crate::recipes::recipe::{Recipe, Words};
+use crate::store::listing::{Entry, Listing};
+use crate::text::shell::quote;
 
 /// Commands by the name that the user types.
 pub type Commands = BTreeMap<String, Command>;

@@ -8,10 +8,11 @@ use rayon::prelude::*;
 use super::Realiser;
 use super::bytecode::{self, Compiler};
 use super::merge::Compiled;
-use crate::formats::listing::{Header, Kind, Listing};
-use crate::formats::object_name::ObjectName;
+use crate::names::object_name::ObjectName;
+use crate::os::parallel;
+use crate::report;
+use crate::store::listing::{Header, Kind, Listing};
 use crate::store::{copy_buffers, read_checked};
-use crate::{parallel, report};
 
 impl Realiser<'_> {
     /// For each member that has modules. `python` is the member that `compiler` comes from.

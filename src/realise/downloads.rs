@@ -9,8 +9,8 @@ use uv_normalize::PackageName;
 use super::Realiser;
 use crate::catalog::ClosureOutline;
 use crate::fetch::Download;
-use crate::formats::digest::Sha256;
-use crate::formats::lock::CondaPackage;
+use crate::lock::CondaPackage;
+use crate::names::digest::Sha256;
 
 impl Realiser<'_> {
     pub fn download_conda(

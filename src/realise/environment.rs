@@ -8,10 +8,10 @@ use super::bytecode::{self, Compiler};
 use super::merge::{MemberEntry, Merged, Python, SITE_PACKAGES};
 use super::{Member, Realiser};
 use crate::error::Hint;
-use crate::formats::listing::{Entry, Header, Kind, MergeSpec, PrefixPlace};
-use crate::formats::object_name::ObjectName;
-use crate::formats::relpath::RelPath;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
 use crate::report;
+use crate::store::listing::{Entry, Header, Kind, MergeSpec, PrefixPlace};
 use crate::store::{Draft, Store};
 
 /// Must go up with the revision of bytecode, which an environment's name does not otherwise cover.

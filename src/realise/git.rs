@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::error::Hint;
-use crate::formats::name::Commit;
+use crate::names::name::Commit;
 
 /// Checks `rev` of `url` out into the empty `folder`, with its submodules, and returns its commit.
 pub fn checkout(url: &str, rev: &str, folder: &Path) -> Result<Commit> {

@@ -7,10 +7,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::merge::real_path;
-use crate::formats::elf::Elf;
-use crate::formats::listing::Entry;
-use crate::formats::platform::{MajorMinor, Platform};
-use crate::formats::relpath::RelPath;
+use crate::binary::elf::Elf;
+use crate::names::platform::{MajorMinor, Platform};
+use crate::names::relpath::RelPath;
+use crate::store::listing::Entry;
 
 const GLIBC: [&str; 12] = [
     "libc.so.6",

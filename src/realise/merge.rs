@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap, btree_map};
 use anyhow::{Context, Result, anyhow};
 
 use super::bytecode;
+use crate::binary::placeholder::Placeholder;
 use crate::error::Hint;
-use crate::formats::listing::{Entry, Kind, Listing};
-use crate::formats::object_name::ObjectName;
-use crate::formats::placeholder::Placeholder;
-use crate::formats::relpath::{RelPath, folders_above};
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::{RelPath, folders_above};
+use crate::store::listing::{Entry, Kind, Listing};
 
 /// In a Python package, stands for the closure's `lib/pythonX.Y/site-packages`.
 pub const SITE_PACKAGES: &str = "site-packages";

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::Realiser;
 use crate::fetch::Receiver;
-use crate::formats::derivation::Derivation;
-use crate::formats::listing::Header;
-use crate::formats::object_name::ObjectName;
+use crate::names::object_name::ObjectName;
+use crate::plan::derivation::Derivation;
+use crate::store::listing::Header;
 use crate::store::{Draft, Store};
 
 impl Realiser<'_> {

@@ -9,16 +9,18 @@ use anyhow::{Context, Result};
 use super::plan::{Method, Planned};
 use super::unpack_wheel::{self, Extracted};
 use super::{Realiser, unpack_conda};
+use crate::archive;
+use crate::binary::elf::{self, Elf};
 use crate::catalog::ClosureOutline;
 use crate::fetch::Download;
-use crate::formats::derivation::{Derivation, Step};
-use crate::formats::elf::{self, Elf};
-use crate::formats::listing::Header;
-use crate::formats::lock::{Closure, Wheel};
-use crate::formats::object_name::ObjectName;
-use crate::formats::{archive, wheel};
+use crate::lock::{Closure, Wheel};
+use crate::names::object_name::ObjectName;
+use crate::os::parallel;
+use crate::plan::derivation::{Derivation, Step};
+use crate::python;
+use crate::report;
+use crate::store::listing::Header;
 use crate::store::{Draft, Store};
-use crate::{parallel, report};
 
 /// A package of a closure, and its object.
 #[derive(Clone, Debug)]
@@ -80,7 +82,7 @@ impl Realiser<'_> {
                 let extracted = self.extract_wheel(outline, wheel, label, draft)?;
                 unpack_wheel::install(
                     extracted,
-                    wheel::only_python(&wheel.file).as_deref(),
+                    python::only_python(&wheel.file).as_deref(),
                     &[],
                     draft,
                 )

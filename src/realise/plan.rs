@@ -7,10 +7,10 @@ use uv_normalize::PackageName;
 
 use super::{Job, Realiser, unpack_conda, unpack_wheel};
 use crate::catalog::ClosureOutline;
-use crate::formats::derivation::{Derivation, Step};
-use crate::formats::digest::Sha256;
-use crate::formats::lock::{Closure, CondaPackage, Wheel};
-use crate::formats::wheel;
+use crate::lock::{Closure, CondaPackage, Wheel};
+use crate::names::digest::Sha256;
+use crate::plan::derivation::{Derivation, Step};
+use crate::python;
 
 /// One package, and how its object is made.
 pub struct Planned<'a> {
@@ -74,7 +74,7 @@ impl Realiser<'_> {
         file: &str,
         sha256: Sha256,
     ) -> Result<Derivation> {
-        let step = Step::UnpackWheel { sha256, python: wheel::only_python(file) };
+        let step = Step::UnpackWheel { sha256, python: python::only_python(file) };
         Ok(Derivation {
             label: format!("{project}-{version}"),
             revision: unpack_wheel::REVISION,

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 
 use super::linkage;
-use crate::formats::elf::{self, Elf};
-use crate::formats::relpath::RelPath;
+use crate::binary::elf::{self, Elf};
+use crate::names::relpath::RelPath;
 use crate::store::Draft;
 
 /// Lets the file at `path`, which will be at `place` in a prefix, find that prefix's libraries and

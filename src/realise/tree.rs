@@ -8,15 +8,15 @@ use super::commands::{self, Commands};
 use super::{Member, Realiser, activation, merge_spec};
 use crate::catalog::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role};
 use crate::error::Hint;
-use crate::formats::listing::{Header, Kind, Listing, PrefixPlace};
-use crate::formats::lock::Lock;
-use crate::formats::manifest::Manifest;
-use crate::formats::object_name::ObjectName;
-use crate::formats::recipe::{Recipe, Words};
-use crate::formats::relpath::RelPath;
-use crate::formats::variables::Variables;
+use crate::lock::Lock;
+use crate::manifest::Manifest;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
+use crate::recipes::recipe::{Recipe, Words};
+use crate::recipes::variables::Variables;
 use crate::report;
 use crate::store::Draft;
+use crate::store::listing::{Header, Kind, Listing, PrefixPlace};
 
 pub const REVISION: u32 = 1;
 

@@ -9,12 +9,12 @@ use rattler_conda_types::package::{FileMode, HasPrefix, PackageFile, PathsJson};
 use serde::Deserialize;
 
 use super::{bytecode, unpack_wheel};
-use crate::formats::archive::{self, Entry};
-use crate::formats::listing::{Header, Kind};
-use crate::formats::placeholder::{Mode, Placeholder};
-use crate::formats::relpath::RelPath;
-use crate::formats::wheel::EntryPoint;
+use crate::archive::{self, Entry};
+use crate::binary::placeholder::{Mode, Placeholder};
+use crate::names::relpath::RelPath;
+use crate::python::EntryPoint;
 use crate::store::Draft;
+use crate::store::listing::{Header, Kind};
 
 pub const REVISION: u32 = 1;
 

@@ -7,14 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::merge::{PYTHON_INCLUDE, SITE_PACKAGES};
 use super::{bytecode, search_path};
-use crate::disk::map_file;
-use crate::formats::archive;
-use crate::formats::listing::{Header, Kind};
-use crate::formats::placeholder::{OWN_PREFIX, Placeholder};
-use crate::formats::relpath::RelPath;
-use crate::formats::shebang::Script;
-use crate::formats::wheel::{self, EntryPoint};
+use crate::archive;
+use crate::binary::placeholder::{OWN_PREFIX, Placeholder};
+use crate::binary::shebang::Script;
+use crate::names::relpath::RelPath;
+use crate::os::disk::map_file;
+use crate::python::{self, EntryPoint};
 use crate::store::Draft;
+use crate::store::listing::{Header, Kind};
 
 pub const REVISION: u32 = 1;
 
@@ -96,7 +96,8 @@ pub fn install(
     let dist_info = dist_info(draft)?;
     let declared = RelPath::new(format!("{dist_info}/entry_points.txt"))?;
     if draft.entries().contains_key(&declared) {
-        for entry_point in wheel::entry_points(&String::from_utf8_lossy(&draft.read(&declared)?))? {
+        for entry_point in python::entry_points(&String::from_utf8_lossy(&draft.read(&declared)?))?
+        {
             names_in_wheel.remove(&add_entry_point(draft, &entry_point)?);
         }
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Realiser, unpack_wheel};
 use crate::fetch::ProjectFile;
-use crate::formats::wheel::WheelName;
+use crate::python::WheelName;
 use crate::store::{copy_buffers, read_checked};
 
 impl Realiser<'_> {

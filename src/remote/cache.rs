@@ -10,14 +10,16 @@ use url::Url;
 
 use crate::error::Hint;
 use crate::fetch::{BinaryCache, Fetcher, redacted};
-use crate::formats::derivation::Step;
-use crate::formats::digest::Blake3;
-use crate::formats::object_name::ObjectName;
-use crate::formats::signing::{PublicKey, SecretKey};
-use crate::formats::text;
+use crate::names::digest::Blake3;
+use crate::names::object_name::ObjectName;
+use crate::names::signing::{PublicKey, SecretKey};
+use crate::os::parallel;
+use crate::plan::derivation::Step;
 use crate::profile::Profile;
+use crate::report;
+use crate::secret;
 use crate::store::{Realisation, Store, TrustedCache};
-use crate::{parallel, report, secret};
+use crate::text;
 
 /// Writes a new secret key, for this user's eyes only.
 pub fn generate_key(path: &Path) -> Result<PublicKey> {

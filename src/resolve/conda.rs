@@ -9,8 +9,8 @@ use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampP
 use super::Task;
 use crate::catalog::{ClosureOutline, SourceOutline};
 use crate::fetch::Fetcher;
-use crate::formats::lock::{CondaPackage, channel_name};
-use crate::formats::source_recipe::SourceRecipe;
+use crate::lock::{CondaPackage, channel_name};
+use crate::recipes::source_recipe::SourceRecipe;
 
 /// The kernel of CentOS 7, the oldest that mlpkg runs on.
 const LINUX: &str = "3.10";

@@ -8,7 +8,7 @@ use rattler_conda_types::{MatchSpec, Matches, RepoDataRecord};
 use super::conda::{CondaSolver, Outcome, parse_spec};
 use crate::catalog::{ClosureOutline, Role, Wanted};
 use crate::error::{Hint, UnknownNames, suggest};
-use crate::formats::spec::PackageSpec;
+use crate::recipes::spec::PackageSpec;
 
 const MAX_SOLVER_LINES: usize = 12;
 const MAX_CHOICES: usize = 8;
@@ -119,7 +119,7 @@ fn explain_together(
         record.package_record.depends.iter().any(|it| it.split(' ').next() == Some("python"))
     });
     Ok(error.hint(if solver.outline.role == Role::Main && !is_library {
-        let argument = crate::formats::shell::quote(&format!("tool:{spec}"));
+        let argument = crate::text::shell::quote(&format!("tool:{spec}"));
         format!("give {name} its own closure: `mlpkg install {argument}`")
     } else {
         "loosen one of those versions".into()

@@ -20,9 +20,9 @@ use anyhow::{Context, Result};
 use self::conda::CondaSolver;
 pub use self::update::Update;
 use crate::catalog::{ClosureOutline, Outline, Role};
-use crate::formats::lock::{Closure, Lock, Pin, SdistMetadata};
-use crate::formats::manifest::Manifest;
-use crate::formats::platform::Platform;
+use crate::lock::{Closure, Lock, Pin, SdistMetadata};
+use crate::manifest::Manifest;
+use crate::names::platform::Platform;
 use crate::realise::Realiser;
 use crate::report;
 

@@ -11,8 +11,9 @@ use super::pypi::{Installed, Resolved};
 use crate::catalog::ClosureOutline;
 use crate::error::Hint;
 use crate::fetch::Fetcher;
-use crate::formats::lock::CondaPackage;
-use crate::{parallel, report};
+use crate::lock::CondaPackage;
+use crate::os::parallel;
+use crate::report;
 
 /// Looks into the packages, since names differ (`pytorch` holds `torch`) and a table would go stale.
 pub fn learn_projects(

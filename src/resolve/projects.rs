@@ -11,9 +11,9 @@ use super::pypi::{Index, Resolved};
 use super::{Resolver, Task};
 use crate::error::Hint;
 use crate::fetch::ProjectFile;
-use crate::formats::lock::{Closure, Pin, Sdist, Wheel};
-use crate::formats::project::{Location, Settings};
-use crate::formats::wheel::WheelName;
+use crate::lock::{Closure, Pin, Sdist, Wheel};
+use crate::manifest::project::{Location, Settings};
+use crate::python::WheelName;
 
 pub struct Projects<'a> {
     resolver: &'a Resolver<'a>,
@@ -54,7 +54,7 @@ impl<'a> Projects<'a> {
         self.settings.get(project)?.location.as_ref()
     }
 
-    fn sha256(&self, file: &ProjectFile) -> Result<crate::formats::digest::Sha256> {
+    fn sha256(&self, file: &ProjectFile) -> Result<crate::names::digest::Sha256> {
         file.sha256.map_or_else(|| self.resolver.realiser.fetcher.sha256_of(&file.url), Ok)
     }
 

@@ -11,10 +11,11 @@ use super::conda::CondaSolver;
 use super::projects::Projects;
 use super::pypi::{self, Problem, Resolved, Target, parse_requirement};
 use super::{Resolver, Task, ownership};
-use crate::formats::lock::{Closure, CondaPackage};
-use crate::formats::spec::PackageSpec;
-use crate::formats::wheel::WheelName;
-use crate::{catalog, report};
+use crate::catalog;
+use crate::lock::{Closure, CondaPackage};
+use crate::python::WheelName;
+use crate::recipes::spec::PackageSpec;
+use crate::report;
 
 impl Resolver<'_> {
     pub(super) fn add_projects(

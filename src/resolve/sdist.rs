@@ -8,12 +8,12 @@ use uv_normalize::PackageName;
 
 use super::{Resolver, Task};
 use crate::catalog::MAIN;
-use crate::disk::file_within;
 use crate::error::Hint;
-use crate::formats::lock::{Closure, Lock, Pin, Sdist, SdistMetadata};
-use crate::formats::platform::Platform;
-use crate::formats::project::Settings;
-use crate::formats::wheel::{self, Metadata};
+use crate::lock::{Closure, Lock, Pin, Sdist, SdistMetadata};
+use crate::manifest::project::Settings;
+use crate::names::platform::Platform;
+use crate::os::disk::file_within;
+use crate::python::{self, Metadata};
 use crate::realise::pyproject::BuildSystem;
 use crate::realise::{Hook, Input, Job};
 use crate::report;
@@ -128,7 +128,7 @@ impl Resolver<'_> {
         requires.extend(String::from_utf8_lossy(&more).lines().map(String::from));
         requires.sort();
         requires.dedup();
-        sdist.metadata.core = wheel::resolving_fields(&ask(sdist, Hook::Metadata)?);
+        sdist.metadata.core = python::resolving_fields(&ask(sdist, Hook::Metadata)?);
         Ok(())
     }
 }
@@ -140,7 +140,7 @@ fn shared_with(build: &Lock, closure: &Closure) -> Vec<String> {
         closure.conda.iter().filter(|it| build.conda.iter().any(|own| own.name == it.name));
     let projects = build.projects();
     let is_shared = |text: &&String| {
-        wheel::parse_requirement(text).is_ok_and(|it| projects.contains_key(&it.name))
+        python::parse_requirement(text).is_ok_and(|it| projects.contains_key(&it.name))
     };
     packages
         .map(|it| it.file.clone())
@@ -155,7 +155,7 @@ fn static_metadata(source: &Path, project: &Path) -> Option<Vec<String>> {
     let mut header = text.lines().take_while(|line| !line.is_empty());
     let promises = header.next()?.strip_prefix("metadata-version:")?.trim() >= "2.2";
     (promises && !header.any(|line| line.starts_with("dynamic: requires-")))
-        .then(|| wheel::resolving_fields(&bytes))
+        .then(|| python::resolving_fields(&bytes))
 }
 
 fn describe(sdist: &Sdist) -> String {

@@ -1,8 +1,8 @@
 //! Lets go of pins on request.
 
 use crate::catalog::{ClosureOutline, Role};
-use crate::formats::lock::Closure;
-use crate::formats::name::Name;
+use crate::lock::Closure;
+use crate::names::name::Name;
 
 /// Which pins may move even though they still fit the manifest.
 #[derive(Clone, Default)]

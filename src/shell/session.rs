@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::dialect::Watch;
 use super::{ProjectFolder, Shell};
-use crate::formats::name::ProfileName;
+use crate::error;
+use crate::names::name::ProfileName;
 use crate::profile::{Environ, Profile};
+use crate::report;
 use crate::store::{Lease, Store};
-use crate::{error, report};
 
 pub(super) const STACK_VARIABLE: &str = "MLPKG_STACK";
 /// The hook evaluates only output that starts so, and prints any other, such as help.

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::disk::{if_present, write_atomically};
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
-use crate::formats::manifest;
-use crate::formats::name::ProfileName;
+use crate::manifest;
+use crate::names::digest::Blake3;
+use crate::names::name::ProfileName;
+use crate::os::disk::{if_present, write_atomically};
 use crate::profile::{Choice, Definition, Profile, Purpose, nearest_manifest};
 use crate::store::Store;
 

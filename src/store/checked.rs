@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
-use crate::formats::listing::File;
+use crate::names::digest::Blake3;
+use crate::store::listing::File;
 
 const BUFFER_SIZE: u64 = 256 << 10;
 

@@ -11,12 +11,12 @@ use rayon::prelude::*;
 
 use super::sealed::{self, Hashing, describe, seal, share};
 use super::{Store, read_checked};
-use crate::disk;
-use crate::formats::archive;
-use crate::formats::listing::{self, Entry, File, Header, Listing};
-use crate::formats::object_name::ObjectName;
-use crate::formats::placeholder::Placeholder;
-use crate::formats::relpath::{RelPath, folders_above};
+use crate::archive;
+use crate::binary::placeholder::Placeholder;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::{RelPath, folders_above};
+use crate::os::disk;
+use crate::store::listing::{self, Entry, File, Header, Listing};
 
 /// Removed when dropped, unless it was committed.
 pub struct Draft<'a> {

@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 
 use super::Store;
-use crate::disk::{self, Access};
 use crate::error::Hint;
+use crate::os::disk::{self, Access};
 
 /// Released when dropped, or by the kernel when the process dies.
 pub struct FileLock {

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 
 use super::generations::link_name;
 use super::{Generation, Store};
-use crate::disk::{self, Access, process};
-use crate::formats::name::ProfileName;
-use crate::formats::object_name::ObjectName;
+use crate::names::name::ProfileName;
+use crate::names::object_name::ObjectName;
+use crate::os::disk::{self, Access, process};
 
 /// Unreachable objects, with the bytes that each takes.
 pub type Garbage = BTreeMap<ObjectName, u64>;

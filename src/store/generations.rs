@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{FileLock, Store};
-use crate::disk::{self, Access};
-use crate::formats::name::ProfileName;
-use crate::formats::object_name::ObjectName;
+use crate::names::name::ProfileName;
+use crate::names::object_name::ObjectName;
+use crate::os::disk::{self, Access};
 
 #[derive(Clone, Debug)]
 pub struct Generation {

@@ -8,9 +8,10 @@ use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, Transaction, params};
 
 use super::Store;
-use crate::formats::listing::Kind;
-use crate::formats::object_name::ObjectName;
-use crate::{disk, report};
+use crate::names::object_name::ObjectName;
+use crate::os::disk;
+use crate::report;
+use crate::store::listing::Kind;
 
 /// Append only: `user_version` counts those that have run.
 const MIGRATIONS: &[&str] = &["

@@ -8,8 +8,8 @@ use std::sync::PoisonError;
 use anyhow::Result;
 
 use super::Store;
-use crate::disk::{self, Access, process};
-use crate::formats::object_name::ObjectName;
+use crate::names::object_name::ObjectName;
+use crate::os::disk::{self, Access, process};
 
 pub struct Lease {
     id: String,

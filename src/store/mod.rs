@@ -10,7 +10,9 @@ mod gc;
 mod generations;
 mod index;
 mod lease;
-mod pack;
+pub(crate) mod listing;
+pub(crate) mod pack;
+mod packing;
 mod scratch;
 mod sealed;
 mod shelve;
@@ -37,11 +39,11 @@ pub use self::scratch::Scratch;
 pub use self::sealed::MODIFIED;
 pub use self::trust::TrustedCache;
 pub use self::verify::{Damage, Fault};
-use crate::disk::{self, Access, if_present, write_atomically};
 use crate::error::Hint;
-use crate::formats::derivation::Derivation;
-use crate::formats::listing::{self, Header, Listing};
-use crate::formats::object_name::ObjectName;
+use crate::names::object_name::ObjectName;
+use crate::os::disk::{self, Access, if_present, write_atomically};
+use crate::plan::derivation::Derivation;
+use crate::store::listing::{Header, Listing};
 
 const FORMAT: u32 = 1;
 const FOLDERS: [&str; 8] =

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::Store;
-use crate::disk::{self, process};
-use crate::formats::object_name::ObjectName;
+use crate::names::object_name::ObjectName;
+use crate::os::disk::{self, process};
 use crate::report;
 
 const PREFIX: &str = ".tmp-";

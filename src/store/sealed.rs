@@ -8,8 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
-use crate::disk;
-use crate::formats::listing::File;
+use crate::os::disk;
+use crate::store::listing::File;
 
 /// Every file's mtime: 2 January 1980, which a zip can hold in any time zone.
 pub const MODIFIED: u32 = 315_619_200;

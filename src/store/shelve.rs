@@ -12,8 +12,8 @@ use anyhow::{Context, Result};
 use nix::libc;
 
 use super::Store;
-use crate::disk;
-use crate::formats::object_name::ObjectName;
+use crate::names::object_name::ObjectName;
+use crate::os::disk;
 
 impl Store {
     /// From now on this process takes them for absent, so it makes each again when it needs it.

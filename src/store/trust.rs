@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Store;
-use crate::disk::{is_absent, write_atomically};
 use crate::error::Hint;
-use crate::formats::mistake::line_of_error;
-use crate::formats::signing::PublicKey;
-use crate::formats::text;
+use crate::names::signing::PublicKey;
+use crate::os::disk::{is_absent, write_atomically};
+use crate::text;
+use crate::text::mistake::line_of_error;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

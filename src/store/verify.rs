@@ -13,11 +13,12 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::{Store, sealed};
-use crate::formats::digest::Blake3;
-use crate::formats::listing::{self, Entry, Listing};
-use crate::formats::object_name::ObjectName;
-use crate::formats::relpath::{RelPath, folders_above};
-use crate::{disk, report};
+use crate::names::digest::Blake3;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::{RelPath, folders_above};
+use crate::os::disk;
+use crate::report;
+use crate::store::listing::{self, Entry, Listing};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Damage {

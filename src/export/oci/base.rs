@@ -8,10 +8,10 @@ use super::layer::Contents;
 use crate::error::Hint;
 use crate::export::Needs;
 use crate::export::files::{Content, Stored};
-use crate::formats::listing::{Entry, PrefixPlace};
-use crate::formats::platform::Platform;
-use crate::formats::relpath::RelPath;
+use crate::names::platform::Platform;
+use crate::names::relpath::RelPath;
 use crate::realise::{Realiser, Seed, merge_spec};
+use crate::store::listing::{Entry, PrefixPlace};
 
 /// The seed's own prefix, which keeps its libraries out of the profile's sight.
 const PREFIX: &str = "/opt/base";

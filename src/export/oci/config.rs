@@ -11,8 +11,8 @@ use super::layer::Layer;
 use super::{Image, PREFIX};
 use crate::catalog::{CUDA_TABLE, MAIN};
 use crate::export::sh::ROOT;
-use crate::formats::platform::{MajorMinor, Platform};
-use crate::formats::variables::Variables;
+use crate::names::platform::{MajorMinor, Platform};
+use crate::recipes::variables::Variables;
 use crate::store::MODIFIED;
 
 /// Where Kubernetes' device plug-ins mount the driver, when NVIDIA's run time is not in use.

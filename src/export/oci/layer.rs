@@ -13,8 +13,8 @@ use crate::export::cache::{Cache, Piece};
 use crate::export::compress::{Codec, GZIP_HEADER, gzip_end};
 use crate::export::files::Content;
 use crate::export::tar::{TAR_END, header, write_members};
-use crate::formats::digest::{Blake3, Sha256};
-use crate::formats::relpath::{RelPath, folders_above};
+use crate::names::digest::{Blake3, Sha256};
+use crate::names::relpath::{RelPath, folders_above};
 
 pub type Layer = Piece<Digests>;
 

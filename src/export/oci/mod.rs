@@ -19,11 +19,11 @@ use super::files::{Files, OWN_PACKAGE};
 use super::tar::header;
 use super::write::{Group, by_package};
 use super::{Needs, Subject};
-use crate::disk::{persist, temporary_beside};
-use crate::formats::digest::Sha256;
-use crate::formats::relpath::RelPath;
-use crate::formats::variables::Variables;
+use crate::names::digest::Sha256;
+use crate::names::relpath::RelPath;
+use crate::os::disk::{persist, temporary_beside};
 use crate::realise::Realiser;
+use crate::recipes::variables::Variables;
 use crate::report;
 
 /// Where the export lies in the image.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::disk::if_present;
+use crate::os::disk::if_present;
 
 /// Every other option takes a value.
 const SWITCHES: [&str; 8] = [

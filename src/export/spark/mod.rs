@@ -12,12 +12,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use self::arguments::Arguments;
 use super::python::INTERPRETER;
 use super::{Exporter, Format};
-use crate::disk::write_atomically;
 use crate::error::Hint;
-use crate::formats::platform::MajorMinor;
-use crate::formats::shell::quote;
+use crate::names::platform::MajorMinor;
+use crate::os::disk::write_atomically;
 use crate::profile::Profile;
 use crate::report;
+use crate::text::shell::quote;
 
 const PROGRAM: &str = "spark-submit";
 /// The folder that executors see an archive as.

@@ -15,9 +15,9 @@ use self::subdir::Subdir;
 use super::urls::{file_in, file_name, folder_in};
 use super::{Fetcher, redacted};
 use crate::error::Hint;
-use crate::formats::name::is_plain;
-use crate::formats::platform::Platform;
-use crate::parallel::{self, SMALL_REQUESTS};
+use crate::names::name::is_plain;
+use crate::names::platform::Platform;
+use crate::os::parallel::{self, SMALL_REQUESTS};
 
 /// Every subdir that was named so far, by its URL.
 pub(super) type Subdirs = Mutex<HashMap<Url, Arc<Subdir>>>;

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use url::Url;
 
+use crate::archive::{self, Entry};
 use crate::fetch::remote_zip::read_metadata;
 use crate::fetch::{Fetcher, redacted};
-use crate::formats::archive::{self, Entry};
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 impl Fetcher {
     /// The paths that a package holds. Usually only a part of it is read, so its hash goes unchecked.

@@ -12,7 +12,7 @@ use crate::fetch::Fetcher;
 use crate::fetch::index_form::Form;
 use crate::fetch::remote_zip::read_metadata;
 use crate::fetch::urls::{file_in, is_remote};
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 /// It is read into memory.
 const INDEX: Form = Form { accept: "*/*", max_mib: 256 };

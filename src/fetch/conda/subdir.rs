@@ -16,8 +16,8 @@ use crate::fetch::failure::Kind;
 use crate::fetch::index_form::Form;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::fetch::{Fetcher, redacted};
-use crate::formats::name::is_plain;
-use crate::formats::spec::is_shallow;
+use crate::names::name::is_plain;
+use crate::recipes::spec::is_shallow;
 use crate::report;
 
 /// Several times the largest channel's index.

@@ -9,7 +9,7 @@ use crate::error::Hint;
 use crate::fetch::ProjectFile;
 use crate::fetch::failure::LOG_IN;
 use crate::fetch::urls::file_name;
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
     let mut emitter = DefaultEmitter::default();

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::check_api_version;
 use crate::fetch::ProjectFile;
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
 
 /// Read first and alone, since a newer version may change all the rest.
 #[derive(Deserialize)]

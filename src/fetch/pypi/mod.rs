@@ -13,7 +13,7 @@ use super::index_form::Form;
 use super::resume::Resumable;
 use super::urls::{folder_in, is_remote, with_suffix};
 use super::{Download, Fetcher, ProjectFile, remote_zip};
-use crate::formats::name::is_plain;
+use crate::names::name::is_plain;
 use crate::secret::without_login;
 
 /// JSON is preferred, since only it gives sizes and upload times (PEP 691, PEP 700).

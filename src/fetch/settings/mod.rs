@@ -15,9 +15,9 @@ use url::Url;
 use self::condarc::Condarc;
 use super::Network;
 use super::urls::parse_location;
-use crate::formats::lock::is_address;
-use crate::formats::mistake::line_of_error;
+use crate::lock::is_address;
 use crate::secret::without_login;
+use crate::text::mistake::line_of_error;
 
 /// Not `Debug`, since the URLs may hold passwords.
 #[derive(Clone)]

@@ -9,13 +9,13 @@ use super::references;
 use super::site::Site;
 use crate::catalog::{MAIN, SourceOutline};
 use crate::error::Hint;
-use crate::formats::listing::PrefixPlace;
-use crate::formats::object_name::ObjectName;
-use crate::formats::platform::Platform;
-use crate::formats::relpath::RelPath;
+use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
+use crate::names::relpath::RelPath;
 use crate::realise::linkage::{self, Linkage};
 use crate::realise::merge::SITE_PACKAGES;
 use crate::realise::{Member, Realiser, merge_spec};
+use crate::store::listing::PrefixPlace;
 
 impl Realiser<'_> {
     pub(super) fn accept(&self, job: &Job, site: &Site, object: &ObjectName) -> Result<()> {

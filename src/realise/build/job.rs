@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::catalog::{ClosureOutline, Outline, SourceOutline};
-use crate::formats::lock::{Lock, Sdist};
-use crate::formats::platform::Platform;
-use crate::formats::relpath::RelPath;
-use crate::formats::source_recipe::Build;
+use crate::lock::{Lock, Sdist};
+use crate::names::platform::Platform;
+use crate::names::relpath::RelPath;
 use crate::realise::Input;
+use crate::recipes::source_recipe::Build;
 
 pub struct Job<'a> {
     pub(super) label: String,

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Error, Result, anyhow};
 
 use super::paths::Paths;
-use crate::disk::{if_present, persist, remove_tree, temporary_beside};
 use crate::error::Hint;
-use crate::formats::digest::Blake3;
-use crate::formats::object_name::ObjectName;
+use crate::names::digest::Blake3;
+use crate::names::object_name::ObjectName;
+use crate::os::disk::{if_present, persist, remove_tree, temporary_beside};
 use crate::store::Store;
 
 /// What compilers, linkers, shells, CMake and Python say first. `make` only repeats that it failed.

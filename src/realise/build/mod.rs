@@ -24,11 +24,11 @@ pub use self::seed::Seed;
 use self::site::Site;
 use super::Realiser;
 use crate::error::Hint;
-use crate::formats::derivation::{BuildStep, Derivation, Step};
-use crate::formats::digest::{Blake3, short_hash};
-use crate::formats::object_name::ObjectName;
-use crate::formats::platform::Platform;
-use crate::formats::recipe::Recipe;
+use crate::names::digest::{Blake3, short_hash};
+use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
+use crate::plan::derivation::{BuildStep, Derivation, Step};
+use crate::recipes::recipe::Recipe;
 use crate::report;
 
 /// Covers the sandbox's layout and variables, and what is done to an output.

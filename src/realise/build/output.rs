@@ -9,16 +9,16 @@ use memchr::memmem;
 use super::job::{Job, Product};
 use super::paths::Paths;
 use super::site::Site;
-use crate::disk::{file_within, map_file, write_file};
-use crate::formats::archive::Entry;
-use crate::formats::folder::{self, Select};
-use crate::formats::listing::{Header, Kind};
-use crate::formats::placeholder::{self, Mode, Placeholder};
-use crate::formats::relpath::RelPath;
-use crate::formats::wheel;
+use crate::archive::Entry;
+use crate::archive::folder::{self, Select};
+use crate::binary::placeholder::{self, Mode, Placeholder};
+use crate::names::relpath::RelPath;
+use crate::os::disk::{file_within, map_file, write_file};
+use crate::python;
 use crate::realise::unpack_wheel::{self, Extracted};
 use crate::realise::{bytecode, search_path};
 use crate::store::Draft;
+use crate::store::listing::{Header, Kind};
 
 pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
     let (output, paths) = (site.output(), &site.paths);
@@ -36,7 +36,7 @@ pub fn take(job: &Job, site: &Site, draft: &mut Draft) -> Result<Header> {
                 .find(|path| path.extension().is_some_and(|it| it == "whl"))
                 .context("it made no wheel")?;
             let python =
-                wheel::only_python(&wheel.file_name().unwrap_or_default().to_string_lossy());
+                python::only_python(&wheel.file_name().unwrap_or_default().to_string_lossy());
             let wheel = file_within(&output, &wheel)?.context("it made no wheel")?;
             let extracted = Extracted::from_file(fs_err::File::open(wheel)?, draft)?;
             unpack_wheel::install(extracted, python.as_deref(), &built_at, draft)?

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::formats::object_name::ObjectName;
-use crate::formats::variables::Variables;
+use crate::names::object_name::ObjectName;
+use crate::recipes::variables::Variables;
 use crate::store::{MODIFIED, Store};
 
 /// Binaries keep this much room for their real prefix. It leaves a shebang under the kernel's 255.

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::disk::file_within;
-use crate::formats::text;
+use crate::os::disk::file_within;
+use crate::text;
 
 /// The defaults run a plain `setup.py`, as pip does.
 #[derive(Serialize, Deserialize)]

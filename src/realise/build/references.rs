@@ -8,12 +8,12 @@ use memchr::memmem;
 
 use super::site::Site;
 use crate::catalog::MAIN;
-use crate::disk::map_file;
 use crate::error::Hint;
-use crate::formats::listing::Entry;
-use crate::formats::object_name::ObjectName;
-use crate::formats::relpath::RelPath;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
+use crate::os::disk::map_file;
 use crate::store::Store;
+use crate::store::listing::Entry;
 
 const BUILD_FOLDER: &str = "<the build's folder>";
 

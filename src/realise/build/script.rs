@@ -1,8 +1,8 @@
 //! The shell commands of a build.
 
 use super::job::{Hook, Job, Product};
-use crate::formats::shell::quote;
-use crate::formats::source_recipe::System;
+use crate::recipes::source_recipe::System;
+use crate::text::shell::quote;
 
 /// Lets the main closure's packages set their variables, as conda would, and names a command that fails.
 pub const PRELUDE: &str = r#"

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 use crate::catalog::{Catalog, ClosureOutline, Outline, SEED};
 use crate::error::Hint;
-use crate::formats::lock::{Closure, Lock};
-use crate::formats::manifest::Manifest;
-use crate::formats::platform::Platform;
-use crate::formats::text;
+use crate::lock::{Closure, Lock};
+use crate::manifest::Manifest;
+use crate::names::platform::Platform;
+use crate::text;
 
 pub struct Seed {
     pub outline: Outline,

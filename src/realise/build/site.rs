@@ -15,15 +15,15 @@ use super::pyproject::BuildSystem;
 use super::script;
 use super::seed::Seed;
 use crate::catalog::MAIN;
-use crate::disk::write_file;
-use crate::formats::listing::{Entry, PrefixPlace};
-use crate::formats::object_name::ObjectName;
-use crate::formats::shell::quote;
-use crate::formats::variables::Variables;
+use crate::names::object_name::ObjectName;
+use crate::os::disk::write_file;
+use crate::os::sandbox::resources::{self, Machine};
+use crate::os::sandbox::{self, Root, Spec};
 use crate::realise::{Realiser, Tree, commands, merge_spec};
-use crate::sandbox::resources::{self, Machine};
-use crate::sandbox::{self, Root, Spec};
+use crate::recipes::variables::Variables;
 use crate::store::Scratch;
+use crate::store::listing::{Entry, PrefixPlace};
+use crate::text::shell::quote;
 
 const DEFAULT_GIGABYTES_PER_JOB: f32 = 1.0;
 
@@ -149,7 +149,7 @@ impl<'a> Site<'a> {
         // A check must not pass thanks to what the build left behind.
         let (work, built) = (self.scratch.path().join("work"), self.scratch.path().join("built"));
         if built.exists() {
-            crate::disk::remove_tree(&work)?;
+            crate::os::disk::remove_tree(&work)?;
         } else {
             fs_err::rename(&work, &built)?;
             fs_err::rename(self.output(), built.join("prefix"))?;
@@ -185,7 +185,7 @@ impl<'a> Site<'a> {
         let root = if self.is_sandboxed() {
             Some(self.root(closure)?)
         } else {
-            crate::disk::remove_tree(deps.as_ref())?;
+            crate::os::disk::remove_tree(deps.as_ref())?;
             symlink(self.realiser.store.path(closure), deps)?;
             None
         };

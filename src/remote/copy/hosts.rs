@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::error::Hint;
-use crate::formats::text;
 use crate::report;
+use crate::text;
 
 /// More than any cluster that is served this way, and so a mistake.
 const MAX_HOSTS: usize = 10_000;

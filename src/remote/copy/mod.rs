@@ -23,7 +23,7 @@ use self::protocol::Offer;
 pub use self::receive::{COMMAND, receive};
 use self::session::Session;
 use crate::fetch::Fetcher;
-use crate::parallel;
+use crate::os::parallel;
 use crate::profile::{Definition, Profile};
 use crate::store::Store;
 

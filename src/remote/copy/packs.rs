@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-use crate::formats::object_name::ObjectName;
+use crate::names::object_name::ObjectName;
 use crate::store::{Scratch, Store};
 
 pub struct Packs<'a> {

@@ -12,9 +12,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Catalog, SEED};
-use crate::formats::digest::Blake3;
-use crate::formats::name::ProfileName;
-use crate::formats::object_name::ObjectName;
+use crate::names::digest::Blake3;
+use crate::names::name::ProfileName;
+use crate::names::object_name::ObjectName;
 use crate::realise::REVISIONS;
 use crate::store::Realisation;
 

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use super::protocol::{FRAME_SIZE, HEARTBEAT, MARKER, Offer, Reply, fingerprint};
 use crate::fetch::{Fetcher, Settings};
-use crate::formats::manifest::Manifest;
-use crate::formats::object_name::ObjectName;
+use crate::manifest::Manifest;
+use crate::names::object_name::ObjectName;
 use crate::profile::{self, Definition, Installer, Profile};
 use crate::realise::BuildOptions;
 use crate::store::Store;

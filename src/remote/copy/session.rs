@@ -10,11 +10,11 @@ use super::packs::Packs;
 use super::protocol::{MARKER, Offer, Reply, fingerprint};
 use super::{COMMAND, Host, Options, Outcome, Status};
 use crate::error::{self, Hint};
-use crate::formats::object_name::ObjectName;
-use crate::formats::platform::Platform;
-use crate::formats::shell::quote;
+use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
 use crate::realise::Seed;
 use crate::report;
+use crate::text::shell::quote;
 
 /// This program, even if its file has been replaced since it started.
 const OWN_BINARY: &str = "/proc/self/exe";

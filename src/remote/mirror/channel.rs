@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::needs::ClosureRef;
-use crate::disk::{if_present, write_atomically};
 use crate::fetch::Fetcher;
-use crate::formats::digest::Sha256;
-use crate::formats::lock::CondaPackage;
+use crate::lock::CondaPackage;
+use crate::names::digest::Sha256;
+use crate::os::disk::{if_present, write_atomically};
 use crate::report;
 
 const FILE_NAME: &str = "repodata.json";

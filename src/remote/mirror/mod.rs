@@ -15,13 +15,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
 
 use self::needs::{File, Needs};
-use crate::disk::{self, Access, if_present, persist, temporary_beside};
 use crate::error::Hint;
-use crate::formats::digest::Sha256;
-use crate::formats::relpath::RelPath;
+use crate::names::digest::Sha256;
+use crate::names::relpath::RelPath;
+use crate::os::disk::{self, Access, if_present, persist, temporary_beside};
+use crate::os::parallel;
 use crate::profile::Definition;
 use crate::realise::{Realiser, added_source};
-use crate::{parallel, report};
+use crate::report;
 
 const CONDA: &str = "conda";
 const PYPI: &str = "pypi/simple";

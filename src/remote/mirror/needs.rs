@@ -9,13 +9,13 @@ use uv_normalize::PackageName;
 
 use super::{CONDA, PYPI, SOURCES};
 use crate::catalog::{ClosureOutline, Outline};
-use crate::formats::digest::Sha256;
-use crate::formats::lock::{Closure, CondaPackage, Lock, Pin};
-use crate::formats::project::Location;
-use crate::formats::relpath::RelPath;
-use crate::formats::source_recipe::Origin;
+use crate::lock::{Closure, CondaPackage, Lock, Pin};
+use crate::manifest::project::Location;
+use crate::names::digest::Sha256;
+use crate::names::relpath::RelPath;
 use crate::profile::Definition;
 use crate::realise::Seed;
+use crate::recipes::source_recipe::Origin;
 use crate::report;
 
 #[derive(Default)]

@@ -6,8 +6,8 @@ use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::needs::Project;
-use crate::disk::{if_present, write_atomically};
-use crate::formats::digest::Sha256;
+use crate::names::digest::Sha256;
+use crate::os::disk::{if_present, write_atomically};
 use crate::realise::Realiser;
 
 const FILE_NAME: &str = "index.html";

@@ -14,7 +14,7 @@ use uv_pep508::{MarkerEnvironment, Requirement, VersionOrUrl};
 use super::release::{FilePicker, Releases};
 use super::{Index, Installed, Problem};
 use crate::fetch::ProjectFile;
-use crate::formats::wheel::{Metadata, WheelName};
+use crate::python::{Metadata, WheelName};
 
 const PREFETCH_THREADS: usize = 12;
 /// Reading a wheel's metadata may mean downloading it, which only a small one is worth on a guess.

@@ -9,7 +9,6 @@ mod knowledge;
 mod release;
 mod solution;
 mod solver;
-mod target;
 #[cfg(test)]
 mod tests;
 
@@ -24,9 +23,9 @@ use uv_pep508::Requirement;
 use self::knowledge::Knowledge;
 use self::solution::Solution;
 use self::solver::Solver;
-pub use self::target::Target;
 use crate::fetch::ProjectFile;
-pub use crate::formats::wheel::parse_requirement;
+pub use crate::python::Target;
+pub use crate::python::parse_requirement;
 use crate::report;
 
 /// Where projects come from. It is asked from several threads at once.

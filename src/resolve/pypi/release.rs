@@ -8,8 +8,8 @@ use uv_pep440::{Version, VersionSpecifiers};
 
 use super::Problem;
 use crate::fetch::ProjectFile;
-use crate::formats::platform::MajorMinor;
-use crate::formats::wheel::{CompatibleTags, WheelName, parse_specifiers, sdist_version};
+use crate::names::platform::MajorMinor;
+use crate::python::{CompatibleTags, WheelName, parse_specifiers, sdist_version};
 
 pub type Releases = BTreeMap<Version, Result<ProjectFile, Unusable>>;
 

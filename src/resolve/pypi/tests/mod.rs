@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use super::*;
 use crate::error::render;
-use crate::formats::platform::{MajorMinor, Platform};
+use crate::names::platform::{MajorMinor, Platform};
 
 struct Scenario {
     target: Target,

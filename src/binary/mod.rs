@@ -1,0 +1,6 @@
+//! What is inside the files of a package: ELF, fat binaries, shebangs and placeholders.
+
+pub(crate) mod elf;
+pub(crate) mod fatbin;
+pub(crate) mod placeholder;
+pub(crate) mod shebang;

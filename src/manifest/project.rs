@@ -1,0 +1,151 @@
+//! One entry of a manifest's `[pypi]`.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+use uv_normalize::{ExtraName, PackageName};
+
+use crate::manifest::OnlyOn;
+use crate::names::digest::{Sha256, short_hash};
+use crate::names::relpath::RelPath;
+use crate::recipes::source_recipe::Build;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "ProjectFields")]
+pub struct Project {
+    pub version: Specifiers,
+    pub extras: Vec<ExtraName>,
+    pub platforms: OnlyOn,
+    pub settings: Settings,
+}
+
+/// What a requirement cannot say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Settings {
+    /// Absent for a project of an index.
+    pub location: Option<Location>,
+    /// The folder of a repository or an archive that holds the project.
+    pub subdirectory: Option<RelPath>,
+    /// Unless empty, only files with these hashes will do.
+    pub sha256: Vec<Sha256>,
+    /// Whether to build it even where there is a wheel.
+    pub source: bool,
+    pub build: Build,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Location {
+    /// A wheel, an sdist or a project's folder.
+    Path(String),
+    Url(Url),
+    Git {
+        url: String,
+        rev: Option<String>,
+    },
+}
+
+/// What follows a project's name in a PEP 508 requirement: versions, then perhaps a marker.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Specifiers(String);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectFields {
+    version: Specifiers,
+    extras: Vec<ExtraName>,
+    marker: Option<String>,
+    platforms: OnlyOn,
+    path: Option<String>,
+    url: Option<Url>,
+    git: Option<String>,
+    rev: Option<String>,
+    subdirectory: Option<RelPath>,
+    sha256: Vec<Sha256>,
+    source: bool,
+    build: Option<Build>,
+}
+
+impl Project {
+    /// The whole PEP 508 requirement, but for its location.
+    pub fn requirement(&self, name: &PackageName) -> String {
+        let extras: Vec<_> = self.extras.iter().map(ExtraName::as_str).collect();
+        let extras =
+            if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
+        format!("{name}{extras}{}", self.version.0)
+    }
+}
+
+impl Specifiers {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Location {
+    pub fn address(&self) -> Option<&str> {
+        match self {
+            Self::Path(_) => None,
+            Self::Url(url) => Some(url.as_str()),
+            Self::Git { url, .. } => Some(url),
+        }
+    }
+
+    /// Lets a lock notice another location without naming it.
+    pub fn hash(&self) -> String {
+        short_hash(self)
+    }
+}
+
+impl TryFrom<ProjectFields> for Project {
+    type Error = String;
+
+    fn try_from(fields: ProjectFields) -> Result<Self, String> {
+        let ProjectFields { mut version, extras, platforms, subdirectory, sha256, build, .. } =
+            fields;
+        if let Some(marker) = fields.marker {
+            version = format!("{}; {marker}", version.0).try_into()?;
+        }
+        let location = match (fields.path, fields.url, fields.git, fields.rev) {
+            (None, None, None, None) => None,
+            (Some(path), None, None, None) => Some(Location::Path(path)),
+            (None, Some(url), None, None) => Some(Location::Url(url)),
+            (None, None, Some(url), rev) => Some(Location::Git { url, rev }),
+            _ => {
+                return Err(
+                    "a project has one of `path`, `url` and `git`, and `rev` goes with `git`"
+                        .into(),
+                );
+            }
+        };
+        if build
+            .as_ref()
+            .is_some_and(|it| it.system.is_some() || !it.args.is_empty() || !it.script.is_empty())
+        {
+            return Err(
+                "`system`, `args` and `script` are for recipes; a project builds itself".into()
+            );
+        }
+        // A wheel would quietly lack the patches and the variables.
+        let source = fields.source || build.is_some();
+        let settings =
+            Settings { location, subdirectory, sha256, source, build: build.unwrap_or_default() };
+        Ok(Self { version, extras, platforms, settings })
+    }
+}
+
+impl TryFrom<String> for Specifiers {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let text = match written.trim().trim_start_matches('*') {
+            bare if bare.starts_with(|c: char| c.is_ascii_digit()) => format!("=={bare}"),
+            other => other.into(),
+        };
+        let parses = crate::python::parse_requirement(&format!("x{text}")).is_ok();
+        if parses && text.chars().take(1).all(|c| "=<>!~;".contains(c)) {
+            Ok(Self(text))
+        } else {
+            Err(format!("`{written}` is not a version such as `==1.2`, `>=1.2,<2` or `*`"))
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Names a process so that any other, on any host that shares the home, can tell if it has ended.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::errno::Errno;
+
+use crate::names::digest::Blake3;
+
+/// Another host's processes cannot be seen, so they count as running for this long.
+const FOREIGN_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// `<machine>.<pid>.<start time>`.
+pub fn id(pid: u32) -> Result<String> {
+    let started = start_time(pid)?.with_context(|| format!("there is no process {pid}"))?;
+    Ok(format!("{}.{pid}.{started}", machine()))
+}
+
+pub fn own_id() -> Result<String> {
+    id(std::process::id())
+}
+
+/// Whether the process `id`, which wrote `file`, is known to be gone. In doubt it is not.
+pub fn has_ended(id: &str, file: &Path) -> bool {
+    match id.split('.').collect::<Vec<_>>()[..] {
+        [host, pid, started] if host == machine() => pid
+            .parse()
+            .map_or(Ok(None), start_time)
+            .is_ok_and(|actual| actual.as_deref() != Some(started)),
+        _ => fs_err::metadata(file)
+            .and_then(|metadata| metadata.modified())
+            .is_ok_and(|time| time.elapsed().unwrap_or_default() > FOREIGN_LIFETIME),
+    }
+}
+
+/// Names the set of processes that this one can see: one PID namespace of one host.
+fn machine() -> String {
+    let host = nix::unistd::gethostname().unwrap_or_default();
+    let namespace = fs_err::read_link("/proc/self/ns/pid").unwrap_or_default();
+    Blake3::of(format!("{} {}", host.display(), namespace.display())).short()[..12].into()
+}
+
+/// In clock ticks since boot. It tells a process from a later one with the same id.
+fn start_time(pid: u32) -> Result<Option<String>> {
+    let stat = match fs_err::read(format!("/proc/{pid}/stat")) {
+        Ok(stat) => stat,
+        // A process that is hidden or has just ended gives other errors.
+        Err(error) if error.kind() == ErrorKind::NotFound || !exists(pid) => return Ok(None),
+        Err(error) => return Err(error.into()),
+    };
+    let stat = String::from_utf8_lossy(&stat);
+    // The command's name comes before this, and may hold spaces and brackets.
+    let mut fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    Ok(fields.next().filter(|&state| state != "Z").and(fields.nth(18)).map(String::from))
+}
+
+fn exists(pid: u32) -> bool {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.cast_signed()), None) != Err(Errno::ESRCH)
+}

@@ -1,0 +1,10 @@
+//! Facts about this machine.
+
+use std::process::Command;
+
+use crate::names::platform::MajorMinor;
+
+pub fn glibc() -> Option<MajorMinor> {
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
+    std::str::from_utf8(&output.stdout).ok()?.strip_prefix("glibc ")?.parse().ok()
+}

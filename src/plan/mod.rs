@@ -1,0 +1,3 @@
+//! What a lock means for one platform.
+
+pub(crate) mod derivation;

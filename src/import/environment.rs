@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, bail};
 use serde::Deserialize;
-use serde_yaml::{Mapping, Value};
+use yaml_serde::{Mapping, Value};
 
 use super::{DEFAULT_CHANNEL, Import, left_out};
 use crate::error::{Hint, closest};
@@ -35,8 +35,8 @@ impl Import<'_> {
     pub(super) fn read_environment(&mut self, path: &Path, text: &str) -> Result<()> {
         let file = path.display();
         let environment: Environment =
-            serde_yaml::from_str(text).map_err(|error| advise(error.into(), text))?;
-        for key in serde_yaml::from_str::<Mapping>(text)?.keys().map(show) {
+            yaml_serde::from_str(text).map_err(|error| advise(error.into(), text))?;
+        for key in yaml_serde::from_str::<Mapping>(text)?.keys().map(show) {
             match closest(&key.to_lowercase(), KEYS)
                 .or(KEYS.into_iter().find(|it| key.eq_ignore_ascii_case(it)))
             {
@@ -158,6 +158,6 @@ fn advise(error: Error, text: &str) -> Error {
 }
 
 fn show(value: &Value) -> String {
-    let text = value.as_str().map(String::from).or_else(|| serde_yaml::to_string(value).ok());
+    let text = value.as_str().map(String::from).or_else(|| yaml_serde::to_string(value).ok());
     text.unwrap_or_default().trim().into()
 }

@@ -13,7 +13,7 @@ use crate::error::Hint;
 use crate::names::digest::Sha256;
 use crate::names::relpath::RelPath;
 use crate::python::{SDIST_SUFFIXES, parse_requirement};
-use crate::text;
+use crate::text::{self, IniDialect, parse_ini};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -228,10 +228,8 @@ fn declared_name(folder: &Path) -> Option<String> {
         project.get("name")?.as_str().map(String::from)
     };
     let setup_cfg = || {
-        let text = read("setup.cfg")?;
-        let section = text.split_once("[metadata]")?.1.split("\n[").next()?;
-        let mut pairs = section.lines().filter_map(|line| line.split_once(['=', ':']));
-        pairs.find(|(key, _)| key.trim() == "name").map(|(_, name)| name.trim().into())
+        let entries = parse_ini(&read("setup.cfg")?, IniDialect::Config).ok()?;
+        entries.into_iter().find(|entry| entry.section == "metadata" && entry.key == "name")?.value
     };
     let setup_py = || {
         let text = read("setup.py")?;

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::names::name::is_plain;
+use crate::text::{IniDialect, IniEntry, parse_ini};
 
 /// Each becomes a file that the limits on archives do not count.
 const MAX_ENTRY_POINTS: usize = 10_000;
@@ -23,7 +24,7 @@ impl EntryPoint {
     }
 
     pub fn parse_all(lines: &[&str]) -> Result<Vec<Self>> {
-        ensure!(lines.len() <= MAX_ENTRY_POINTS, "it has over {MAX_ENTRY_POINTS} entry points");
+        check_count(lines.len())?;
         lines.iter().map(|line| Self::parse(line)).collect()
     }
 
@@ -33,7 +34,7 @@ impl EntryPoint {
         let target = target.split_once('[').map_or(target, |(target, _extras)| target);
         let (module, function) = target.split_once(':').context(FORM)?;
         let [command, module, function] =
-            [command, module, function].map(|it| it.trim().to_owned());
+            [command, module, function].map(|part| part.trim().to_owned());
         ensure!(!command.is_empty() && is_plain(&command), "`{command}` is not a plain file name");
         for name in [&module, &function] {
             ensure!(name.split('.').all(is_identifier), "`{name}` is not a Python name");
@@ -44,16 +45,24 @@ impl EntryPoint {
 
 /// The console and GUI scripts in the text of an `entry_points.txt`.
 pub fn entry_points(text: &str) -> Result<Vec<EntryPoint>> {
-    let mut found = Vec::new();
-    let mut in_scripts = false;
-    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
-        if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            in_scripts = matches!(section.trim(), "console_scripts" | "gui_scripts");
-        } else if in_scripts && !line.is_empty() && !line.starts_with(['#', ';']) {
-            found.push(line);
-        }
-    }
-    EntryPoint::parse_all(&found)
+    let entries = parse_ini(text.trim_start_matches('\u{feff}'), IniDialect::EntryPoints)
+        .context("cannot read its entry_points.txt")?;
+    let (scripts, plugins): (Vec<_>, Vec<_>) = entries
+        .into_iter()
+        .partition(|entry| matches!(&*entry.section, "console_scripts" | "gui_scripts"));
+    // The parser folds a command that is repeated into one entry, but each line counts.
+    let assignments = text.lines().filter(|line| line.contains('=')).count();
+    check_count(assignments.saturating_sub(plugins.len()))?;
+    let parse = |IniEntry { key, value, .. }| match value {
+        Some(target) => EntryPoint::parse(&format!("{key} = {target}")),
+        None => EntryPoint::parse(&key),
+    };
+    scripts.into_iter().map(parse).collect()
+}
+
+fn check_count(count: usize) -> Result<()> {
+    ensure!(count <= MAX_ENTRY_POINTS, "it has over {MAX_ENTRY_POINTS} entry points");
+    Ok(())
 }
 
 fn is_identifier(text: &str) -> bool {
@@ -72,8 +81,14 @@ mod tests {
                     [gui_scripts]\nView = a.ui : App.run [qt, gl]\n";
         let found = entry_points(text).unwrap();
         let parts: Vec<_> =
-            found.iter().map(|it| [&it.command, &it.module, &it.function]).collect();
+            found.iter().map(|point| [&point.command, &point.module, &point.function]).collect();
         assert_eq!(parts, [["f2py3.7", "numpy.f2py", "main"], ["View", "a.ui", "App.run"]]);
+    }
+
+    #[test]
+    fn the_last_line_for_a_command_comes_last() {
+        let text = "\u{feff}[gui_scripts]\na = m:f\n[console_scripts]\na = m:g\n\ta = m:h\n";
+        assert_eq!(entry_points(text).unwrap().last().unwrap().function, "h");
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rlsp_yaml_parser::encoding::{self, EncodingError};
 
 use crate::error::Hint;
 
@@ -18,25 +19,15 @@ pub fn read(path: &Path) -> Result<String> {
         .hint("save it as UTF-8")
 }
 
-/// UTF-8 or UTF-16 of either byte order, with or without a byte order mark.
+/// Reads UTF-8, UTF-16 or UTF-32, with or without a byte order mark.
 fn decode(bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let valid = &bytes[..error.utf8_error().valid_up_to()];
-            anyhow!("line {} is not UTF-8", memchr::memchr_iter(b'\n', valid).count() + 1)
-        })?,
-    };
-    Ok(text.trim_start_matches('\u{feff}').into())
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, rest) = bytes.as_chunks();
-    ensure!(rest.is_empty(), "it is UTF-16 that ends in half a character");
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .collect::<Result<_, _>>()
-        .context("it is not valid UTF-16")
+    encoding::decode(bytes).map_err(|error| match error {
+        EncodingError::InvalidBytes => {
+            let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            anyhow!("line {} is not UTF-8", valid.matches('\n').count() + 1)
+        }
+        other => anyhow!("it is not UTF-8, nor valid UTF-16 or UTF-32: {other}"),
+    })
 }
 
 #[cfg(test)]
@@ -56,5 +47,12 @@ mod tests {
     #[test]
     fn another_encoding_is_refused_by_line() {
         assert_eq!(decode(b"a\n\xe9\n").unwrap_err().to_string(), "line 2 is not UTF-8");
+    }
+
+    #[test]
+    fn broken_utf16_is_refused() {
+        for bytes in [&b"\xff\xfea\0b"[..], b"\xff\xfea\0\0\xd8"] {
+            assert!(decode(bytes).unwrap_err().to_string().contains("UTF-16"));
+        }
     }
 }

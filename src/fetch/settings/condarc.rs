@@ -27,7 +27,7 @@ impl Condarc {
         for path in search_path(vars) {
             // The parser's own message may quote a password.
             let file: Option<File> =
-                serde_yaml::from_str(&read_config(&path)?).map_err(|error| {
+                yaml_serde::from_str(&read_config(&path)?).map_err(|error| {
                     let line = error.location().map_or(1, |at| at.line());
                     anyhow!("cannot read {}: line {line} is not valid", path.display())
                 })?;

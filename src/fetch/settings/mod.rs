@@ -5,7 +5,6 @@ mod defaults;
 mod pip_conf;
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -17,6 +16,7 @@ use super::Network;
 use super::urls::parse_location;
 use crate::lock::is_address;
 use crate::secret::without_login;
+use crate::text;
 use crate::text::mistake::line_of_error;
 
 /// Not `Debug`, since the URLs may hold passwords.
@@ -153,9 +153,5 @@ fn location(text: &str, origin: &str) -> Result<Url> {
 
 /// A file that is absent, or out of this user's reach, sets nothing.
 fn read_config(path: &Path) -> Result<String> {
-    match fs_err::read(path) {
-        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        Err(error) if error.kind() == ErrorKind::NotFound || !path.exists() => Ok(String::new()),
-        Err(error) => Err(error.into()),
-    }
+    if path.exists() { text::read(path) } else { Ok(String::new()) }
 }

@@ -2,41 +2,46 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use url::Url;
 
 use super::{Vars, location, read_config};
+use crate::text::{IniDialect, IniEntry, parse_ini};
 
 pub fn index_url(vars: Vars) -> Result<Option<Url>> {
     if let Some(text) = vars.get("PIP_INDEX_URL") {
         return location(&text, "PIP_INDEX_URL").map(Some);
     }
-    let paths = search_path(vars);
-    // As in pip, a command's section beats `[global]`, whichever file it is in.
-    for section in ["install", "global"] {
-        for path in paths.iter().rev() {
-            if let Some(text) = index_url_in(&read_config(path)?, section) {
-                return location(text, &format!("`index-url` in {}", path.display())).map(Some);
-            }
-        }
-    }
-    Ok(None)
+    let config = PipConf::load(vars)?;
+    let origin = |path: &Path| format!("`index-url` in {}", path.display());
+    config.get("index-url").map(|(text, path)| location(text, &origin(path))).transpose()
 }
 
-fn index_url_in<'a>(ini: &'a str, section: &str) -> Option<&'a str> {
-    let header = format!("[{section}]");
-    let lines = ini.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';']));
-    let mut body = lines.skip_while(|line| *line != header).skip(1);
-    while let Some(line) = body.next().filter(|line| !line.starts_with('[')) {
-        if let Some((key, value)) = line.split_once(['=', ':'])
-            && key.trim().replace('_', "-").eq_ignore_ascii_case("index-url")
-        {
-            // A value may start on the next line.
-            let value = if value.is_empty() { body.next()? } else { value.trim() };
-            return Some(value).filter(|value| !value.is_empty());
+/// The entries of every `pip.conf`, each with its file. Later ones win.
+struct PipConf(Vec<(IniEntry, PathBuf)>);
+
+impl PipConf {
+    fn load(vars: Vars) -> Result<Self> {
+        let mut all = Vec::new();
+        for path in search_path(vars) {
+            let entries = parse_ini(&read_config(&path)?, IniDialect::Config)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            all.extend(entries.into_iter().map(|entry| (entry, path.clone())));
         }
+        Ok(Self(all))
     }
-    None
+
+    /// The value that `pip install` would use, and the file that sets it.
+    fn get(&self, key: &str) -> Option<(&str, &Path)> {
+        // As in pip, a command's section beats `[global]`, whichever file it is in.
+        ["install", "global"].into_iter().find_map(|section| {
+            self.0.iter().rev().find_map(|(entry, path)| {
+                let is_wanted = entry.section == section && entry.key.replace('_', "-") == key;
+                let value = entry.value.as_deref().filter(|value| is_wanted && !value.is_empty());
+                Some((value?, path.as_path()))
+            })
+        })
+    }
 }
 
 /// Later files win.

@@ -85,3 +85,18 @@ fn bad_settings_are_named_but_not_quoted() {
     texts += &fails_with(load(&site, &[]), &["config.toml, line 2"]);
     assert!(!texts.contains("s3cret"), "{texts}");
 }
+
+#[test]
+fn configs_are_read_in_any_unicode_form_and_in_no_other() {
+    let site = Site::new();
+    let text = "\u{feff}[global]\r\n  timeout: 5\r\n  Index-URL = file:///a;b\r\n";
+    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.as_bytes(), &utf16] {
+        site.put(".pip/pip.conf", bytes);
+        assert_eq!(load(&site, &[]).unwrap().pypi_index.path(), "/a;b");
+    }
+    site.put(".pip/pip.conf", b"[global]\nindex-url = /caf\xe9");
+    fails_with(load(&site, &[]), &["pip.conf", "line 2 is not UTF-8", "save it as UTF-8"]);
+    site.put(".pip/pip.conf", "[global]\n= s3cret");
+    assert!(!fails_with(load(&site, &[]), &["pip.conf", "line 2"]).contains("s3cret"));
+}

@@ -7,6 +7,7 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use reqwest::{StatusCode, header};
@@ -21,6 +22,7 @@ use super::transport::{Reply, Retries, Transport, local_path};
 use super::urls::{is_remote, mask_secrets, restore_token};
 use crate::names::digest::Blake3;
 use crate::os::disk;
+use crate::os::disk::temporary::{self, Evidence};
 
 pub(super) struct Cache {
     folder: PathBuf,
@@ -160,7 +162,7 @@ impl Cache {
             return Ok(Version { redirected_to, ..known.clone() });
         }
         let received = self.receive(&mut reply, form)?;
-        let mut unpacked = temporary_beside(path)?;
+        let mut unpacked = private_file_beside(path)?;
         let gzipped = reply.header(header::CONTENT_ENCODING).is_some_and(|name| name == "gzip");
         form.unpack(received, gzipped, url, &mut unpacked)
             .with_context(|| format!("cannot unpack the index at {}", redacted(url)))?;
@@ -204,16 +206,16 @@ fn save(path: &Path, record: &Record) -> Result<()> {
 }
 
 fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut file = temporary_beside(path)?;
+    let mut file = private_file_beside(path)?;
     file.write_all(bytes)?;
     publish(file, path)
 }
 
 /// Readable by its owner alone, since an index may be private.
-fn temporary_beside(path: &Path) -> Result<NamedTempFile> {
+fn private_file_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().context("a cache entry has no folder")?;
     fs_err::create_dir_all(folder)?;
-    Ok(NamedTempFile::new_in(folder)?)
+    temporary::file_in(folder, 0o600)
 }
 
 fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
@@ -222,15 +224,17 @@ fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
 }
 
 /// Removes the files in `folder` that are old, or that an interrupted download left. Returns their size.
-pub fn trim_cache(folder: &Path) -> anyhow::Result<u64> {
-    const HOUR: std::time::Duration = std::time::Duration::from_secs(60 * 60);
+pub fn trim_cache(folder: &Path) -> Result<u64> {
+    const HOUR: Duration = Duration::from_secs(60 * 60);
+    const ABANDONED: Evidence = Evidence::Idle { limit: HOUR, old_prefix: Some(".tmp") };
     let mut freed = 0;
     // What cannot be read has just been renamed by another process.
     for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
         let Ok(metadata) = entry.metadata() else { continue };
-        let is_temporary = entry.file_name().as_encoded_bytes().starts_with(b".tmp");
-        let lifetime = if is_temporary { HOUR } else { 30 * 24 * HOUR };
-        if metadata.is_file() && metadata.modified()?.elapsed().is_ok_and(|age| age > lifetime) {
+        let is_old = metadata.modified()?.elapsed().is_ok_and(|age| age > 30 * 24 * HOUR);
+        if metadata.is_dir() {
+            freed += temporary::sweep(entry.path(), ABANDONED).unwrap_or(0);
+        } else if metadata.is_file() && is_old {
             freed += fs_err::remove_file(entry.path()).map_or(0, |()| metadata.len());
         }
     }

@@ -1,8 +1,6 @@
 //! Puts one whole file into a folder, or on a server by HTTP PUT.
 
-use std::fs::Permissions;
 use std::io::{Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,10 +10,10 @@ use super::redacted;
 use super::transport::Transport;
 use super::urls::is_remote;
 use crate::os::disk;
+use crate::os::disk::temporary::{self, Evidence};
 
-const TEMPORARY: &str = ".mlpkg-upload-";
-/// The writer may be on another host, so only age tells that it has died.
-const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const ABANDONED: Evidence = Evidence::Idle { limit: DAY, old_prefix: Some(".mlpkg-upload-") };
 
 /// Readers see all that `write` gave, or none of it. Returns its size.
 pub(super) fn put(
@@ -34,9 +32,7 @@ pub(super) fn put(
         let path = url.to_file_path().ok().context("it is not a local path")?;
         let folder = path.parent().context("it is not a file")?;
         fs_err::create_dir_all(folder)?;
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(TEMPORARY).permissions(Permissions::from_mode(0o666));
-        let mut file = builder.tempfile_in(folder)?;
+        let mut file = disk::pending_in(folder)?;
         write(&mut file)?;
         let size = file.stream_position()?;
         disk::persist(file, &path).map(|()| size)
@@ -46,11 +42,7 @@ pub(super) fn put(
 
 /// Removes what killed uploads left in a folder, as far as this user may.
 pub(super) fn remove_debris(folder: &Url) {
-    let path = folder.to_file_path().ok().filter(|_| !is_remote(folder));
-    for entry in path.into_iter().flat_map(fs_err::read_dir).flatten().flatten() {
-        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if entry.file_name().to_string_lossy().starts_with(TEMPORARY) && age() > Some(ABANDONED) {
-            let _ = fs_err::remove_file(entry.path());
-        }
+    if let Some(path) = folder.to_file_path().ok().filter(|_| !is_remote(folder)) {
+        let _ = temporary::sweep(&path, ABANDONED);
     }
 }

@@ -2,9 +2,11 @@
 
 use std::convert::Infallible;
 use std::ffi::OsStr;
+use std::fs::DirBuilder;
 use std::io::{IsTerminal, stderr, stdin};
+use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -12,6 +14,8 @@ use anyhow::{Context, Result};
 use super::Shell;
 use super::session::STACK_VARIABLE;
 use crate::error::Hint;
+use crate::os::disk;
+use crate::os::disk::temporary::{self, Evidence};
 use crate::profile::{Environ, Profile};
 
 /// What a pure shell keeps: the user, the terminal, a scheduler's choice of GPUs, and mlpkg's settings.
@@ -48,15 +52,29 @@ pub fn launch(program: &Path, profile: &Profile, pure: bool) -> Result<Infallibl
         Some(Shell::Fish) if pure => Some("--no-config"),
         _ => None,
     });
-    // If the shell starts, this is never dropped, and the startup file removes itself.
     let mut startup = None;
     if let Some(shell) = shell.filter(|_| interactive) {
-        let folder = startup.insert(tempfile::Builder::new().prefix("mlpkg-shell-").tempdir()?);
-        load_hook(&mut command, shell, folder.path(), pure)?;
+        let folder = startup.insert(startup_folder()?);
+        load_hook(&mut command, shell, folder, pure)?;
     }
-    Err(command.exec())
+    let failure = command.exec();
+    // Had the shell started, the startup file would have removed itself.
+    if let Some(folder) = startup {
+        let _ = disk::remove_tree(&folder);
+    }
+    Err(failure)
         .with_context(|| format!("cannot start {}", program.display()))
         .hint("set SHELL to your shell's path")
+}
+
+/// A private folder in `TMPDIR`. Those of shells that were killed as they started are removed.
+fn startup_folder() -> Result<PathBuf> {
+    let parent = std::path::absolute(std::env::temp_dir())?;
+    let _ = temporary::sweep(&parent, Evidence::USUAL);
+    let folder = temporary::path_in(&parent)?;
+    let made = DirBuilder::new().mode(0o700).create(&folder);
+    made.with_context(|| format!("cannot write in {}", parent.display()))?;
+    Ok(folder)
 }
 
 fn is_kept(name: &OsStr) -> bool {

@@ -1,18 +1,14 @@
-//! Work in progress, which never outlives the work. All of it is named `store/.tmp-LEASE-*`.
+//! Work in progress, which never outlives the work. It lies beside the objects, under a lease.
 
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 
 use super::Store;
 use crate::names::object_name::ObjectName;
-use crate::os::disk::{self, process};
-use crate::report;
-
-const PREFIX: &str = ".tmp-";
+use crate::os::disk;
+use crate::os::disk::temporary::{self, Evidence};
 
 /// Removed when dropped. If the process dies first, the next one removes it.
 pub struct Scratch(PathBuf);
@@ -31,22 +27,17 @@ impl Store {
 
     /// Beside the drafts: inside one, it would be published if its removal failed.
     pub fn scratch_file(&self) -> Result<NamedTempFile> {
-        let path = self.own_temporary_path()?;
-        let file = fs_err::File::create_new(&path)?.into_file();
-        Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(path)?))
+        self.with_lease(|_| temporary::file_in(self.objects_folder().as_ref(), 0o666))
     }
 
     /// A free name that this process's lease protects.
     pub(super) fn own_temporary_path(&self) -> Result<PathBuf> {
-        let prefix = self.with_lease(|lease| Ok(format!("{PREFIX}{}-", lease.id())))?;
-        // Random, since a program that `run` has started keeps the id, and may be mlpkg again.
-        let random = RandomState::new().hash_one(&prefix) >> 24;
-        Ok(self.home().join(format!("store/{prefix}{random:010x}")))
+        self.with_lease(|_| temporary::path_in(self.objects_folder().as_ref()))
     }
 
     /// A name for `object` that no lease protects.
     pub(super) fn debris_path(&self, object: &ObjectName) -> Result<PathBuf> {
-        Ok(self.home().join(format!("store/{PREFIX}gone-{}-{object}", process::own_id()?)))
+        temporary::discarded_path_in(self.objects_folder().as_ref(), object.as_str())
     }
 
     /// Points `link` at `target` in one step, durably. After a failure it is as it was.
@@ -68,38 +59,17 @@ impl Store {
 
     /// Removes what dead processes left half made, and what `gc` has discarded.
     pub fn remove_debris(&self) -> Result<()> {
-        // Listed first: a folder's lease is older than the folder, so it is in the later list.
-        let mut debris = self.temporaries()?;
-        let live = self.live_leases()?;
-        debris.retain(|(owner, _)| !live.contains(owner));
-        if !debris.is_empty() {
-            // Or a power cut could bring an object back under its name, half deleted.
-            disk::sync_folder(self.objects_folder().as_ref())?;
-        }
-        for (_, path) in debris {
-            // Another process may be removing it too, and the next one will try again.
-            if let Err(error) = disk::remove_tree(&path)
-                && error.downcast_ref().map(io::Error::kind) != Some(ErrorKind::NotFound)
-            {
-                report::warn(format_args!("{error:#}"));
-            }
-        }
-        Ok(())
+        let leases = self.home().join("leases");
+        temporary::sweep(self.objects_folder().as_ref(), Evidence::NoLeaseIn(&leases)).map(drop)
     }
 
     /// What this process had under way before it replaced itself to handle a signal. It is debris now.
     pub fn abandon_work(self) -> Result<Vec<PathBuf>> {
         let own = self.with_lease(|lease| Ok(lease.id().to_string()))?;
-        let all = self.temporaries()?.into_iter();
-        Ok(all.filter(|(owner, _)| *owner == own).map(|(_, path)| path).collect())
-    }
-
-    /// Each with the id of the lease that it belongs to.
-    fn temporaries(&self) -> Result<Vec<(String, PathBuf)>> {
         let folder = PathBuf::from(self.objects_folder());
-        let names = disk::parsed_names::<String>(&folder)?;
-        let owner = |name: &str| Some(name.strip_prefix(PREFIX)?.split('-').next()?.into());
-        Ok(names.iter().filter_map(|name| Some((owner(name)?, folder.join(name)))).collect())
+        let paths =
+            disk::parsed_names::<PathBuf>(&folder)?.into_iter().map(|name| folder.join(name));
+        Ok(paths.filter(|path| temporary::writer_of(path) == Some(&own)).collect())
     }
 }
 

@@ -10,9 +10,10 @@ use nix::errno::Errno;
 use crate::names::digest::Blake3;
 
 /// Another host's processes cannot be seen, so they count as running for this long.
-const FOREIGN_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+pub(super) const FOREIGN_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const MACHINE_LENGTH: usize = 12;
 
-/// `<machine>.<pid>.<start time>`.
+/// The id has the form `<machine>.<pid>.<start time>`.
 pub fn id(pid: u32) -> Result<String> {
     let started = start_time(pid)?.with_context(|| format!("there is no process {pid}"))?;
     Ok(format!("{}.{pid}.{started}", machine()))
@@ -24,22 +25,42 @@ pub fn own_id() -> Result<String> {
 
 /// Whether the process `id`, which wrote `file`, is known to be gone. In doubt it is not.
 pub fn has_ended(id: &str, file: &Path) -> bool {
+    has_ended_or_idled(id, file, FOREIGN_LIFETIME)
+}
+
+/// A process that cannot be seen counts as gone once it has left `file` unchanged for `limit`.
+pub(super) fn has_ended_or_idled(id: &str, file: &Path, limit: Duration) -> bool {
     match id.split('.').collect::<Vec<_>>()[..] {
         [host, pid, started] if host == machine() => pid
             .parse()
             .map_or(Ok(None), start_time)
             .is_ok_and(|actual| actual.as_deref() != Some(started)),
-        _ => fs_err::metadata(file)
-            .and_then(|metadata| metadata.modified())
-            .is_ok_and(|time| time.elapsed().unwrap_or_default() > FOREIGN_LIFETIME),
+        _ => has_idled(file, limit),
     }
+}
+
+pub(super) fn has_idled(file: &Path, limit: Duration) -> bool {
+    fs_err::metadata(file)
+        .and_then(|metadata| metadata.modified())
+        .is_ok_and(|time| time.elapsed().unwrap_or_default() > limit)
+}
+
+/// Whether `text` has the form of an [`id`].
+pub(super) fn is_id(text: &str) -> bool {
+    let is_number = |text: &str| text.parse::<u64>().is_ok();
+    matches!(
+        text.split('.').collect::<Vec<_>>()[..],
+        [machine, pid, started]
+            if machine.len() == MACHINE_LENGTH && is_number(pid) && is_number(started)
+    )
 }
 
 /// Names the set of processes that this one can see: one PID namespace of one host.
 fn machine() -> String {
     let host = nix::unistd::gethostname().unwrap_or_default();
     let namespace = fs_err::read_link("/proc/self/ns/pid").unwrap_or_default();
-    Blake3::of(format!("{} {}", host.display(), namespace.display())).short()[..12].into()
+    Blake3::of(format!("{} {}", host.display(), namespace.display())).short()[..MACHINE_LENGTH]
+        .into()
 }
 
 /// In clock ticks since boot. It tells a process from a later one with the same id.

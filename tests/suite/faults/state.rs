@@ -28,9 +28,9 @@ pub fn everything(world: &World) -> State {
     let store = world.store();
     let varies = |path: &Path| {
         let path = path.strip_prefix(&store).unwrap_or(path).to_string_lossy();
-        ["index.sqlite", "logs", "cache/fetch", "locks/profile-"].iter().any(|it| path.starts_with(it))
-            // A push leaves these for a day, since their writer may be on another host.
-            || path.contains(".mlpkg-upload-")
+        ["index.sqlite", "logs", "cache/fetch", "locks/profile-"]
+            .iter()
+            .any(|it| path.starts_with(it))
     };
     let found = [world.store(), world.project()]
         .into_iter()

@@ -1,0 +1,29 @@
+//! Advisory locks on files.
+
+use std::fs::TryLockError;
+
+use anyhow::{Context, Result};
+
+use crate::report;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Shared,
+    Exclusive,
+}
+
+/// Takes an advisory lock. If it must wait, it says so of `subject`, which is what the file guards.
+pub fn lock(file: &fs_err::File, access: Access, subject: Option<&str>) -> Result<()> {
+    let (raw, shared) = (file.file(), access == Access::Shared);
+    let locked = match if shared { raw.try_lock_shared() } else { raw.try_lock() } {
+        Ok(()) => Ok(()),
+        Err(TryLockError::Error(error)) => Err(error),
+        Err(TryLockError::WouldBlock) => {
+            if let Some(subject) = subject {
+                report::say(format_args!("Waiting for another mlpkg to finish with {subject}"));
+            }
+            if shared { raw.lock_shared() } else { raw.lock() }
+        }
+    };
+    locked.with_context(|| format!("cannot lock {}", file.path().display()))
+}

@@ -14,6 +14,7 @@ mod fuzzed;
 mod hostile;
 mod import;
 mod install;
+mod layers;
 mod mirror;
 mod properties;
 mod released;

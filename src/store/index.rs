@@ -14,7 +14,8 @@ use crate::report;
 use crate::store::listing::Kind;
 
 /// Append only: `user_version` counts those that have run.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE objects (name TEXT PRIMARY KEY, bytes INTEGER NOT NULL);
     CREATE TABLE refs (
         referrer TEXT NOT NULL REFERENCES objects ON DELETE CASCADE,
@@ -32,7 +33,12 @@ const MIGRATIONS: &[&str] = &["
         object TEXT NOT NULL,
         PRIMARY KEY (profile, number)
     );
-"];
+",
+    "
+    DROP TABLE derivations;
+    DROP TABLE generations;
+",
+];
 
 /// An open transaction on an index that agrees with the folders.
 pub(super) struct Index<'a>(Transaction<'a>);
@@ -142,21 +148,6 @@ impl Index<'_> {
         }
         for new in present.difference(&known) {
             self.add_object(store, new)?;
-        }
-        if !present.is_subset(&known) {
-            for (_, record) in store.realisations()? {
-                self.0.execute(
-                    "INSERT OR REPLACE INTO derivations SELECT ?1, name FROM objects WHERE name = ?2",
-                    [&record.derivation.hash().short(), record.object.as_str()],
-                )?;
-            }
-        }
-        self.0.execute("DELETE FROM generations", [])?;
-        for (profile, generation) in store.all_generations()? {
-            self.0.execute(
-                "INSERT INTO generations VALUES (?1, ?2, ?3)",
-                params![&*profile, generation.number, generation.object.as_str()],
-            )?;
         }
         Ok(())
     }

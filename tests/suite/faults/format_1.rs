@@ -35,6 +35,20 @@ fn its_store_is_read_collected_and_relinked() {
 }
 
 #[test]
+fn its_index_is_migrated_and_not_rebuilt() {
+    let world = unpacked();
+    let index = || rusqlite::Connection::open(world.store().join("index.sqlite")).unwrap();
+    let text = |query| index().query_row(query, [], |row| row.get::<_, String>(0)).unwrap();
+    let tables = "SELECT group_concat(name ORDER BY name) FROM sqlite_master WHERE type = 'table'";
+    assert_eq!(text(tables), "derivations,generations,objects,refs");
+    // A rebuilt index would have the true sizes again.
+    index().execute("UPDATE objects SET bytes = 7", []).unwrap();
+    world.line("gc").succeeds().never_says("warning");
+    assert_eq!(text(tables), "objects,refs");
+    assert_eq!(text("SELECT group_concat(DISTINCT bytes) FROM objects"), "7");
+}
+
+#[test]
 fn its_lock_installs_as_it_is() {
     let world = unpacked();
     remove_tree(&world.store()).unwrap();

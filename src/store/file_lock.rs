@@ -5,10 +5,9 @@
 //! 3. `gc`: shared for the moment of adding a root, exclusive while garbage is found;
 //! 4. the index's, exclusive.
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -24,20 +23,6 @@ pub struct FileLock {
     /// The file stays all the same if this exists.
     kept_while: Option<PathBuf>,
     _claim: Arc<()>,
-}
-
-/// For each key, a token that every thread of this process clones while it holds or awaits that lock.
-#[derive(Default)]
-pub(super) struct Claims(Mutex<HashMap<String, Arc<()>>>);
-
-impl Claims {
-    /// Also returns whether no other thread has one.
-    fn add(&self, key: &str) -> (Arc<()>, bool) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let token = all.entry(key.into()).or_default();
-        let is_first = Arc::strong_count(token) == 1;
-        (Arc::clone(token), is_first)
-    }
 }
 
 impl Store {

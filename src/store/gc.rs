@@ -1,7 +1,7 @@
 //! Removes the objects that no root reaches.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -88,6 +88,16 @@ impl Store {
         let mut roots: BTreeSet<_> = generations.map(|(_, generation)| generation.object).collect();
         roots.extend(self.named_roots()?.into_iter().map(|(_, object)| object));
         Ok(roots)
+    }
+
+    /// Keeps `object`, which this process holds, until the root `name` is replaced or removed.
+    pub fn add_root(&self, name: &str, object: &ObjectName) -> Result<()> {
+        disk::sync_file_system(self.home())?;
+        let _lock = self.gc_lock(Access::Shared)?;
+        self.replace_symlink(
+            &self.home().join("roots").join(name),
+            &Path::new("../store").join(object),
+        )
     }
 
     /// The symlinks in `roots/`, with their objects.

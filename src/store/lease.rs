@@ -12,21 +12,15 @@ use crate::names::object_name::ObjectName;
 use crate::os::disk::{self, Access, process};
 
 pub struct Lease {
-    id: String,
     path: PathBuf,
 }
 
 impl Lease {
     /// The lease of the process `pid` on this machine. It outlasts this value.
     pub fn for_process(store: &Store, pid: u32) -> Result<Self> {
-        let id = process::id(pid)?;
-        let lease = Self { path: store.home().join("leases").join(&id), id };
+        let lease = Self { path: store.home().join("leases").join(process::id(pid)?) };
         lease.append("")?;
         Ok(lease)
-    }
-
-    pub(super) fn id(&self) -> &str {
-        &self.id
     }
 
     /// The caller must check afterwards that `object` is still there.
@@ -44,16 +38,23 @@ impl Lease {
 }
 
 impl Store {
+    /// Whether `object` is here. If so, it stays until this process ends.
+    pub fn hold(&self, object: &ObjectName) -> Result<bool> {
+        self.with_lease(|lease| lease.add(self, object))?;
+        Ok(!self.distrusted().contains(object) && self.has(object)?)
+    }
+
+    /// Runs `action` with this process's lease, which is taken on first need.
     pub(super) fn with_lease<T>(&self, action: impl FnOnce(&Lease) -> Result<T>) -> Result<T> {
-        let mut slot = self.lease.lock().unwrap_or_else(PoisonError::into_inner);
-        let lease = match &mut *slot {
-            Some(lease) => lease,
+        let mut own = self.own_lease.lock().unwrap_or_else(PoisonError::into_inner);
+        let path = match &mut *own {
+            Some(path) => path,
             empty => {
                 self.live_leases()?;
-                empty.insert(Lease::for_process(self, std::process::id())?)
+                empty.insert(Lease::for_process(self, std::process::id())?.path)
             }
         };
-        action(lease)
+        action(&Lease { path: path.clone() })
     }
 
     /// The objects that live processes have leased, or are seen to use.
@@ -89,14 +90,5 @@ impl Store {
             let _ = fs_err::remove_file(folder.join(ended));
         }
         Ok(ids)
-    }
-}
-
-impl Drop for Store {
-    fn drop(&mut self) {
-        if let Ok(Some(lease)) = self.lease.get_mut() {
-            // Otherwise it ends with the process.
-            let _ = fs_err::remove_file(&lease.path);
-        }
     }
 }

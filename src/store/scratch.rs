@@ -7,8 +7,8 @@ use tempfile::NamedTempFile;
 
 use super::Store;
 use crate::names::object_name::ObjectName;
-use crate::os::disk;
 use crate::os::disk::temporary::{self, Evidence};
+use crate::os::disk::{self, process};
 
 /// Removed when dropped. If the process dies first, the next one removes it.
 pub struct Scratch(PathBuf);
@@ -65,7 +65,7 @@ impl Store {
 
     /// What this process had under way before it replaced itself to handle a signal. It is debris now.
     pub fn abandon_work(self) -> Result<Vec<PathBuf>> {
-        let own = self.with_lease(|lease| Ok(lease.id().to_string()))?;
+        let own = self.with_lease(|_| process::own_id())?;
         let folder = PathBuf::from(self.objects_folder());
         let paths =
             disk::parsed_names::<PathBuf>(&folder)?.into_iter().map(|name| folder.join(name));

@@ -1,12 +1,10 @@
 //! Objects enter the store, replace damaged ones and leave in one `rename` each, so that none is
 //! ever seen half made or half deleted.
 
-use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use nix::libc;
@@ -19,11 +17,6 @@ impl Store {
     /// From now on this process takes them for absent, so it makes each again when it needs it.
     pub fn distrust(&self, objects: impl IntoIterator<Item = ObjectName>) {
         self.distrusted().extend(objects);
-    }
-
-    /// Those that have not been made again yet.
-    pub(super) fn distrusted(&self) -> MutexGuard<'_, BTreeSet<ObjectName>> {
-        self.distrusted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives the synced `folder` its name. The caller removes whatever is then left at `folder`.

@@ -1,0 +1,75 @@
+//! Records which object each derivation gave, so that none is made twice.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::listing::Header;
+use super::{Draft, Store};
+use crate::names::object_name::ObjectName;
+use crate::os::disk::{self, if_present};
+use crate::plan::derivation::Derivation;
+
+/// Which object a derivation gave.
+#[derive(Serialize, Deserialize)]
+pub struct Realisation {
+    pub derivation: Derivation,
+    pub object: ObjectName,
+}
+
+impl Store {
+    /// The object that `derivation` gave earlier, if it is still here.
+    pub fn lookup(&self, derivation: &Derivation) -> Result<Option<ObjectName>> {
+        match read_realisation(&self.realisation_path(derivation))? {
+            Some(Realisation { object, .. }) if self.hold(&object)? => Ok(Some(object)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The object of `derivation`. `make` runs only if no process has made it or is making it.
+    pub fn realise(
+        &self,
+        derivation: &Derivation,
+        make: impl FnOnce(&mut Draft) -> Result<Header>,
+    ) -> Result<ObjectName> {
+        self.realise_object(derivation, || self.make(&derivation.label, make))
+    }
+
+    /// The same, where `make` commits the object itself, and may still refuse it afterwards.
+    pub fn realise_object(
+        &self,
+        derivation: &Derivation,
+        make: impl FnOnce() -> Result<ObjectName>,
+    ) -> Result<ObjectName> {
+        if let Some(object) = self.lookup(derivation)? {
+            return Ok(object);
+        }
+        let _lock = self.lock(&derivation.hash().short(), &derivation.label)?;
+        if let Some(object) = self.lookup(derivation)? {
+            return Ok(object);
+        }
+        let record = Realisation { derivation: derivation.clone(), object: make()? };
+        // Not synced: a record that is lost or cut short only costs doing the work again.
+        fs_err::write(self.realisation_path(derivation), serde_json::to_vec(&record)?)?;
+        Ok(record.object)
+    }
+
+    /// Every record that parses, with the file that holds it.
+    pub fn realisations(&self) -> Result<Vec<(PathBuf, Realisation)>> {
+        let folder = self.home().join("derivations");
+        let mut all = Vec::new();
+        for path in disk::parsed_names::<PathBuf>(&folder)?.iter().map(|name| folder.join(name)) {
+            all.extend(read_realisation(&path)?.map(|record| (path, record)));
+        }
+        Ok(all)
+    }
+
+    fn realisation_path(&self, derivation: &Derivation) -> PathBuf {
+        self.home().join("derivations").join(derivation.hash().short() + ".json")
+    }
+}
+
+fn read_realisation(path: &Path) -> Result<Option<Realisation>> {
+    Ok(if_present(fs_err::read(path))?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+}

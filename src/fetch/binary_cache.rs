@@ -13,7 +13,7 @@ use url::Url;
 use super::failure::{Failure, Kind, if_present};
 use super::resume::Resumable;
 use super::transport::{Retries, Transport};
-use super::{Fetcher, local_folder, redacted, upload, urls};
+use super::{local_folder, redacted, upload, urls};
 use crate::error::Hint;
 use crate::names::digest::Blake3;
 use crate::names::object_name::ObjectName;
@@ -30,15 +30,12 @@ pub struct BinaryCache {
     is_down: Arc<AtomicBool>,
 }
 
-impl Fetcher {
-    /// Touches neither the disk nor the network.
-    pub fn binary_cache(&self, url: &Url) -> BinaryCache {
-        let (url, transport) = (self.transport.logins.take_from(url), Arc::clone(&self.transport));
-        BinaryCache { url, transport, is_down: Arc::default() }
-    }
-}
-
 impl BinaryCache {
+    pub(super) fn new(transport: &Arc<Transport>, url: &Url) -> Self {
+        let url = transport.logins.take_from(url);
+        Self { url, transport: Arc::clone(transport), is_down: Arc::default() }
+    }
+
     /// Reads a URL, or the path of a folder.
     pub fn locate(text: &str) -> Result<Url> {
         let mut url = if text.contains("://") || text.starts_with("file:") {

@@ -26,7 +26,7 @@ use crate::os::disk::temporary::{self, Evidence};
 
 pub(super) struct Cache {
     folder: PathBuf,
-    transport: Arc<Transport>,
+    pub transport: Arc<Transport>,
 }
 
 /// An index on disk, unpacked if its name ends in `.zst` or `.bz2`.

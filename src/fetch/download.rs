@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use sha2::Digest;
 
 use super::failure::{LOG_IN, web_page_note};
+use super::metadata::MAX_METADATA_BYTES;
 use super::redacted;
-use super::remote_zip::MAX_METADATA_BYTES;
 use super::resume::Resumable;
 use crate::error::Hint;
 use crate::names::digest::Sha256;

@@ -11,7 +11,7 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_native_certs::load_certs_from_paths;
 use url::Url;
 
-use super::settings::Vars;
+use super::vars::Vars;
 use crate::report;
 
 /// Where the families of Debian, SUSE and Alpine, and of Red Hat, keep their roots.

@@ -2,13 +2,14 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use reqwest::header::{ACCEPT_ENCODING, IF_RANGE, RANGE};
 use url::Url;
 use zip::ZipArchive;
 
 use super::download::copy_unpinned;
 use super::failure::Failure;
+use super::metadata::read_metadata;
 use super::resume::Resumable;
 use super::transport::{Transport, local_path};
 use super::urls::is_remote;
@@ -17,8 +18,6 @@ use crate::names::digest::Sha256;
 
 /// Usually enough for a zip's directory and the metadata just before it.
 const WINDOW: u64 = 256 << 10;
-/// Far above any real package's metadata.
-pub(super) const MAX_METADATA_BYTES: u64 = 256 << 20;
 
 impl Fetcher {
     /// The member whose name ranks highest, among those that `rank` gives a rank.
@@ -64,18 +63,6 @@ fn best_member(file: impl Read + Seek, rank: impl Fn(&str) -> Option<u8>) -> Res
         zip.file_names().flatten().filter_map(|name| Some((rank(&name)?, name.into_owned())));
     let (_, name) = ranked.max().context("the archive has none")?;
     read_metadata(zip.by_name(&name)?)
-}
-
-/// Reads into memory, within a limit that stops a decompression bomb.
-pub(super) fn read_metadata(reader: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let size = reader.take(MAX_METADATA_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        size as u64 <= MAX_METADATA_BYTES,
-        "it is larger than {} MiB",
-        MAX_METADATA_BYTES >> 20
-    );
-    Ok(bytes)
 }
 
 /// A remote file that can seek.

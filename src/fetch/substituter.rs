@@ -1,13 +1,12 @@
-//! Asks the trusted binary caches for an object. Whatever goes wrong with one costs only a warning.
+//! Asks one trusted binary cache for an object. Whatever goes wrong with it costs only a warning.
 
 use std::io::Read;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use url::Url;
 
-use super::{BinaryCache, Fetcher};
+use super::BinaryCache;
 use crate::names::object_name::ObjectName;
 use crate::names::signing::PublicKey;
 use crate::plan::derivation::Derivation;
@@ -29,44 +28,34 @@ pub trait Receiver {
     fn take(&self, object: &ObjectName, pack: &mut dyn Read) -> Result<()>;
 }
 
-impl Fetcher {
-    /// From now on, `url` is asked for objects, after the caches that were added before it.
-    pub fn trust_cache(&mut self, url: &Url, keys: impl IntoIterator<Item = PublicKey>) {
-        let cache = self.binary_cache(url);
-        if !(self.is_offline() && cache.is_remote()) {
-            self.substituters.push(Substituter {
-                cache,
-                keys: keys.into_iter().collect(),
-                is_readable: OnceLock::new(),
-                is_given_up: AtomicBool::new(false),
-                taken: AtomicUsize::new(0),
-            });
+impl Substituter {
+    pub(super) fn new(cache: BinaryCache, keys: Vec<PublicKey>) -> Self {
+        Self {
+            cache,
+            keys,
+            is_readable: OnceLock::new(),
+            is_given_up: AtomicBool::new(false),
+            taken: AtomicUsize::new(0),
         }
     }
 
-    /// Gives `receiver` the object of `derivation`, if a trusted key vouches for one.
-    pub fn substitute(
+    /// Gives `receiver` the object of `derivation`, if one of the keys vouches for one.
+    pub(super) fn substitute(
         &self,
         derivation: &Derivation,
         receiver: &impl Receiver,
     ) -> Option<ObjectName> {
-        let mut sources =
-            self.substituters.iter().flat_map(|it| it.keys.iter().map(move |key| (it, key)));
-        sources.find_map(|(substituter, key)| substituter.ask(derivation, key, receiver))
+        self.keys.iter().find_map(|key| self.ask(derivation, key, receiver))
     }
 
-    /// Says how many objects the caches have given since the last call.
-    pub fn report_substitutes(&self) {
-        for Substituter { cache, taken, .. } in &self.substituters {
-            if let count @ 1.. = taken.swap(0, Ordering::Relaxed) {
-                let count = report::count(count, "object");
-                report::say(format_args!("Took {count} from the cache at {cache}"));
-            }
+    /// Says how many objects the cache has given since the last call.
+    pub(super) fn report(&self) {
+        if let count @ 1.. = self.taken.swap(0, Ordering::Relaxed) {
+            let count = report::count(count, "object");
+            report::say(format_args!("Took {count} from the cache at {}", self.cache));
         }
     }
-}
 
-impl Substituter {
     fn ask(
         &self,
         derivation: &Derivation,

@@ -2,10 +2,10 @@
 
 mod paths;
 mod shards;
-mod subdir;
+pub(super) mod subdir;
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError};
 
 use anyhow::{Result, anyhow};
 use rattler_conda_types::{PackageName, RepoDataRecord};
@@ -18,9 +18,6 @@ use crate::error::Hint;
 use crate::names::name::is_plain;
 use crate::names::platform::Platform;
 use crate::os::parallel::{self, SMALL_REQUESTS};
-
-/// Every subdir that was named so far, by its URL.
-pub(super) type Subdirs = Mutex<HashMap<Url, Arc<Subdir>>>;
 
 impl Fetcher {
     /// Where a package lies. This reads no index, so installing from a lock needs none.
@@ -77,7 +74,7 @@ impl Fetcher {
     pub fn conda_names(&self, channels: &[String], platform: Platform) -> Result<Vec<String>> {
         let mut names = BTreeSet::new();
         for (_, subdir) in self.open_channels(channels, platform)? {
-            names.extend(subdir.names(self)?);
+            names.extend(subdir.names(&self.cache)?);
         }
         Ok(names.into_iter().filter(|name| is_plain(name)).collect())
     }
@@ -90,7 +87,7 @@ impl Fetcher {
         let file = file_name(url);
         let name = file.rsplitn(3, '-').nth(2)?.parse().ok()?;
         // All the packages of a subdir share one base, so any record tells it.
-        let base = subdir.records(self, &name).ok()?.first()?.url.join(".").ok()?;
+        let base = subdir.records(&self.cache, &name).ok()?.first()?.url.join(".").ok()?;
         file_in(&base, &file).ok().filter(|elsewhere| elsewhere != url)
     }
 
@@ -101,11 +98,11 @@ impl Fetcher {
         names: &[PackageName],
     ) -> Result<Vec<(usize, Vec<RepoDataRecord>)>> {
         // A flat index is on disk by now, and only has to be parsed.
-        let is_sharded = subdirs.iter().any(|(_, subdir)| subdir.shards(self).is_some());
+        let is_sharded = subdirs.iter().any(|(_, subdir)| subdir.shards(&self.cache).is_some());
         let threads = if is_sharded { SMALL_REQUESTS } else { rayon::current_num_threads() };
         let lookups = subdirs.iter().flat_map(|it| names.iter().map(move |name| (it, name)));
         parallel::map_on(threads, &Vec::from_iter(lookups), |((channel, subdir), name)| {
-            Ok((*channel, subdir.records(self, name)?))
+            Ok((*channel, subdir.records(&self.cache, name)?))
         })
     }
 
@@ -119,7 +116,7 @@ impl Fetcher {
         let wanted: Vec<_> = (0..channels.len()).flat_map(both).collect();
         let opened = parallel::map_on(SMALL_REQUESTS, &wanted, |&(position, name)| {
             let subdir = self.subdir(&channels[position], name)?;
-            Ok(subdir.exists(self)?.then_some((position, subdir)))
+            Ok(subdir.exists(&self.cache)?.then_some((position, subdir)))
         })?;
         for (channel, subdirs) in channels.iter().zip(opened.chunks(2)) {
             if subdirs.iter().all(Option::is_none) {

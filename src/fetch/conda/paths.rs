@@ -7,7 +7,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::archive::{self, Entry};
-use crate::fetch::remote_zip::read_metadata;
+use crate::fetch::metadata::read_metadata;
 use crate::fetch::{Fetcher, redacted};
 use crate::names::digest::Sha256;
 

@@ -8,9 +8,11 @@ use rattler_conda_types::package::{CondaArchiveType, DistArchiveIdentifier};
 use rattler_conda_types::{PackageName, RepoDataRecord, Shard, ShardedRepodata};
 use url::Url;
 
-use crate::fetch::Fetcher;
+use crate::fetch::Download;
+use crate::fetch::cache::Cache;
 use crate::fetch::index_form::Form;
-use crate::fetch::remote_zip::read_metadata;
+use crate::fetch::metadata::read_metadata;
+use crate::fetch::resume::Resumable;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::names::digest::Sha256;
 
@@ -25,17 +27,17 @@ pub struct Shards {
 }
 
 impl Shards {
-    pub fn load(fetcher: &Fetcher, subdir_url: &Url, subdir: &str) -> Result<Self> {
+    pub fn load(cache: &Cache, subdir_url: &Url, subdir: &str) -> Result<Self> {
         let url = file_in(subdir_url, "repodata_shards.msgpack.zst")?;
         // The flat index is there to fall back on, so this one is not worth a long wait.
-        let file = fetcher.cache.index(&url, INDEX, fetcher.transport.retries().at_most(1))?;
+        let file = cache.index(&url, INDEX, cache.transport.retries().at_most(1))?;
         let index: ShardedRepodata =
             file.parse(|path| Ok(rmp_serde::from_slice(&fs_err::read(path)?)?))?;
         // Relative to the URL that was asked for: a redirect may end at a signed, one-off address.
         let base = |link: &str| {
             let base = subdir_url.join(link)?;
             ensure!(is_remote(&base) || !is_remote(subdir_url), "it links to local files");
-            Ok(fetcher.transport.logins.take_from(&base))
+            Ok(cache.transport.logins.take_from(&base))
         };
         let (shards_base, packages_base) =
             (base(&index.info.shards_base_url)?, base(&index.info.base_url)?);
@@ -47,11 +49,12 @@ impl Shards {
     }
 
     /// Where a build comes in both formats, only the `.conda` is listed.
-    pub fn records(&self, fetcher: &Fetcher, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
+    pub fn records(&self, cache: &Cache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
         let Some(hash) = self.index.shards.get(name.as_normalized()) else { return Ok(Vec::new()) };
         let hash = Sha256::from(<[u8; 32]>::from(*hash));
-        let packed = fetcher.cache.kept(&format!("shard {hash}"), || {
-            fetcher.small_file(&file_in(&self.shards_base, &format!("{hash}.msgpack.zst"))?, hash)
+        let packed = cache.kept(&format!("shard {hash}"), || {
+            let url = file_in(&self.shards_base, &format!("{hash}.msgpack.zst"))?;
+            Download::new(Resumable::open(&cache.transport, &url)?, hash).into_bytes()
         })?;
         let shard: Shard = rmp_serde::from_slice(&read_metadata(zstd::Decoder::new(&*packed)?)?)?;
 

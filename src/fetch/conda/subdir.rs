@@ -11,17 +11,20 @@ use rattler_repodata_gateway::sparse::SparseRepoData;
 use url::Url;
 
 use super::shards::Shards;
-use crate::fetch::cache::Index;
+use crate::fetch::cache::{Cache, Index};
 use crate::fetch::failure::Kind;
 use crate::fetch::index_form::Form;
+use crate::fetch::redacted;
 use crate::fetch::urls::{file_in, is_remote};
-use crate::fetch::{Fetcher, redacted};
 use crate::names::name::is_plain;
 use crate::recipes::spec::is_shallow;
 use crate::report;
 
 /// Several times the largest channel's index.
 const FLAT: Form = Form { accept: "*/*", max_mib: 4096 };
+
+/// Every subdir that was named so far, by its URL.
+pub type Subdirs = Mutex<HashMap<Url, Arc<Subdir>>>;
 
 /// Each part is loaded when first needed, and then kept.
 pub struct Subdir {
@@ -43,28 +46,24 @@ impl Subdir {
         Self { url, name: name.to_owned(), shards, flat, records: Mutex::default() }
     }
 
-    pub(super) fn exists(&self, fetcher: &Fetcher) -> Result<bool> {
-        Ok(self.shards(fetcher).is_some() || self.flat(fetcher)?.is_some())
+    pub(super) fn exists(&self, cache: &Cache) -> Result<bool> {
+        Ok(self.shards(cache).is_some() || self.flat(cache)?.is_some())
     }
 
-    pub(super) fn names(&self, fetcher: &Fetcher) -> Result<Vec<String>> {
-        if let Some(shards) = self.shards(fetcher) {
+    pub(super) fn names(&self, cache: &Cache) -> Result<Vec<String>> {
+        if let Some(shards) = self.shards(cache) {
             return Ok(shards.names());
         }
-        let flat = self.flat(fetcher)?;
+        let flat = self.flat(cache)?;
         Ok(flat.iter().flat_map(|flat| flat.package_names(PreferConda)).map(String::from).collect())
     }
 
-    pub(super) fn records(
-        &self,
-        fetcher: &Fetcher,
-        name: &PackageName,
-    ) -> Result<Vec<RepoDataRecord>> {
+    pub(super) fn records(&self, cache: &Cache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
         let known = || self.records.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(records) = known().get(name) {
             return Ok(records.clone());
         }
-        let mut records = self.load_records(fetcher, name).with_context(|| {
+        let mut records = self.load_records(cache, name).with_context(|| {
             format!("cannot list the versions of `{}` in {}", name.as_source(), redacted(&self.url))
         })?;
         records.retain(|record| {
@@ -94,15 +93,15 @@ impl Subdir {
         }
     }
 
-    fn load_records(&self, fetcher: &Fetcher, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
-        let shards = self.shards(fetcher).filter(|_| !self.fell_back());
-        let without_flat = match shards.map(|shards| shards.records(fetcher, name)) {
+    fn load_records(&self, cache: &Cache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
+        let shards = self.shards(cache).filter(|_| !self.fell_back());
+        let without_flat = match shards.map(|shards| shards.records(cache, name)) {
             Some(Ok(records)) => return Ok(records),
             // A mirror may have copied the index of the shards but not the shards.
             Some(Err(error)) => Err(error),
             None => Ok(Vec::new()),
         };
-        let Some(flat) = self.flat(fetcher)? else { return without_flat };
+        let Some(flat) = self.flat(cache)? else { return without_flat };
         // rattler panics where a record's URL cannot be built.
         let records = catch_unwind(AssertUnwindSafe(|| flat.load_records(name, PreferConda)));
         Ok(records.map_err(|_| anyhow!("the index has a malformed `base_url` or file name"))??)
@@ -114,18 +113,18 @@ impl Subdir {
     }
 
     /// Mirrors refuse shards in many ways besides 404, so every failure means "use the flat index".
-    pub(super) fn shards(&self, fetcher: &Fetcher) -> Option<&Shards> {
-        self.shards.get_or_init(|| Shards::load(fetcher, &self.url, &self.name).ok()).as_ref()
+    pub(super) fn shards(&self, cache: &Cache) -> Option<&Shards> {
+        self.shards.get_or_init(|| Shards::load(cache, &self.url, &self.name).ok()).as_ref()
     }
 
     /// Mapped into memory, with each record parsed only when asked for.
-    fn flat(&self, fetcher: &Fetcher) -> Result<Option<Arc<SparseRepoData>>> {
+    fn flat(&self, cache: &Cache) -> Result<Option<Arc<SparseRepoData>>> {
         let mut flat = self.flat.lock().unwrap_or_else(PoisonError::into_inner);
         if let Flat::Loaded(loaded) = &*flat {
             return Ok(loaded.clone());
         }
         let channel = Channel::from_url(self.url.join("..")?);
-        let loaded = self.flat_index(fetcher)?.map(|index| {
+        let loaded = self.flat_index(cache)?.map(|index| {
             index.parse(|path| {
                 Ok(Arc::new(SparseRepoData::from_file(channel, &self.name, path, None)?))
             })
@@ -136,7 +135,7 @@ impl Subdir {
     }
 
     /// The cheapest form that the channel offers.
-    fn flat_index(&self, fetcher: &Fetcher) -> Result<Option<Index>> {
+    fn flat_index(&self, cache: &Cache) -> Result<Option<Index>> {
         let mut files = ["repodata.json.zst", "repodata.json.bz2", "repodata.json"];
         if !is_remote(&self.url) {
             files.rotate_right(1);
@@ -144,7 +143,7 @@ impl Subdir {
         let mut outcome = Ok(None);
         for file in files {
             let url = file_in(&self.url, file)?;
-            match fetcher.cache.index(&url, FLAT, fetcher.transport.retries()) {
+            match cache.index(&url, FLAT, cache.transport.retries()) {
                 Ok(index) => return Ok(Some(index)),
                 Err(failure) if failure.is_transient() => return Err(failure.into()),
                 Err(failure) if failure.kind == Kind::Missing => {}

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use url::Url;
 
-use super::check_api_version;
+use super::api_version::check_api_version;
 use crate::error::Hint;
 use crate::fetch::ProjectFile;
 use crate::fetch::failure::LOG_IN;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::check_api_version;
+use super::api_version::check_api_version;
 use crate::fetch::ProjectFile;
 use crate::names::digest::Sha256;
 

@@ -1,18 +1,20 @@
 //! PyPI indexes: a page per project, which lists its files.
 
+mod api_version;
 mod html;
 mod json;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use url::Url;
 use uv_normalize::PackageName;
 
 use super::download::copy_unpinned;
 use super::failure::{Kind, if_present};
 use super::index_form::Form;
+use super::metadata::MAX_METADATA_BYTES;
 use super::resume::Resumable;
 use super::urls::{folder_in, is_remote, with_suffix};
-use super::{Download, Fetcher, ProjectFile, remote_zip};
+use super::{Download, Fetcher, ProjectFile};
 use crate::names::name::is_plain;
 use crate::secret::without_login;
 
@@ -97,7 +99,7 @@ impl Fetcher {
             Err(failure) => return Err(failure.into()),
         };
         let Some(expected) = file.metadata_sha256 else {
-            body.max_size = remote_zip::MAX_METADATA_BYTES;
+            body.max_size = MAX_METADATA_BYTES;
             let mut bytes = Vec::new();
             return copy_unpinned(body, &mut bytes).map(|_| Some(bytes));
         };
@@ -110,14 +112,4 @@ fn rank_metadata(member: &str, wheel: &str) -> Option<u8> {
     let folder = member.strip_suffix(".dist-info/METADATA").filter(|name| !name.contains('/'))?;
     let project = |name: &str| name.split('-').next()?.parse::<PackageName>().ok();
     Some(u8::from(project(folder) == project(wheel)))
-}
-
-/// PEP 629: a new minor version only adds to the format, and a new major one breaks it.
-fn check_api_version(version: &str) -> Result<()> {
-    let major = version.trim().split('.').next().and_then(|major| major.parse::<u32>().ok());
-    ensure!(
-        major <= Some(1),
-        "it uses version {version} of the index API, and mlpkg knows version 1"
-    );
-    Ok(())
 }

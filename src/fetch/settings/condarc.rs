@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use url::Url;
 
-use super::{Vars, location, read_config};
+use super::input::{location, read_config};
+use crate::fetch::vars::Vars;
 
 #[derive(Default)]
 pub struct Condarc {

@@ -2,21 +2,23 @@
 
 mod condarc;
 mod defaults;
+mod input;
 mod pip_conf;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use url::Url;
 
 use self::condarc::Condarc;
+use self::input::{location, read_config};
 use super::Network;
 use super::urls::parse_location;
+use super::vars::Vars;
 use crate::lock::is_address;
 use crate::secret::without_login;
-use crate::text;
 use crate::text::mistake::line_of_error;
 
 /// Not `Debug`, since the URLs may hold passwords.
@@ -116,42 +118,6 @@ impl Config {
     }
 }
 
-/// Environment variables. An empty one counts as unset.
-#[derive(Clone, Copy)]
-pub(super) struct Vars<'a>(&'a dyn Fn(&str) -> Option<String>);
-
-impl Vars<'_> {
-    pub fn get(self, name: &str) -> Option<String> {
-        self.0(name).filter(|value| !value.is_empty())
-    }
-
-    pub fn path(self, name: &str) -> Option<PathBuf> {
-        self.get(name).map(PathBuf::from)
-    }
-
-    pub fn paths(self, name: &str) -> Vec<PathBuf> {
-        let list = self.get(name).unwrap_or_default();
-        list.split(':').filter(|path| !path.is_empty()).map(PathBuf::from).collect()
-    }
-
-    pub fn in_home(self, path: &str) -> Option<PathBuf> {
-        Some(self.path("HOME")?.join(path))
-    }
-
-    fn in_config_home(self, path: &str) -> Option<PathBuf> {
-        Some(self.path("XDG_CONFIG_HOME").or_else(|| self.in_home(".config"))?.join(path))
-    }
-}
-
 fn folder_text(url: &Url) -> String {
     without_login(url).as_str().trim_end_matches('/').into()
-}
-
-fn location(text: &str, origin: &str) -> Result<Url> {
-    parse_location(text).with_context(|| format!("cannot use {origin}"))
-}
-
-/// A file that is absent, or out of this user's reach, sets nothing.
-fn read_config(path: &Path) -> Result<String> {
-    if path.exists() { text::read(path) } else { Ok(String::new()) }
 }

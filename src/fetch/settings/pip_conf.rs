@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use url::Url;
 
-use super::{Vars, location, read_config};
+use super::input::{location, read_config};
+use crate::fetch::vars::Vars;
 use crate::text::{IniDialect, IniEntry, parse_ini};
 
 pub fn index_url(vars: Vars) -> Result<Option<Url>> {

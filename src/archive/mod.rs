@@ -8,6 +8,7 @@ mod bzip2;
 mod compression;
 mod conda;
 mod deb;
+mod entry;
 pub(crate) mod folder;
 mod gate;
 mod lookahead;
@@ -25,31 +26,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 pub use self::compression::decode as decompress;
+pub use self::entry::{Entry, Visit};
 use self::gate::Gate;
 use self::lookahead::Lookahead;
 pub use self::zip_stream::may_stream as may_stream_zip;
 use crate::names::relpath::RelPath;
-
-pub enum Entry<'a> {
-    File {
-        executable: bool,
-        /// Seconds since 1970.
-        modified: Option<i64>,
-        /// Need not be read to its end.
-        data: &'a mut dyn Read,
-    },
-    Folder,
-    Symlink {
-        target: String,
-    },
-    /// Another name for a file earlier in the archive.
-    HardLink {
-        original: RelPath,
-    },
-}
-
-/// Receives each entry, in the archive's order.
-pub type Visit<'v> = dyn FnMut(RelPath, Entry<'_>) -> Result<()> + 'v;
 
 /// Reads a `.conda` or `.tar.bz2` package, `info/` included, and then the rest of `input`.
 pub fn read_conda_package(

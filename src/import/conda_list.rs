@@ -6,7 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use percent_encoding::percent_decode_str;
 
-use super::{DEFAULT_CHANNEL, Import, left_out, without_comment};
+use super::Import;
+use super::lines::without_comment;
+use super::omissions::left_out;
+use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::Hint;
 use crate::profile::Requirement;
 use crate::recipes::spec::PackageSpec;

@@ -7,7 +7,9 @@ use anyhow::{Context, Error, Result, bail};
 use serde::Deserialize;
 use yaml_serde::{Mapping, Value};
 
-use super::{DEFAULT_CHANNEL, Import, left_out};
+use super::Import;
+use super::omissions::left_out;
+use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::{Hint, closest};
 use crate::recipes::spec::PackageSpec;
 

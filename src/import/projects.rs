@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use uv_normalize::PackageName;
 
-use super::left_out;
+use super::omissions::left_out;
 use crate::names::platform::{MajorMinor, Platform};
 use crate::profile::{Entry, Origin, Requirement, Section};
 use crate::python::Target;

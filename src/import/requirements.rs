@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Import, drop_login, left_out, read_text, without_comment, without_login};
+use super::Import;
+use super::lines::{read_text, without_comment};
+use super::omissions::{drop_login, left_out, without_login};
 use crate::error::{Hint, closest};
 use crate::names::digest::Sha256;
 use crate::profile::{Origin, Requirement};

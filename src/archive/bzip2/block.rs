@@ -3,8 +3,10 @@
 use std::io;
 
 use super::bits::Bits;
+use super::marker::MARKER_BITS;
 use super::symbols::Tables;
-use super::{MARKER_BITS, cut_short, damaged, unsort};
+use super::unsort;
+use crate::archive::lookahead::cut_short;
 
 #[derive(Default)]
 pub struct Block {
@@ -44,4 +46,8 @@ fn checksum(data: &[u8]) -> u32 {
         hasher.update(&mirrored[..chunk.len()]);
     }
     hasher.finalize().reverse_bits()
+}
+
+pub fn damaged(reason: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("the bzip2 data is damaged: {reason}"))
 }

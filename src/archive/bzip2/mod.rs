@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use self::bits::Bits;
-use self::block::Block;
+use self::block::{Block, damaged};
 use self::marker::{BLOCK_MARKER, END_MARKER, MARKER_BITS, find_block};
 use super::lookahead::{Lookahead, cut_short};
 
@@ -192,10 +192,6 @@ impl<R> Drop for Decoder<R> {
     fn drop(&mut self) {
         DECODERS.fetch_sub(1, Ordering::Relaxed);
     }
-}
-
-fn damaged(reason: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, format!("the bzip2 data is damaged: {reason}"))
 }
 
 #[cfg(test)]

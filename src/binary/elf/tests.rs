@@ -1,8 +1,12 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use object::{LittleEndian as LE, elf};
+
+use super::image::Image;
 use super::*;
 use crate::damage::for_each_damaged;
+use crate::names::platform::{MajorMinor, Platform};
 
 const LIBRARY: &str = "-shared -fPIC";
 const ANSWER: &str = "int answer(void) { return 42; }";

@@ -7,43 +7,20 @@
 mod helper;
 pub mod resources;
 mod root;
+mod spec;
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, anyhow};
-use serde::{Deserialize, Serialize};
 
 pub use self::helper::run_helper;
+pub use self::spec::{Root, Spec};
 use crate::error::Hint;
 
 /// The hidden subcommand that calls [`run_helper`].
 pub const HELPER_COMMAND: &str = "internal-sandbox";
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Spec {
-    /// The program's whole path, then its arguments. If it is empty, the sandbox is only made.
-    pub command: Vec<String>,
-    /// All of its environment.
-    pub variables: BTreeMap<String, String>,
-    pub folder: String,
-    /// Without this, the command sees the host's files and network.
-    pub root: Option<Root>,
-}
-
-/// All the files that the command sees, beside a minimal `/dev`, `/etc` and `/proc`.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Root {
-    /// An empty folder of the host, to build the root on.
-    pub mount_point: PathBuf,
-    /// The host's folders, by their paths inside.
-    pub read_only: BTreeMap<String, PathBuf>,
-    pub writable: BTreeMap<String, PathBuf>,
-    pub symlinks: BTreeMap<String, String>,
-}
 
 /// Fails where a build would, for want of namespaces or of the right to mount in them.
 pub fn probe() -> Result<()> {

@@ -13,8 +13,8 @@ use uv_pep440::Version;
 use uv_pep508::{MarkerTree, Requirement};
 
 use super::knowledge::{Knowledge, range};
+use super::node::{Needs, Node};
 use super::release::{OtherWheels, Releases, Unusable};
-use super::solver::{Needs, Node};
 use crate::error::{Hint, UnknownNames};
 use crate::fetch::ProjectFile;
 use crate::report::count;

@@ -7,7 +7,6 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::mpsc::Sender;
 
 use anyhow::{Result, anyhow};
@@ -21,39 +20,9 @@ use uv_pep508::{Requirement, VersionOrUrl};
 use super::choice::Chooser;
 use super::explain::explain;
 use super::knowledge::{Knowledge, range};
+pub(super) use super::node::{Needs, Node};
 use super::solution::Solution;
 use crate::error::Hint;
-
-/// What pubgrub calls a package.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Node {
-    Root,
-    Project(PackageName),
-    /// Needs its project at the same version, and whatever the extra adds.
-    Extra(PackageName, ExtraName),
-}
-
-impl Node {
-    pub fn project(&self) -> Option<&PackageName> {
-        match self {
-            Self::Root => None,
-            Self::Project(project) | Self::Extra(project, _) => Some(project),
-        }
-    }
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Root => f.write_str("the manifest"),
-            Self::Project(project) => write!(f, "{project}"),
-            Self::Extra(project, extra) => write!(f, "{project}[{extra}]"),
-        }
-    }
-}
-
-/// The requirements of every version that was looked at.
-pub type Needs = BTreeMap<Node, BTreeMap<Version, Vec<Requirement>>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Interruption {

@@ -4,7 +4,11 @@ mod choices;
 mod exhaustive;
 mod failures;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
+
+use jiff::Timestamp;
+use uv_pep508::Requirement;
 
 use super::*;
 use crate::error::render;

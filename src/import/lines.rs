@@ -1,0 +1,20 @@
+//! The text of a file to import, less what none of its formats gives a meaning.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::text;
+
+/// Reads a file with plain line ends, and without the invisible characters that web pages leave in copied text.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let text = text::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
+    Ok(text.replace('\u{a0}', " ").replace(['\u{200b}', '\u{feff}'], ""))
+}
+
+/// A line without its comment, which starts with a `#` at its beginning or after a space.
+pub(super) fn without_comment(line: &str) -> &str {
+    let mut hashes = line.match_indices('#').map(|(at, _)| at);
+    let start = hashes.find(|&at| at == 0 || line[..at].ends_with(char::is_whitespace));
+    line[..start.unwrap_or(line.len())].trim()
+}

@@ -65,7 +65,8 @@ impl UnknownNames {
 /// The text that the user sees: the failure, its causes indented, then the hints.
 pub fn render(error: &anyhow::Error) -> String {
     let mut text = String::new();
-    let (mut hints, mut is_full) = (Vec::<&str>::new(), false);
+    let mut hints = Vec::<&str>::new();
+    let mut is_full = false;
     for (depth, cause) in error.chain().enumerate() {
         for (number, line) in cause.to_string().lines().enumerate() {
             let lead = if depth + number == 0 { "error: " } else { "  " };

@@ -38,7 +38,7 @@ pub fn hide(text: &str) -> String {
 /// Also true of `git+https`, and of any text that ends in the scheme.
 fn is_http(scheme: &str) -> bool {
     let scheme = scheme.rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
-    ["http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it))
+    ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
 }
 
 /// Of what follows `://`.

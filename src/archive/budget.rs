@@ -29,7 +29,7 @@ impl Budget {
         self.0.packed.set(size);
     }
 
-    /// `input`, each byte of which now raises the budget.
+    /// Wraps `input`, each byte of which now raises the budget.
     pub fn stream<R: Read>(&self, input: R) -> Stream<R> {
         self.0.is_stream.set(true);
         Stream { input, budget: self.clone() }

@@ -9,7 +9,7 @@ use super::bzip2;
 use super::lookahead::Lookahead;
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-/// 2 GiB, which `zstd --long=31` needs. Memory is touched only as data fills the window.
+/// A window may have the 2 GiB of `zstd --long=31`. Memory is touched only as data fills it.
 const MAX_WINDOW_LOG: u32 = 31;
 
 /// The content of a gzip, xz, bzip2 or zstd stream. Any other stream is passed through.

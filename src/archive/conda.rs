@@ -27,7 +27,7 @@ pub fn read(input: impl Read, gate: &mut Gate) -> Result<()> {
     let mut input = Lookahead::new(input);
     let mut missing = vec!["info-", "pkg-"];
     while !input.peek(DIRECTORY_MAGIC.len())?.starts_with(DIRECTORY_MAGIC) {
-        let member = Member::read(&mut input)?;
+        let member = CondaMember::read(&mut input)?;
         let mut data: Box<dyn Read> = match member.size {
             Some(size) => Box::new((&mut input).take(size)),
             None => Box::new(UntilDescriptor { input: &mut input, size: 0, ended: false }),
@@ -47,14 +47,14 @@ pub fn read(input: impl Read, gate: &mut Gate) -> Result<()> {
     }
 }
 
-struct Member {
+struct CondaMember {
     name: String,
     method: u64,
-    /// As stored. `None` if a descriptor after the data gives it.
+    /// The size as stored. It is `None` if a descriptor after the data gives it.
     size: Option<u64>,
 }
 
-impl Member {
+impl CondaMember {
     fn read(input: &mut impl Read) -> Result<Self> {
         let header: [u8; 30] = read_array(input)?;
         ensure!(header.starts_with(MEMBER_MAGIC), "the package is not a valid zip");

@@ -9,9 +9,9 @@ use crate::names::relpath::RelPath;
 pub enum Entry<'a> {
     File {
         executable: bool,
-        /// Seconds since 1970.
+        /// The time of the last change, in seconds since 1970.
         modified: Option<i64>,
-        /// Need not be read to its end.
+        /// The contents need not be read to their end.
         data: &'a mut dyn Read,
     },
     Folder,

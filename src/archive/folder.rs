@@ -16,7 +16,7 @@ const LITTER: [&str; 7] =
 #[derive(Clone, Copy, PartialEq)]
 pub enum Select {
     Everything,
-    /// Without what `.gitignore` names, and without other litter.
+    /// Leaves out what `.gitignore` names, and other litter.
     Sources,
 }
 
@@ -40,7 +40,8 @@ pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
                 .map(String::from)
                 .with_context(|| format!("{} is not UTF-8", path.display()))
         };
-        let (place, metadata) = (found.path(), fs_err::symlink_metadata(found.path())?);
+        let place = found.path();
+        let metadata = fs_err::symlink_metadata(found.path())?;
         let path = RelPath::new(text(place.strip_prefix(root)?)?)?;
         if metadata.is_dir() {
             visit(path, Entry::Folder)?;
@@ -59,7 +60,7 @@ pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
     Ok(())
 }
 
-/// Changes when a file among the sources in `root` does.
+/// Returns a hash that changes when a file among the sources in `root` does.
 pub fn hash_sources(root: &Path) -> Result<Blake3> {
     let mut whole = blake3::Hasher::new();
     read(root, Select::Sources, &mut |path, entry| {

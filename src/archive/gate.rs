@@ -66,8 +66,13 @@ pub struct Gate<'g> {
 
 impl<'g> Gate<'g> {
     pub fn new(visit: &'g mut Visit<'g>) -> Self {
-        let (budget, folders, file_sizes) = Default::default();
-        Self { budget, visit, entries: 0, folders, file_sizes }
+        Self {
+            budget: Default::default(),
+            visit,
+            entries: 0,
+            folders: Default::default(),
+            file_sizes: Default::default(),
+        }
     }
 
     /// Checks an entry and visits it. A file's data is then read to its end.

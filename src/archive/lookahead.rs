@@ -30,7 +30,7 @@ impl<R: Read> Lookahead<R> {
         Ok(&self.buffer[self.start..self.end])
     }
 
-    /// Drops whatever is buffered.
+    /// Returns the input, and drops whatever is buffered.
     pub fn into_inner(self) -> R {
         self.input
     }

@@ -17,12 +17,12 @@ const BANNER_SIZE: usize = 1024;
 
 pub struct Layout {
     script_lines: u64,
-    /// One for each tar: `makeself --append` adds more.
+    /// There is one size for each tar: `makeself --append` adds more.
     sizes: Vec<u64>,
 }
 
 impl Layout {
-    /// `None` if the input is not a makeself archive. Consumes nothing.
+    /// Returns `None` if the input is not a makeself archive. It consumes nothing.
     pub fn of(input: &mut Lookahead<impl Read>) -> io::Result<Option<Self>> {
         let start = input.peek(BANNER_SIZE)?;
         let banner = start[..start.len().min(BANNER_SIZE)].to_ascii_lowercase();

@@ -36,9 +36,9 @@ fn header_size(input: &mut impl Read) -> Result<u64> {
 
 fn read_cpio(mut input: impl Read, gate: &mut Gate) -> Result<()> {
     // Of a file's several names only the last has the data, so the others wait for it.
-    let mut waiting = BTreeMap::<u32, Vec<Member>>::new();
+    let mut waiting = BTreeMap::<u32, Vec<CpioMember>>::new();
     let mut waiting_size = 0;
-    while let Some(member) = Member::read(&mut input)? {
+    while let Some(member) = CpioMember::read(&mut input)? {
         let is_linked = FileType::of(member.mode) == FileType::Regular && member.links > 1;
         if is_linked && member.size == 0 {
             gate.count_entry()?;
@@ -61,7 +61,7 @@ fn read_cpio(mut input: impl Read, gate: &mut Gate) -> Result<()> {
     Ok(())
 }
 
-struct Member {
+struct CpioMember {
     name: Vec<u8>,
     inode: u32,
     mode: u32,
@@ -70,8 +70,8 @@ struct Member {
     size: u64,
 }
 
-impl Member {
-    /// `None` at the end of the archive.
+impl CpioMember {
+    /// Returns `None` at the end of the archive.
     fn read(input: &mut impl Read) -> Result<Option<Self>> {
         let magic = read_array(input)?;
         ensure!(&magic != b"07070X", "RPMs of format 6, or with a file over 4 GiB, cannot be read");

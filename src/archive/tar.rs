@@ -25,7 +25,8 @@ pub fn starts_with_header(bytes: &[u8]) -> bool {
 }
 
 pub fn read(input: impl Read, gate: &mut Gate) -> Result<()> {
-    let (allowance, budget) = (Cell::new(Some(MAX_METADATA_SIZE)), gate.budget.clone());
+    let allowance = Cell::new(Some(MAX_METADATA_SIZE));
+    let budget = gate.budget.clone();
     let mut input = Lookahead::new(input);
     let mut archive =
         tar::Archive::new(Metered { input: &mut input, allowance: &allowance, budget });
@@ -71,7 +72,7 @@ fn admit(mut entry: tar::Entry<impl Read>, gate: &mut Gate) -> Result<()> {
 /// Counts what lies between the files' data, which the gate does not see.
 struct Metered<'a, R> {
     input: R,
-    /// `None` within a file's data.
+    /// The allowance is `None` within a file's data.
     allowance: &'a Cell<Option<u64>>,
     budget: Budget,
 }

@@ -24,7 +24,7 @@ fn fixture(name: &str) -> Vec<u8> {
     fs_err::read(Path::new("tests/fixtures/archives").join(name)).unwrap()
 }
 
-/// One sorted line for each entry. A hard link is shown as the file that it names.
+/// Returns one sorted line for each entry. A hard link is shown as the file that it names.
 fn list(read: impl FnOnce(&mut Visit) -> Result<()>) -> Result<Vec<String>> {
     let mut entries = std::collections::BTreeMap::new();
     read(&mut |path, entry| {
@@ -61,7 +61,7 @@ fn refusal(bytes: &[u8]) -> String {
     format!("{:#}", list_source(bytes).unwrap_err())
 }
 
-/// Written by hand, since the tar crate refuses bad names.
+/// The header is written by hand, since the tar crate refuses bad names.
 fn tar_header(name: &[u8], kind: EntryType, size: u64) -> Vec<u8> {
     let mut header = Header::new_gnu();
     header.as_old_mut().name[..name.len()].copy_from_slice(name);
@@ -81,7 +81,7 @@ fn tar_of(name: &str, text: &str) -> Vec<u8> {
     builder.into_inner().unwrap()
 }
 
-/// In two frames, each of which asks for a window above zstd's default limit.
+/// Compresses into two frames, each of which asks for a window above zstd's default limit.
 fn zstd_of(bytes: &[u8]) -> Vec<u8> {
     let frame = |half: &[u8]| {
         let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
@@ -243,16 +243,18 @@ fn folders_links_and_headers_count_towards_a_bomb() {
     let visit: &mut Visit = &mut |_, _| Ok(());
     let mut gate = Gate::new(visit);
     let deep = |number| format!("{number}{}", "/a".repeat(100));
-    let error =
-        (0..3000).find_map(|it| gate.admit(deep(it).as_bytes(), gate::Unchecked::Folder).err());
+    let error = (0..3000)
+        .find_map(|number| gate.admit(deep(number).as_bytes(), gate::Unchecked::Folder).err());
     assert!(format!("{:#}", error.unwrap()).contains("decompression bomb"));
 
     let visit: &mut Visit = &mut |_, _| Ok(());
     let mut gate = Gate::new(visit);
-    let (size, data) = (64 << 20, &mut &vec![0; 64 << 20][..]);
+    let size = 64 << 20;
+    let data = &mut &vec![0; 64 << 20][..];
     gate.admit(b"a", gate::Unchecked::File { mode: 0, modified: None, size, data }).unwrap();
     let link = || gate::Unchecked::HardLink { original: b"a" };
-    let error = (0..3000).find_map(|it| gate.admit(it.to_string().as_bytes(), link()).err());
+    let error =
+        (0..3000).find_map(|number| gate.admit(number.to_string().as_bytes(), link()).err());
     assert!(format!("{:#}", error.unwrap()).contains("128 GiB"));
 
     let padded = [tar_header(b".", EntryType::Directory, 1 << 19), vec![0; 1 << 19]].concat();

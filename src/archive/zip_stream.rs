@@ -59,7 +59,7 @@ fn is_the_machines(failure: &Error) -> bool {
     kinds.any(|kind| !matches!(kind, InvalidData | InvalidInput | Other | UnexpectedEof))
 }
 
-/// Ends early once `readable` is used up.
+/// A reader that ends early once `readable` is used up.
 struct Rationed<'a, R> {
     input: R,
     readable: &'a Cell<u64>,
@@ -89,7 +89,8 @@ struct Members<'a, 'g> {
 
 impl ZipStreamVisitor for Members<'_, '_> {
     fn visit_file<R: Read>(&mut self, member: &mut ZipFile<'_, R>) -> ZipResult<()> {
-        let (name, size) = (member.name_raw().to_vec(), member.size());
+        let name = member.name_raw().to_vec();
+        let size = member.size();
         self.readable.update(|readable| readable.saturating_add(member.compressed_size()));
         let Some(room) = self.room.checked_sub(size) else { return GIVE_UP };
         (self.room, self.unlisted) = (room, self.unlisted + 1);
@@ -110,7 +111,8 @@ impl ZipStreamVisitor for Members<'_, '_> {
         }
         (self.unlisted, self.last_listed) = (self.unlisted - 1, start);
         self.readable_after_directory = self.readable.get();
-        let (name, mode) = (member.name_raw(), member.unix_mode().unwrap_or_default());
+        let name = member.name_raw();
+        let mode = member.unix_mode().unwrap_or_default();
         match (FileType::of(mode), checked_path(name)) {
             _ if name.ends_with(b"/") => false,
             (FileType::Regular, Ok(path)) if mode & 0o111 != 0 => self.executables.insert(path),

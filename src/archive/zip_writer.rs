@@ -25,17 +25,17 @@ macro_rules! put {
 pub struct Member {
     pub name: String,
     pub mode: u32,
-    /// Seconds since 1970.
+    /// The time of the last change, in seconds since 1970.
     pub modified: u32,
     pub crc: u32,
     pub size: u64,
     pub compressed_size: u64,
-    /// Of its local header.
+    /// The position of the member's local header.
     pub offset: u64,
 }
 
 impl Member {
-    /// Its length depends only on the name and the size, so it can be written again in place.
+    /// The header's length depends only on the name and the size, so it can be rewritten in place.
     pub fn local_header(&self) -> Result<Vec<u8>> {
         let mut out = b"PK\x03\x04".to_vec();
         let extra = self.extra_fields(&self.large_sizes());
@@ -54,7 +54,9 @@ impl Member {
         let mut out = b"PK\x01\x02".to_vec();
         put!(out; MADE_ON_UNIX | NEEDS_ZIP64);
         self.put_shared(&mut out, &extra)?;
-        let (comment_length, disk, attributes) = (0u16, 0u16, 0u16);
+        let comment_length = 0u16;
+        let disk = 0u16;
+        let attributes = 0u16;
         put!(out; comment_length, disk, attributes, self.mode << 16, offset);
         out.extend([self.name.as_bytes(), &extra].concat());
         Ok(out)
@@ -70,7 +72,7 @@ impl Member {
             put!(out; ZIP64_FIELD, (8 * large.len() as u16));
             out.extend(large.iter().flat_map(|number| number.to_le_bytes()));
         }
-        // Without it, an unpacker reads the time as its own zone's.
+        // Without this field, an unpacker reads the time as its own zone's.
         put!(out; TIME_FIELD, 5u16, 1u8, self.modified);
         out
     }
@@ -96,7 +98,8 @@ pub fn directory(members: &[Member], start: u64) -> Result<Vec<u8>> {
     for member in members {
         out.extend(member.central_header()?);
     }
-    let (count, size) = (members.len() as u64, out.len() as u64);
+    let count = members.len() as u64;
+    let size = out.len() as u64;
     let short_count = u16::try_from(count).unwrap_or(u16::MAX);
     if short_count == u16::MAX || narrow(start.max(size)) == u32::MAX {
         out.extend(b"PK\x06\x06");
@@ -118,7 +121,7 @@ fn dos_time(seconds: u32) -> Result<u32> {
     let at = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_second(seconds.into())?);
     let year = u32::try_from(at.year() - 1980).context("a zip holds no time before 1980")?;
     let [month, day, hour, minute, second] =
-        [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(|it| it as u32);
+        [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(|part| part as u32);
     Ok((year << 25) | (month << 21) | (day << 16) | (hour << 11) | (minute << 5) | (second / 2))
 }
 
@@ -135,7 +138,8 @@ mod tests {
 
     #[test]
     fn more_members_than_16_bits_can_count_are_listed() {
-        let (mut bytes, mut members) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut members = Vec::new();
         for number in 0..70_000 {
             members.push(member(format!("{number}/"), 0, bytes.len() as u64));
             bytes.extend(members[number].local_header().unwrap());
@@ -147,7 +151,8 @@ mod tests {
     #[test]
     fn sizes_and_offsets_beyond_32_bits_are_read_back() {
         let mut sparse = tempfile::tempfile().unwrap();
-        let (mut members, mut end) = (Vec::new(), 0);
+        let mut members = Vec::new();
+        let mut end = 0;
         for (name, size) in [("large", 5 << 30), ("small", 7)] {
             let member = member(name.into(), size, end);
             sparse.write_all(&member.local_header().unwrap()).unwrap();

@@ -60,7 +60,8 @@ impl Placeholder {
     pub fn fill(&self, contents: &[u8], prefix: &str, out: &mut impl Write) -> Result<()> {
         ensure!(!self.prefix.is_empty(), "its placeholder is empty");
         ensure!(self.has_room_for(prefix), "its placeholder is shorter than {prefix}");
-        let (old, new) = (self.prefix.as_bytes(), prefix.as_bytes());
+        let old = self.prefix.as_bytes();
+        let new = prefix.as_bytes();
         let mut rest = contents;
         match self.mode {
             Mode::Text => {
@@ -98,7 +99,7 @@ impl Placeholder {
     }
 }
 
-/// `str::replace` for bytes.
+/// Does for bytes what `str::replace` does for text.
 pub fn replace(contents: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     let mut result = Vec::with_capacity(contents.len());
     let mut copied = 0;

@@ -9,7 +9,7 @@ pub struct Script<'a> {
     pub interpreter: &'a str,
     /// The kernel passes all that follows the interpreter as one argument.
     pub argument: &'a str,
-    /// From the second line on.
+    /// The script from its second line on.
     pub body: &'a [u8],
 }
 

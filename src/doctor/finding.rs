@@ -41,7 +41,7 @@ impl Finding {
 
     /// The finding about `culprits`, if there are any.
     pub fn about(self, culprits: impl IntoIterator<Item = impl ToString>) -> Option<Self> {
-        let details: Vec<_> = culprits.into_iter().map(|it| it.to_string()).collect();
+        let details: Vec<_> = culprits.into_iter().map(|culprit| culprit.to_string()).collect();
         (!details.is_empty()).then_some(Self { details, ..self })
     }
 }

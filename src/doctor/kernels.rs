@@ -18,10 +18,11 @@ type Libraries = BTreeMap<RelPath, Kernels>;
 
 /// With a warning about the files that could not be read.
 pub fn read(main: &Prefix) -> Result<(Libraries, Option<Finding>)> {
-    let (mut libraries, mut unreadable) = (Libraries::new(), Vec::new());
+    let mut libraries = Libraries::new();
+    let mut unreadable = Vec::new();
     for (path, _) in &main.files {
         match Kernels::of_library(&map_file(&main.root.join(path))?) {
-            Ok(kernels) => libraries.extend(kernels.map(|it| (path.clone(), it))),
+            Ok(kernels) => libraries.extend(kernels.map(|found| (path.clone(), found))),
             Err(error) => unreadable.push(format!("{path}: {error}")),
         }
     }
@@ -43,7 +44,9 @@ pub fn check(libraries: &Libraries, machine: &Machine, table: &Table) -> Vec<Fin
 }
 
 fn for_card(libraries: &Libraries, card: Card, machine: &Machine, table: &Table) -> Vec<Finding> {
-    let (mut absent, mut too_new, mut compiled) = (Vec::new(), Vec::new(), Vec::new());
+    let mut absent = Vec::new();
+    let mut too_new = Vec::new();
+    let mut compiled = Vec::new();
     for (path, kernels) in libraries {
         match kernels.support(card) {
             Support::Native => {}
@@ -90,6 +93,6 @@ fn describe(kernels: &Kernels) -> String {
             format!("{what} for {}", names.join(" "))
         }
     };
-    let ptx = kernels.ptx.iter().map(|it| it.architecture).collect();
+    let ptx = kernels.ptx.iter().map(|ptx| ptx.architecture).collect();
     format!("{}, and {}", list("native code", &kernels.native), list("PTX", &ptx))
 }

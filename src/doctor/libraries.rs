@@ -28,7 +28,8 @@ pub struct Prefix {
 
 impl Prefix {
     pub fn read(store: &Store, profile: &Profile, environment: &ObjectName) -> Result<Self> {
-        let (root, entries) = (store.path(environment), store.listing(environment)?.entries);
+        let root = store.path(environment);
+        let entries = store.listing(environment)?.entries;
         let files = linkage::elf_files(&root, &entries, profile.record.platform)?;
         let linkage = Linkage::new(&files, &entries, &profile.record.optional_libraries);
         Ok(Self { root, entries, files, linkage })
@@ -54,13 +55,13 @@ impl Prefix {
             for (library, versions) in &elf.version_needs {
                 let Some(candidates) = providers.get(library.as_str()) else { continue };
                 // The loader only warns about a library that has no versions at all.
-                let defines = |it: &Elf, version: &String| {
-                    it.version_definitions.is_empty()
-                        || it.version_definitions.contains(version)
+                let defines = |candidate: &Elf, version: &String| {
+                    candidate.version_definitions.is_empty()
+                        || candidate.version_definitions.contains(version)
                         || version == library
                 };
                 for version in versions {
-                    if !candidates.iter().any(|it| defines(it, version)) {
+                    if !candidates.iter().any(|candidate| defines(candidate, version)) {
                         missing
                             .entry(format!("{version} of {library}"))
                             .or_default()
@@ -104,7 +105,7 @@ pub fn check(main: &Prefix, glibc: Option<MajorMinor>) -> Vec<Finding> {
 
 /// A job may never call the tool, so this only warns.
 pub fn check_tool(closure: &str, tool: &Prefix, glibc: Option<MajorMinor>) -> Option<Finding> {
-    let too_new = glibc.and_then(|it| tool.too_new_for(it).into_iter().next());
+    let too_new = glibc.and_then(|glibc| tool.too_new_for(glibc).into_iter().next());
     Finding::warning("tools", format!("parts of `{closure}` will not load"))
         .about(too_new.into_iter().chain(tool.unresolved()))
 }

@@ -46,14 +46,15 @@ impl Machine {
         Self {
             glibc: glibc.or_else(host::glibc),
             driver: driver.or_else(|| version_of(found.as_ref()?)),
-            driver_needs_run: found.as_ref().is_some_and(|it| !it.is_on_loader_path),
-            driver_library: found.map(|it| it.library),
+            driver_needs_run: found.as_ref().is_some_and(|driver| !driver.is_on_loader_path),
+            driver_library: found.map(|driver| driver.library),
             gpus: if gpu.is_empty() { cards(table) } else { gpu.into_iter().collect() },
         }
     }
 
     pub(super) fn findings(&self) -> Vec<Finding> {
-        let glibc = self.glibc.map_or("no known glibc".into(), |it| format!("glibc {it}"));
+        let glibc =
+            self.glibc.map_or("no known glibc".into(), |version| format!("glibc {version}"));
         let driver = match (&self.driver, &self.driver_library) {
             (Some(version), _) => format!("driver {version}"),
             (None, Some(_)) => "a driver of unknown version".into(),
@@ -90,7 +91,7 @@ fn version_of(driver: &Driver) -> Option<Version> {
         real.file_name()?.to_str()?.strip_prefix("libcuda.so.")?.parse::<Version>().ok()
     };
     // Where the library is not named after the release, its number is that of the interface.
-    (in_name().filter(|it| it.major() > 1))
+    (in_name().filter(|version| version.major() > 1))
         .or_else(kernel_module)
         .or_else(|| query_gpus("driver_version").first()?.parse().ok())
 }
@@ -100,7 +101,8 @@ fn kernel_module() -> Option<Version> {
 }
 
 fn cards(table: &Table) -> BTreeSet<Card> {
-    let stated: BTreeSet<_> = query_gpus("compute_cap").iter().flat_map(|it| it.parse()).collect();
+    let stated: BTreeSet<_> =
+        query_gpus("compute_cap").iter().flat_map(|line| line.parse()).collect();
     if !stated.is_empty() {
         return stated;
     }
@@ -111,6 +113,9 @@ fn cards(table: &Table) -> BTreeSet<Card> {
 fn query_gpus(field: &str) -> Vec<String> {
     let args = [&format!("--query-gpu={field}"), "--format=csv,noheader"];
     let output = Command::new("nvidia-smi").args(args).output().ok();
-    let text = output.filter(|it| it.status.success()).map(|it| it.stdout).unwrap_or_default();
+    let text = output
+        .filter(|output| output.status.success())
+        .map(|output| output.stdout)
+        .unwrap_or_default();
     String::from_utf8_lossy(&text).lines().map(|line| line.trim().into()).collect()
 }

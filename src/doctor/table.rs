@@ -36,16 +36,20 @@ impl Table {
     }
 
     pub fn release(&self, cuda: &Version) -> Option<&Release> {
-        self.releases.iter().rfind(|it| it.cuda.major() == cuda.major() && it.cuda <= *cuda)
+        self.releases
+            .iter()
+            .rfind(|release| release.cuda.major() == cuda.major() && release.cuda <= *cuda)
     }
 
     pub fn newest_for_driver(&self, driver: &Version) -> Option<&Release> {
-        self.releases.iter().rfind(|it| !driver.is_short_of(&it.driver))
+        self.releases.iter().rfind(|release| !driver.is_short_of(&release.driver))
     }
 
-    /// Oldest first.
+    /// Lists a profile's generations, oldest first.
     pub fn releases_for(&self, card: Card) -> impl DoubleEndedIterator<Item = &Release> {
-        self.releases.iter().filter(move |it| (it.cards[0]..=it.cards[1]).contains(&card))
+        self.releases
+            .iter()
+            .filter(move |release| (release.cards[0]..=release.cards[1]).contains(&card))
     }
 
     /// No older driver compiles this version of PTX.

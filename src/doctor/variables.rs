@@ -12,11 +12,13 @@ pub fn check(subject: Option<(&Profile, &Prefix)>) -> Vec<Finding> {
     let mut environ = Environ::of_process();
     environ.undo();
     let main = subject.map(|(_, main)| main);
-    let has_python = main.map(|it| it.entries.contains_key("bin/python"));
+    let has_python = main.map(|prefix| prefix.entries.contains_key("bin/python"));
     let is_replaced = |name: &str| {
-        subject.is_some_and(|(it, _)| it.record.variables.iter().any(|(set, _)| &**set == name))
+        subject.is_some_and(|(profile, _)| {
+            profile.record.variables.iter().any(|(set, _)| &**set == name)
+        })
     };
-    let value = |name| environ.get(name).filter(|it| !it.is_empty());
+    let value = |name| environ.get(name).filter(|text| !text.is_empty());
     let mut findings = Vec::new();
 
     if let Some(home) = value("PYTHONHOME").filter(|_| !is_replaced("PYTHONHOME")) {
@@ -39,7 +41,10 @@ pub fn check(subject: Option<(&Profile, &Prefix)>) -> Vec<Finding> {
     if let Some(path) = value("LD_LIBRARY_PATH") {
         findings.extend(library_path(&path, main));
     }
-    if environ.get("CUDA_VISIBLE_DEVICES").is_some_and(|it| it.is_empty() || it == "-1") {
+    if environ
+        .get("CUDA_VISIBLE_DEVICES")
+        .is_some_and(|devices| devices.is_empty() || devices == "-1")
+    {
         let finding = Finding::warning(TOPIC, "CUDA_VISIBLE_DEVICES hides every GPU");
         findings.push(finding.hint("run `unset CUDA_VISIBLE_DEVICES`"));
     }
@@ -52,20 +57,22 @@ pub fn check(subject: Option<(&Profile, &Prefix)>) -> Vec<Finding> {
 fn library_path(list: &OsStr, main: Option<&Prefix>) -> impl Iterator<Item = Finding> {
     const HINT: &str = "take those folders out of it, or unload the module that adds them";
     let folders: Vec<_> = std::env::split_paths(list).collect();
-    let first = |name: &str| folders.iter().map(|it| it.join(name)).find(|it| it.exists());
+    let first =
+        |name: &str| folders.iter().map(|folder| folder.join(name)).find(|path| path.exists());
 
-    let stub = first(driver::LIBRARY).filter(|it| driver::is_stub(it));
+    let stub = first(driver::LIBRARY).filter(|path| driver::is_stub(path));
     let stub = Finding::failed(TOPIC, "LD_LIBRARY_PATH hides the driver behind a stub")
-        .about(stub.iter().map(|it| it.display()));
+        .about(stub.iter().map(|path| path.display()));
     let rivals: Vec<_> = match main {
         Some(main) => {
-            let is_own =
-                |it: &_| fs_err::canonicalize(it).is_ok_and(|it| it.starts_with(&main.root));
-            main.providers().into_keys().filter_map(first).filter(|it| !is_own(it)).collect()
+            let is_own = |path: &_| {
+                fs_err::canonicalize(path).is_ok_and(|real| real.starts_with(&main.root))
+            };
+            main.providers().into_keys().filter_map(first).filter(|path| !is_own(path)).collect()
         }
         None => folders.clone(),
     };
     let rivals = Finding::warning(TOPIC, "LD_LIBRARY_PATH may replace a profile's libraries")
-        .about(rivals.iter().map(|it| it.display()));
+        .about(rivals.iter().map(|path| path.display()));
     stub.into_iter().chain(rivals).map(|finding| finding.hint(HINT))
 }

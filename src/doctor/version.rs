@@ -32,7 +32,7 @@ impl FromStr for Version {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let numbers = text.split('.').map(|it| it.parse().ok()).collect::<Option<Vec<_>>>();
+        let numbers = text.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<_>>>();
         let mut numbers =
             numbers.with_context(|| format!("`{text}` is not a version such as `450.80.02`"))?;
         while numbers.pop_if(|last| *last == 0).is_some() {}

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, anyhow};
 use url::Url;
 
-use super::failure::{Failure, Kind, if_present};
+use super::failure::{Failure, FailureKind, if_present};
 use super::resume::Resumable;
 use super::transport::{Retries, Transport};
 use super::{local_folder, redacted, upload, urls};
@@ -114,7 +114,8 @@ impl BinaryCache {
         object: &ObjectName,
         key: &SecretKey,
     ) -> Result<()> {
-        let (name, record) = (record_file(derivation, &key.public()), key.sign(derivation, object));
+        let name = record_file(derivation, &key.public());
+        let record = key.sign(derivation, object);
         self.put(&name, |out| Ok(out.write_all(record.as_bytes())?)).map(drop)
     }
 
@@ -147,7 +148,7 @@ fn noting<T>(is_down: &AtomicBool, outcome: Result<T, Failure>) -> Result<T, Fai
 /// For a cache whose format could be read, so that "forbidden" is not about the login.
 fn if_there<T>(outcome: Result<T, Failure>) -> Result<Option<T>> {
     match outcome {
-        Err(failure) if failure.kind == Kind::Forbidden => Ok(None),
+        Err(failure) if failure.kind == FailureKind::Forbidden => Ok(None),
         outcome => if_present(outcome),
     }
 }

@@ -15,22 +15,22 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::index_form::Form;
 use super::redacted;
-use super::transport::{Reply, Retries, Transport, local_path};
+use super::transport::{HttpReply, Retries, Transport, local_path};
 use super::urls::{is_remote, mask_secrets, restore_token};
 use crate::names::digest::Blake3;
 use crate::os::disk;
 use crate::os::disk::temporary::{self, Evidence};
 
-pub(super) struct Cache {
+pub(super) struct FetchCache {
     folder: PathBuf,
     pub transport: Arc<Transport>,
 }
 
 /// An index on disk, unpacked if its name ends in `.zst` or `.bz2`.
-pub(super) struct Index {
+pub(super) struct CachedIndex {
     pub path: PathBuf,
     /// Where the redirects ended, which is what its links are relative to.
     pub url: Url,
@@ -38,15 +38,15 @@ pub(super) struct Index {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Record {
+enum IndexRecord {
     /// Lets a run that is offline tell "there is none" from "never asked".
     Missing,
-    Present(Version),
+    Present(IndexVersion),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Version {
-    /// With its secrets masked.
+struct IndexVersion {
+    /// Where the redirects ended, with its secrets masked.
     redirected_to: Option<Url>,
     etag: Option<String>,
     last_modified: Option<String>,
@@ -67,7 +67,7 @@ impl Stamp {
     }
 }
 
-impl Index {
+impl CachedIndex {
     /// Parses the file. If that fails, the next run fetches it afresh.
     pub fn parse<T>(&self, parser: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
         parser(&self.path).map_err(|error| {
@@ -79,7 +79,7 @@ impl Index {
     }
 }
 
-impl Cache {
+impl FetchCache {
     pub fn new(folder: PathBuf, transport: Arc<Transport>) -> Self {
         Self { folder, transport }
     }
@@ -106,18 +106,23 @@ impl Cache {
     }
 
     /// The current version of the index at `url`; when offline, the last one seen.
-    pub fn index(&self, url: &Url, form: Form, mut retries: Retries) -> Result<Index, Failure> {
+    pub fn index(
+        &self,
+        url: &Url,
+        form: Form,
+        mut retries: Retries,
+    ) -> Result<CachedIndex, Failure> {
         let url = self.transport.logins.take_from(url);
         if !is_remote(&url) && !url.path().ends_with(".zst") && !url.path().ends_with(".bz2") {
-            return Ok(Index { path: local_path(&url)?, url, record_path: None });
+            return Ok(CachedIndex { path: local_path(&url)?, url, record_path: None });
         }
         let path = self.path("indexes-v1", url.as_str());
         let record_path = path.with_extension("json");
         let record = fs_err::read(&record_path).ok().and_then(|b| serde_json::from_slice(&b).ok());
         let offline = self.transport.offline && is_remote(&url);
         let known = match record {
-            Some(Record::Missing) if offline => return Err(Failure::missing(&url)),
-            Some(Record::Present(version)) => {
+            Some(IndexRecord::Missing) if offline => return Err(Failure::missing(&url)),
+            Some(IndexRecord::Present(version)) => {
                 Stamp::of(&path).is_ok_and(|stamp| stamp == version.stamp).then_some(version)
             }
             _ => None,
@@ -126,19 +131,19 @@ impl Cache {
             Some(version) if offline => version,
             known => match retries.run(|| self.refresh(&url, form, known.as_ref(), &path)) {
                 Ok(version) => {
-                    save(&record_path, &Record::Present(version.clone()))?;
+                    save(&record_path, &IndexRecord::Present(version.clone()))?;
                     version
                 }
                 Err(failure) => {
-                    if failure.kind == Kind::Missing && is_remote(&url) {
-                        save(&record_path, &Record::Missing)?;
+                    if failure.kind == FailureKind::Missing && is_remote(&url) {
+                        save(&record_path, &IndexRecord::Missing)?;
                     }
                     return Err(failure);
                 }
             },
         };
         let url = version.redirected_to.map(|last| restore_token(last, &url)).unwrap_or(url);
-        Ok(Index { path, url, record_path: Some(record_path) })
+        Ok(CachedIndex { path, url, record_path: Some(record_path) })
     }
 
     /// Nothing pins an index, so a broken transfer starts again rather than resumes.
@@ -146,9 +151,9 @@ impl Cache {
         &self,
         url: &Url,
         form: Form,
-        known: Option<&Version>,
+        known: Option<&IndexVersion>,
         path: &Path,
-    ) -> Result<Version, Failure> {
+    ) -> Result<IndexVersion, Failure> {
         let headers = [
             (header::ACCEPT, Some(form.accept)),
             (header::ACCEPT_ENCODING, Some("gzip")),
@@ -159,7 +164,7 @@ impl Cache {
         let redirected_to = (reply.url != *url).then(|| mask_secrets(&reply.url, url));
         if let (StatusCode::NOT_MODIFIED, Some(known)) = (reply.status, known) {
             disk::touch(path);
-            return Ok(Version { redirected_to, ..known.clone() });
+            return Ok(IndexVersion { redirected_to, ..known.clone() });
         }
         let received = self.receive(&mut reply, form)?;
         let mut unpacked = private_file_beside(path)?;
@@ -168,15 +173,17 @@ impl Cache {
             .with_context(|| format!("cannot unpack the index at {}", redacted(url)))?;
         let stamp = Stamp::of(unpacked.path())?;
         publish(unpacked, path)?;
-        let (etag, last_modified) =
-            (reply.header(header::ETAG), reply.header(header::LAST_MODIFIED));
-        Ok(Version { redirected_to, etag, last_modified, stamp })
+        let etag = reply.header(header::ETAG);
+        let last_modified = reply.header(header::LAST_MODIFIED);
+        Ok(IndexVersion { redirected_to, etag, last_modified, stamp })
     }
 
-    /// Not `io::copy`, because a broken connection is worth a retry and a full disk is not.
-    fn receive(&self, reply: &mut Reply, form: Form) -> Result<std::fs::File, Failure> {
-        let (mut file, mut buffer) = (self.scratch_file()?, vec![0; 1 << 16]);
-        let (Reply { url, body, size: stated, .. }, mut size) = (reply, 0);
+    /// This avoids `io::copy`, because a broken connection is worth a retry and a full disk is not.
+    fn receive(&self, reply: &mut HttpReply, form: Form) -> Result<std::fs::File, Failure> {
+        let mut file = self.scratch_file()?;
+        let mut buffer = vec![0; 1 << 16];
+        let HttpReply { url, body, size: stated, .. } = reply;
+        let mut size = 0;
         while let count @ 1.. =
             body.read(&mut buffer).map_err(|error| Failure::interrupted(url, error))?
         {
@@ -196,7 +203,7 @@ impl Cache {
 }
 
 /// Most often nothing has changed, and replacing a file is far slower than reading it.
-fn save(path: &Path, record: &Record) -> Result<()> {
+fn save(path: &Path, record: &IndexRecord) -> Result<()> {
     let bytes = serde_json::to_vec(record)?;
     if fs_err::read(path).is_ok_and(|old| old == bytes) {
         disk::touch(path);
@@ -211,7 +218,7 @@ fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     publish(file, path)
 }
 
-/// Readable by its owner alone, since an index may be private.
+/// The file is readable by its owner alone, since an index may be private.
 fn private_file_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().context("a cache entry has no folder")?;
     fs_err::create_dir_all(folder)?;

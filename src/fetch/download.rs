@@ -32,8 +32,14 @@ pub struct Download {
 
 impl Download {
     pub(super) fn new(body: Resumable, expected: Sha256) -> Self {
-        let (hasher, start, peeked, failure) = Default::default();
-        Self { body, expected, hasher, start, peeked, failure }
+        Self {
+            body,
+            expected,
+            hasher: Default::default(),
+            start: Default::default(),
+            peeked: Default::default(),
+            failure: Default::default(),
+        }
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -113,7 +119,8 @@ impl Read for Download {
 
 /// Copies out a file whose hash nobody published, and returns the hash.
 pub(super) fn copy_unpinned(mut body: Resumable, mut out: impl Write) -> Result<Sha256> {
-    let (mut hasher, mut buffer) = (sha2::Sha256::new(), vec![0; 1 << 16]);
+    let mut hasher = sha2::Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
     let mut note = None;
     while let count @ 1.. = body.read(&mut buffer)? {
         note.get_or_insert_with(|| web_page_note(&buffer[..count.min(SNIFFED_BYTES)]));

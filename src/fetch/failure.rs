@@ -13,12 +13,12 @@ use super::redacted;
 use crate::error::Hint;
 
 pub(super) struct Failure {
-    pub kind: Kind,
+    pub kind: FailureKind,
     error: anyhow::Error,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum FailureKind {
     Missing,
     /// Some servers, such as buckets, also say this of a file that is missing.
     Forbidden,
@@ -28,21 +28,25 @@ pub(super) enum Kind {
 }
 
 impl Failure {
-    fn new(kind: Kind, url: &Url, cause: anyhow::Error) -> Self {
+    fn new(kind: FailureKind, url: &Url, cause: anyhow::Error) -> Self {
         Self { kind, error: cause.context(format!("cannot fetch {}", redacted(url))) }
     }
 
     pub fn is_transient(&self) -> bool {
-        matches!(self.kind, Kind::Transient(_))
+        matches!(self.kind, FailureKind::Transient(_))
     }
 
     pub fn permanent(url: &Url, cause: anyhow::Error) -> Self {
-        Self::new(Kind::Permanent, url, cause)
+        Self::new(FailureKind::Permanent, url, cause)
     }
 
     pub fn missing(url: &Url) -> Self {
         let cause = anyhow!("there is no such file");
-        Self::new(Kind::Missing, url, cause.hint("check that the mirror or index holds this file"))
+        Self::new(
+            FailureKind::Missing,
+            url,
+            cause.hint("check that the mirror or index holds this file"),
+        )
     }
 
     pub fn offline(url: &Url) -> Self {
@@ -58,14 +62,20 @@ impl Failure {
         match status.as_u16() {
             404 | 410 => Self::missing(url),
             401 | 403 => Self::new(
-                if status == StatusCode::FORBIDDEN { Kind::Forbidden } else { Kind::Permanent },
+                if status == StatusCode::FORBIDDEN {
+                    FailureKind::Forbidden
+                } else {
+                    FailureKind::Permanent
+                },
                 url,
                 cause.hint("give a login that may read it, in ~/.netrc or in the mirror's URL"),
             ),
             407 => Self::permanent(url, cause.hint("put the proxy's login in the proxy's URL")),
-            408 | 429 | 500 | 502.. => {
-                Self::new(Kind::Transient(retry_after(headers)), url, cause.hint("try again later"))
-            }
+            408 | 429 | 500 | 502.. => Self::new(
+                FailureKind::Transient(retry_after(headers)),
+                url,
+                cause.hint("try again later"),
+            ),
             _ => Self::permanent(url, cause),
         }
     }
@@ -78,7 +88,7 @@ impl Failure {
             _ => "check that the folder exists on the server, and that the server takes PUT",
         };
         let kind = match Self::status(url, status, headers).kind {
-            Kind::Missing => Kind::Permanent,
+            FailureKind::Missing => FailureKind::Permanent,
             kind => kind,
         };
         Self { kind, error: anyhow!("the server answered {status}").hint(advice) }
@@ -99,13 +109,13 @@ impl Failure {
         // The outer causes only name the layers of the HTTP library, and may quote the URL.
         let cause = anyhow!("the connection failed: {}", error.into().root_cause());
         let advice = "check the network, the mirror's address and HTTPS_PROXY, then try again";
-        Self::new(Kind::Transient(None), url, cause.hint(advice))
+        Self::new(FailureKind::Transient(None), url, cause.hint(advice))
     }
 }
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        Self { kind: Kind::Permanent, error }
+        Self { kind: FailureKind::Permanent, error }
     }
 }
 
@@ -125,7 +135,7 @@ impl From<Failure> for anyhow::Error {
 pub(super) fn if_present<T>(outcome: Result<T, Failure>) -> anyhow::Result<Option<T>> {
     match outcome {
         Ok(found) => Ok(Some(found)),
-        Err(Failure { kind: Kind::Missing, .. }) => Ok(None),
+        Err(Failure { kind: FailureKind::Missing, .. }) => Ok(None),
         Err(failure) => Err(failure.error),
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Settings;
-use super::cache::Cache;
+use super::cache::FetchCache;
 use super::conda::subdir::Subdirs;
 use super::substituter::Substituter;
 use super::transport::Transport;
@@ -13,7 +13,7 @@ use super::transport::Transport;
 pub struct Fetcher {
     pub(super) settings: Settings,
     pub(super) transport: Arc<Transport>,
-    pub(super) cache: Cache,
+    pub(super) cache: FetchCache,
     pub(super) subdirs: Subdirs,
     pub(super) substituters: Vec<Substituter>,
 }
@@ -26,7 +26,7 @@ impl Fetcher {
         for url in mirrors.chain(settings.custom_channels.values()).chain(&settings.source_mirror) {
             transport.logins.take_from(url);
         }
-        let cache = Cache::new(cache, Arc::clone(&transport));
+        let cache = FetchCache::new(cache, Arc::clone(&transport));
         Self { settings, transport, cache, subdirs: Subdirs::default(), substituters: Vec::new() }
     }
 

@@ -12,7 +12,7 @@ use reqwest::header::{self, HeaderMap, HeaderName};
 use url::Url;
 
 use super::Network;
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::logins::Logins;
 use super::urls::is_remote;
 
@@ -30,7 +30,7 @@ pub(super) struct Transport {
 }
 
 /// A success, or "not modified".
-pub(super) struct Reply {
+pub(super) struct HttpReply {
     /// Where the redirects ended.
     pub url: Url,
     pub status: StatusCode,
@@ -39,7 +39,7 @@ pub(super) struct Reply {
     headers: HeaderMap,
 }
 
-impl Reply {
+impl HttpReply {
     pub fn header(&self, name: HeaderName) -> Option<String> {
         Some(self.headers.get(name)?.to_str().ok()?.to_owned())
     }
@@ -76,7 +76,11 @@ impl Transport {
     }
 
     /// Tries once. Headers without a value are left out.
-    pub fn get(&self, url: &Url, headers: &[(HeaderName, Option<&str>)]) -> Result<Reply, Failure> {
+    pub fn get(
+        &self,
+        url: &Url,
+        headers: &[(HeaderName, Option<&str>)],
+    ) -> Result<HttpReply, Failure> {
         if !is_remote(url) {
             return open_local(url);
         }
@@ -97,10 +101,11 @@ impl Transport {
             }
             let response = request.send().map_err(|error| Failure::unreachable(&url, error))?;
             let is_answer = answers(response.status(), headers);
-            let (status, headers) = (response.status(), response.headers().clone());
+            let status = response.status();
+            let headers = response.headers().clone();
             if is_answer {
                 let size = response.content_length();
-                return Ok(Reply { url, status, size, headers, body: Box::new(response) });
+                return Ok(HttpReply { url, status, size, headers, body: Box::new(response) });
             }
             if !status.is_redirection() || status == StatusCode::NOT_MODIFIED {
                 return Err(Failure::status(&url, status, &headers));
@@ -167,7 +172,9 @@ impl Retries {
 
     /// Waits until it is time to try again, or gives the failure back.
     pub fn pause_after(&mut self, failure: Failure) -> Result<(), Failure> {
-        let (Kind::Transient(asked), 1..) = (failure.kind, self.left) else { return Err(failure) };
+        let (FailureKind::Transient(asked), 1..) = (failure.kind, self.left) else {
+            return Err(failure);
+        };
         std::thread::sleep(self.pause.max(asked.unwrap_or_default()).min(MAX_PAUSE));
         self.left -= 1;
         self.pause = self.pause.saturating_mul(2);
@@ -203,9 +210,9 @@ pub(super) fn local_path(url: &Url) -> Result<PathBuf, Failure> {
     }
 }
 
-fn open_local(url: &Url) -> Result<Reply, Failure> {
+fn open_local(url: &Url) -> Result<HttpReply, Failure> {
     let file = fs_err::File::open(local_path(url)?)?;
-    Ok(Reply {
+    Ok(HttpReply {
         url: url.clone(),
         status: StatusCode::OK,
         size: Some(file.metadata()?.len()),

@@ -34,7 +34,8 @@ pub fn is_one(text: &str) -> bool {
 
 impl Import<'_> {
     pub(super) fn read_conda_list(&mut self, path: &Path, text: &str) -> Result<()> {
-        let (file, mut has_hashes) = (path.display(), false);
+        let file = path.display();
+        let mut has_hashes = false;
         for (line, number) in text.lines().map(without_comment).zip(1..) {
             let origin = format!("{file}:{number}");
             let (location, hash) = line.split_once('#').unwrap_or((line, ""));
@@ -64,13 +65,14 @@ impl Import<'_> {
             self.projects.require(requirement, origin);
             return Ok(());
         }
-        let (channel, spec) = text.rsplit_once("::").map_or((None, text), |it| (Some(it.0), it.1));
+        let (channel, spec) =
+            text.rsplit_once("::").map_or((None, text), |(channel, spec)| (Some(channel), spec));
         let spec: PackageSpec = spec.parse()?;
         if let Some(channel) = channel {
             let subdir = channel
                 .rsplit_once('/')
-                .filter(|it| it.1 == "noarch" || it.1.starts_with("linux-"));
-            self.add_channel(subdir.map_or(channel, |it| it.0).trim(), origin);
+                .filter(|(_, name)| *name == "noarch" || name.starts_with("linux-"));
+            self.add_channel(subdir.map_or(channel, |(channel, _)| channel).trim(), origin);
             if self.channels.len() > 1 {
                 let what = format_args!("the channel of `{}`", spec.name);
                 left_out(origin, what, "it will come from the first of `channels` that has it");
@@ -84,7 +86,7 @@ impl Import<'_> {
             let (folder, file) = location.rsplit_once('/')?;
             let (channel, subdir) = folder.rsplit_once('/')?;
             let (rest, build) =
-                ARCHIVES.iter().find_map(|it| file.strip_suffix(it))?.rsplit_once('-')?;
+                ARCHIVES.iter().find_map(|suffix| file.strip_suffix(suffix))?.rsplit_once('-')?;
             let (name, version) = rest.rsplit_once('-')?;
             Some((channel, subdir, format!("{name}=={version} {build}")))
         };

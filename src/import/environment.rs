@@ -40,7 +40,7 @@ impl Import<'_> {
             yaml_serde::from_str(text).map_err(|error| advise(error.into(), text))?;
         for key in yaml_serde::from_str::<Mapping>(text)?.keys().map(show) {
             match closest(&key.to_lowercase(), KEYS)
-                .or(KEYS.into_iter().find(|it| key.eq_ignore_ascii_case(it)))
+                .or(KEYS.into_iter().find(|known| key.eq_ignore_ascii_case(known)))
             {
                 _ if KEYS.contains(&&*key) => {}
                 Some(near) => bail!("`{key}` means nothing to conda; did you mean `{near}`?"),
@@ -49,7 +49,7 @@ impl Import<'_> {
         }
         // A path here is where conda kept the environment, as `prefix` is.
         self.name = environment.name.filter(|name| !name.contains(['/', '\\']));
-        for channel in environment.channels.iter().flatten().filter(|it| *it != "nodefaults") {
+        for channel in environment.channels.iter().flatten().filter(|name| *name != "nodefaults") {
             self.add_channel(channel.trim(), &file);
         }
         for platform in environment.platforms.iter().flatten() {
@@ -66,7 +66,8 @@ impl Import<'_> {
         }
 
         let position = |name| self.channels.iter().position(|channel| channel == name);
-        let (vendors, ours) = (position(VENDORS), position(DEFAULT_CHANNEL));
+        let vendors = position(VENDORS);
+        let ours = position(DEFAULT_CHANNEL);
         let prefix = environment.prefix.unwrap_or_default();
         if prefix.contains('\\') || prefix.starts_with("/Users/") {
             self.forget_builds(path, "the file was exported on Windows or macOS")?;
@@ -82,7 +83,7 @@ impl Import<'_> {
             self.channels.retain(|channel| channel != VENDORS);
         }
         // conda adds `defaults` to any list that does not say `nodefaults`.
-        let closed = environment.channels.iter().flatten().any(|it| it == "nodefaults");
+        let closed = environment.channels.iter().flatten().any(|name| name == "nodefaults");
         if vendors.is_some() || !closed {
             self.add_channel(DEFAULT_CHANNEL, &file);
         }
@@ -106,7 +107,7 @@ impl Import<'_> {
                             let items = items.iter().filter(|item| !item.is_null()).map(show);
                             self.read_pip_lines(
                                 path,
-                                items.map(|it| (line_of(&it), it)).collect(),
+                                items.map(|item| (line_of(&item), item)).collect(),
                             )?;
                         }
                         ("sel(linux)" | "sel(unix)", _) => {

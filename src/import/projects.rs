@@ -80,15 +80,20 @@ impl Projects {
         let target = Target { platform, python, glibc: MajorMinor(0, 0), abi: None };
         let mut merged: Vec<Line> = Vec::new();
         for line in self.lines {
-            let (section, name) = (line.section, &line.requirement.name);
-            match merged.iter_mut().find(|it| it.section == section && it.requirement.name == *name)
+            let section = line.section;
+            let name = &line.requirement.name;
+            match merged
+                .iter_mut()
+                .find(|earlier| earlier.section == section && earlier.requirement.name == *name)
             {
                 Some(earlier) => earlier.absorb(line, &target)?,
                 None => merged.push(line),
             }
         }
         let is_listed = |name: &&PackageName| {
-            merged.iter().any(|it| it.section == Section::Pypi && it.requirement.name == **name)
+            merged
+                .iter()
+                .any(|line| line.section == Section::Pypi && line.requirement.name == **name)
         };
         for name in self.from_source.iter().filter(|name| !is_listed(name)) {
             left_out(&"--no-binary", format_args!("`{name}`"), "it is not among the requirements");
@@ -122,7 +127,8 @@ impl Line {
             }
             self.requirement.marker = None;
         }
-        let (ours, theirs) = (&mut self.requirement, other.requirement);
+        let ours = &mut self.requirement;
+        let theirs = other.requirement;
         match (&mut ours.origin, theirs.origin) {
             (Origin::Index(versions), Origin::Index(more)) => join(versions, more),
             (Origin::Index(versions), place) if versions.is_empty() => ours.origin = place,

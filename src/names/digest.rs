@@ -86,7 +86,7 @@ impl From<blake3::Hash> for Blake3 {
     }
 }
 
-/// Compact JSON with fields in their declared order: the form that is hashed.
+/// Returns the form that is hashed: compact JSON, with fields in their declared order.
 pub(crate) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("every map here has text for keys") + "\n"
 }
@@ -96,6 +96,7 @@ pub fn short_hash(value: &impl Serialize) -> String {
 }
 
 pub(crate) fn from_hex(text: &str) -> Option<[u8; 32]> {
-    let (digits, mut bytes) = (<&[u8; 64]>::try_from(text.as_bytes()).ok()?, [0; 32]);
+    let digits = <&[u8; 64]>::try_from(text.as_bytes()).ok()?;
+    let mut bytes = [0; 32];
     HEXLOWER_PERMISSIVE.decode_mut(digits, &mut bytes).ok().map(|_| bytes)
 }

@@ -13,7 +13,8 @@ use crate::names::serde_as_text;
 const HASH_LENGTH: usize = 32;
 const MAX_LABEL_LENGTH: usize = 120;
 
-/// `<32 base32 characters>-<label>`. The hash is the identity; the label is for people.
+/// An object's name is `<32 base32 characters>-<label>`. The hash is the identity, and the label
+/// is for people.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectName(Arc<str>);
 

@@ -20,11 +20,11 @@ const SECRET: &str = "ed25519-secret:";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PublicKey([u8; 32]);
 
-/// Neither `Debug` nor `Display`, so that it reaches no message.
+/// A secret key is neither `Debug` nor `Display`, so that it reaches no message.
 pub struct SecretKey(Ed25519KeyPair);
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct SignedRecord {
     object: ObjectName,
     signature: String,
 }
@@ -44,7 +44,7 @@ impl SecretKey {
     /// The text of the record that says that `derivation` gives `object`.
     pub fn sign(&self, derivation: Blake3, object: &ObjectName) -> String {
         let signature = HEXLOWER.encode(self.0.sign(claim(derivation, object).as_bytes()).as_ref());
-        json_line(&Record { object: object.clone(), signature })
+        json_line(&SignedRecord { object: object.clone(), signature })
     }
 }
 
@@ -56,7 +56,7 @@ impl PublicKey {
 
     /// The object that `record` names, if this key signed it for `derivation`.
     pub fn verify(&self, derivation: Blake3, record: &[u8]) -> Result<ObjectName> {
-        let Record { object, signature } =
+        let SignedRecord { object, signature } =
             serde_json::from_slice(record).ok().context("its record is damaged or unsigned")?;
         let signature = HEXLOWER.decode(signature.as_bytes()).unwrap_or_default();
         UnparsedPublicKey::new(&ED25519, self.0)
@@ -74,7 +74,7 @@ fn key_bytes(text: &str, prefix: &str) -> Option<[u8; 32]> {
     from_hex(text.trim().strip_prefix(prefix)?)
 }
 
-/// Its errors never quote the text, which may be the secret half.
+/// A parse error never quotes the text, which may be the secret half.
 impl FromStr for PublicKey {
     type Err = anyhow::Error;
 
@@ -115,7 +115,8 @@ mod tests {
     #[test]
     fn a_record_holds_for_one_key_one_derivation_and_one_object() {
         let secret: SecretKey = format!("{SECRET}{SEED}\r\n").parse().unwrap();
-        let (key, derivation) = (secret.public(), Blake3::of("a"));
+        let key = secret.public();
+        let derivation = Blake3::of("a");
         assert_eq!(key.to_string(), format!("{PUBLIC}{KEY}"));
         let object = ObjectName::new(Blake3::of("b"), "b-1");
         let record = secret.sign(derivation, &object);

@@ -61,12 +61,12 @@ impl Requirement {
                 (format!("{name}{}{version}", if exact { "==" } else { "" }), None, Vec::new())
             }
             Some((name, location)) => {
-                let place = Place::parse(location.trim(), folder)?;
+                let place = ParsedLocation::parse(location.trim(), folder)?;
                 (name.into(), Some(place.origin), place.hashes)
             }
             None if is_location(text) => {
                 let at = text.rfind('[').filter(|_| text.ends_with(']')).unwrap_or(text.len());
-                let place = Place::parse(&text[..at], folder)?;
+                let place = ParsedLocation::parse(&text[..at], folder)?;
                 (place.project_name()? + &text[at..], Some(place.origin), place.hashes)
             }
             None => (text.into(), None, Vec::new()),
@@ -74,12 +74,13 @@ impl Requirement {
         let parsed = parse_requirement(&head)?;
         let versions = match &parsed.version_or_url {
             Some(VersionOrUrl::VersionSpecifier(all)) => {
-                all.iter().map(|it| it.to_string()).collect()
+                all.iter().map(|specifier| specifier.to_string()).collect()
             }
             _ => Vec::new(),
         };
         let origin = origin.unwrap_or(Origin::Index(versions));
-        let (name, extras) = (parsed.name, parsed.extras.into());
+        let name = parsed.name;
+        let extras = parsed.extras.into();
         Ok(Self { name, extras, origin, marker, hashes, from_source: false })
     }
 
@@ -87,13 +88,13 @@ impl Requirement {
     pub fn into_entry(self, project: Option<&Path>) -> Result<Entry> {
         let mut fields = InlineTable::new();
         let mut set =
-            |key: &str, text: Option<String>| text.map(|it| fields.insert(key, it.into()));
+            |key: &str, text: Option<String>| text.map(|text| fields.insert(key, text.into()));
         let mut marker = self.marker;
         match self.origin {
             Origin::Index(versions) if versions.is_empty() && marker.is_none() => None,
             Origin::Index(versions) => {
                 let versions = if versions.is_empty() { "*".into() } else { versions.join(",") };
-                let marker = marker.take().map(|it| format!("; {it}")).unwrap_or_default();
+                let marker = marker.take().map(|marker| format!("; {marker}")).unwrap_or_default();
                 set("version", Some(versions + &marker))
             }
             Origin::Path(path) => {
@@ -129,13 +130,13 @@ impl Requirement {
 }
 
 /// A path or a URL, with what pip reads from the URL's fragment.
-struct Place {
+struct ParsedLocation {
     origin: Origin,
     egg: Option<String>,
     hashes: Vec<Sha256>,
 }
 
-impl Place {
+impl ParsedLocation {
     fn parse(text: &str, folder: &Path) -> Result<Self> {
         if !text.contains("://") {
             let path = match (text.strip_prefix("~/"), std::env::home_dir()) {
@@ -148,7 +149,9 @@ impl Place {
         let mut url = Url::parse(git.unwrap_or(text)).context("cannot read the URL")?;
         let fragment = url.fragment().unwrap_or_default().to_owned();
         url.set_fragment(None);
-        let (mut egg, mut subdirectory, mut hashes) = (None, None, Vec::new());
+        let mut egg = None;
+        let mut subdirectory = None;
+        let mut hashes = Vec::new();
         for (key, value) in url::form_urlencoded::parse(fragment.as_bytes()) {
             match &*key {
                 "egg" => egg = value.split("==").next().map(String::from),
@@ -162,7 +165,7 @@ impl Place {
             _ if git.is_some() => {
                 let path = url.path().to_owned();
                 let (path, rev) =
-                    path.rsplit_once('@').map_or((&*path, None), |it| (it.0, Some(it.1)));
+                    path.rsplit_once('@').map_or((&*path, None), |(path, rev)| (path, Some(rev)));
                 url.set_path(path);
                 Origin::Git { url, rev: rev.map(String::from), subdirectory }
             }
@@ -185,10 +188,10 @@ impl Place {
                 bail!("there is no file or folder {}", path.display())
             }
             Origin::Path(folder) if folder.is_dir() => declared_name(folder),
-            Origin::Path(file) => file.file_name().and_then(|it| name_of_archive(it.to_str()?)),
+            Origin::Path(file) => file.file_name().and_then(|name| name_of_archive(name.to_str()?)),
             Origin::Url { url, .. } => last(url).and_then(|file| name_of_archive(&file)),
             // A guess, which resolving checks against the project's metadata.
-            Origin::Git { url, .. } => last(url).map(|it| it.trim_end_matches(".git").into()),
+            Origin::Git { url, .. } => last(url).map(|name| name.trim_end_matches(".git").into()),
             Origin::Index(_) => None,
         };
         name.context("cannot tell which project that is").hint("write it as `NAME @ LOCATION`")
@@ -210,7 +213,7 @@ fn is_location(text: &str) -> bool {
     text.starts_with('.')
         || text.starts_with("file:")
         || text.contains('/')
-        || archives.any(|it| text.split('[').next().is_some_and(|file| file.ends_with(it)))
+        || archives.any(|suffix| text.split('[').next().is_some_and(|file| file.ends_with(suffix)))
 }
 
 fn name_of_archive(file: &str) -> Option<String> {
@@ -234,8 +237,8 @@ fn declared_name(folder: &Path) -> Option<String> {
     let setup_py = || {
         let text = read("setup.py")?;
         let mut arguments = text.rsplit_once("setup(")?.1.split([',', '\n', ')']);
-        let value =
-            arguments.find_map(|it| it.trim().strip_prefix("name")?.trim().strip_prefix('='))?;
+        let value = arguments
+            .find_map(|argument| argument.trim().strip_prefix("name")?.trim().strip_prefix('='))?;
         Some(value.trim().strip_prefix(['"', '\''])?.strip_suffix(['"', '\''])?.into())
     };
     pyproject().or_else(setup_cfg).or_else(setup_py)

@@ -5,15 +5,15 @@ use anyhow::{Context, Result, ensure};
 use crate::names::name::is_plain;
 use crate::text::{IniDialect, IniEntry, parse_ini};
 
-/// Each becomes a file that the limits on archives do not count.
+/// Each entry point becomes a file that the limits on archives do not count.
 const MAX_ENTRY_POINTS: usize = 10_000;
 
-/// Its parts are safe to use as a file name and to write into a Python script.
+/// An entry point's parts are safe to use as a file name and to write into a Python script.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EntryPoint {
     pub command: String,
     pub module: String,
-    /// May be dotted, as in `Tool.main`.
+    /// The function's name may be dotted, as in `Tool.main`.
     pub function: String,
 }
 

@@ -17,7 +17,7 @@ const MAX_REQUIREMENT_LENGTH: usize = 8192;
 #[derive(Clone, Debug)]
 pub struct Metadata {
     pub name: PackageName,
-    /// Absent if it is not a PEP 440 version.
+    /// The version is absent if it does not follow PEP 440.
     pub version: Option<Version>,
     pub requires_python: Option<VersionSpecifiers>,
     pub requires_dist: Vec<Requirement>,
@@ -31,7 +31,10 @@ impl Metadata {
         // The fields that matter are ASCII; authors' names come in any encoding.
         let fields = fields(&String::from_utf8_lossy(bytes));
         let first = |wanted: &str| {
-            fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(wanted)).map(|it| it.1.as_str())
+            fields
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(wanted))
+                .map(|(_, value)| value.as_str())
         };
         let mut metadata = Self {
             name: first("name").context("the metadata has no `Name`")?.parse()?,
@@ -66,7 +69,7 @@ impl Metadata {
 pub fn resolving_fields(bytes: &[u8]) -> Vec<String> {
     let wanted = ["name", "version", "requires-python", "requires-dist", "provides-extra"];
     let fields = fields(&String::from_utf8_lossy(bytes)).into_iter();
-    let fields = fields.filter(|(key, _)| wanted.iter().any(|it| key.eq_ignore_ascii_case(it)));
+    let fields = fields.filter(|(key, _)| wanted.iter().any(|name| key.eq_ignore_ascii_case(name)));
     fields.map(|(key, value)| format!("{key}: {value}")).collect()
 }
 
@@ -98,7 +101,7 @@ pub fn parse_requirement(text: &str) -> Result<Requirement> {
         .into())
 }
 
-/// Version specifiers, as leniently as [`parse_requirement`].
+/// Reads version specifiers, as leniently as [`parse_requirement`].
 pub fn parse_specifiers(text: &str) -> Result<VersionSpecifiers> {
     let parsed = text.parse::<LenientVersionSpecifiers>().ok();
     Ok(parsed.with_context(|| format!("`{text}` is not a version range such as `>=1.17`"))?.into())
@@ -122,7 +125,8 @@ mod tests {
         .unwrap();
         assert_eq!(metadata.name.as_str(), "old-thing");
         assert_eq!(metadata.requires_python.unwrap().to_string(), ">=2.7, !=3.0.*");
-        let requirements: Vec<_> = metadata.requires_dist.iter().map(|it| it.to_string()).collect();
+        let requirements: Vec<_> =
+            metadata.requires_dist.iter().map(|requirement| requirement.to_string()).collect();
         assert_eq!(requirements, ["pytz>0.0.0.dev0", "six ; extra == 'dev-tools'"]);
         assert_eq!(metadata.extras, ["dev-tools".parse().unwrap()].into());
         assert!(metadata.flaws.is_empty());

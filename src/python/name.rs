@@ -11,13 +11,13 @@ use crate::names::name::is_plain;
 
 pub const SDIST_SUFFIXES: [&str; 3] = [".tar.gz", ".zip", ".tar.bz2"];
 
-/// `project-version[-build]-python-abi-platform.whl`.
+/// A wheel's file name has the form `project-version[-build]-python-abi-platform.whl`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WheelName {
     pub project: PackageName,
     pub version: Version,
     pub build: Option<BuildTag>,
-    /// With sets such as `py2.py3` expanded.
+    /// The tags, with sets such as `py2.py3` expanded.
     pub tags: Vec<Tag>,
 }
 
@@ -77,9 +77,9 @@ pub fn only_python(file_name: &str) -> Option<String> {
 /// Old names have dashes in both halves, so only the project can tell where the version starts.
 pub fn sdist_version(project: &PackageName, file_name: &str) -> Option<Version> {
     let stem = SDIST_SUFFIXES.iter().find_map(|suffix| file_name.strip_suffix(suffix))?;
-    let (dash, _) = stem
-        .match_indices('-')
-        .find(|(dash, _)| PackageName::from_str(&stem[..*dash]).is_ok_and(|it| it == *project))?;
+    let (dash, _) = stem.match_indices('-').find(|(dash, _)| {
+        PackageName::from_str(&stem[..*dash]).is_ok_and(|name| name == *project)
+    })?;
     stem[dash + 1..].parse().ok()
 }
 
@@ -122,7 +122,7 @@ mod tests {
             ("a", "b-1.0.tar.gz", None),
         ] {
             let version = sdist_version(&project.parse().unwrap(), file);
-            assert_eq!(version.map(|it| it.to_string()).as_deref(), expected, "{file}");
+            assert_eq!(version.map(|version| version.to_string()).as_deref(), expected, "{file}");
         }
     }
 }

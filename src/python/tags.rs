@@ -41,7 +41,9 @@ impl Tag {
         let policy = self.platform.strip_suffix(platform.arch())?.strip_suffix('_')?;
         match policy.strip_prefix("manylinux_") {
             Some(numbers) => numbers.replace('_', ".").parse().ok(),
-            None => LEGACY_MANYLINUX.iter().find(|(name, _)| *name == policy).map(|it| it.1),
+            None => {
+                LEGACY_MANYLINUX.iter().find(|(name, _)| *name == policy).map(|&(_, glibc)| glibc)
+            }
         }
     }
 }
@@ -93,7 +95,8 @@ impl CompatibleTags {
         let binary = interpreters.iter().flat_map(|(python, abi)| {
             platforms.iter().map(move |platform| Tag::new(python, abi, platform))
         });
-        let pure = [&cpython].into_iter().chain(&generic).map(|it| Tag::new(it, "none", "any"));
+        let pure =
+            [&cpython].into_iter().chain(&generic).map(|python| Tag::new(python, "none", "any"));
         Self { ranks: binary.chain(pure).zip(0..).collect() }
     }
 
@@ -114,7 +117,8 @@ fn platform_tags(platform: Platform, glibc: MajorMinor) -> Vec<String> {
     let mut tags = Vec::new();
     for minor in (oldest..=glibc.1).rev() {
         tags.push(format!("manylinux_{}_{minor}_{arch}", glibc.0));
-        let legacy = LEGACY_MANYLINUX.iter().find(|(_, it)| *it == MajorMinor(glibc.0, minor));
+        let legacy =
+            LEGACY_MANYLINUX.iter().find(|(_, version)| *version == MajorMinor(glibc.0, minor));
         tags.extend(legacy.map(|(name, _)| format!("{name}_{arch}")));
     }
     tags.push(format!("linux_{arch}"));

@@ -12,7 +12,7 @@ pub struct Target {
     pub platform: Platform,
     pub glibc: MajorMinor,
     pub python: Version,
-    /// Such as `cp27mu` or `cp313t`. Without it, the usual one for `python`.
+    /// The ABI tag, such as `cp27mu` or `cp313t`. Without one, the usual one for `python` applies.
     pub abi: Option<String>,
 }
 

@@ -31,11 +31,11 @@ struct Stack {
     /// Only the last is applied. The others wait for `deactivate`.
     profiles: Vec<ProfileName>,
     /// The project whose folder the shell was last seen in.
-    visit: Option<(ProfileName, Visit)>,
+    visit: Option<(ProfileName, ProjectVisit)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Visit {
+enum ProjectVisit {
     /// Not allowed or not installed.
     Waiting,
     /// Activated on entering, so deactivated on leaving.
@@ -56,12 +56,14 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Takes up the state of the shell whose process id is `pid`.
     pub fn resume(store: &'a Store, pid: u32) -> Result<Self> {
-        let (environ, project) = (Environ::of_process(), ProjectFolder::around_here(store)?);
+        let environ = Environ::of_process();
+        let project = ProjectFolder::around_here(store)?;
         let mut stack: Stack = environ.decode(STACK_VARIABLE).unwrap_or_default();
         let applied = environ.overlay().map(|overlay| overlay.profile);
         // `run` or `shell` has started this shell in a profile of the user's choice.
         if stack.profiles.last() != applied.as_ref() {
-            let visit = project.as_ref().map(|project| (project.name.clone(), Visit::Overruled));
+            let visit =
+                project.as_ref().map(|project| (project.name.clone(), ProjectVisit::Overruled));
             stack = Stack { profiles: applied.into_iter().collect(), visit };
         }
         Ok(Self { store, pid, environ, stack, project })
@@ -102,7 +104,8 @@ impl<'a> Session<'a> {
         } else {
             self.environ.encode(STACK_VARIABLE, &self.stack)?;
         }
-        let (old, mut lines) = (Environ::of_process(), vec![SCRIPT_HEADER.to_string()]);
+        let old = Environ::of_process();
+        let mut lines = vec![SCRIPT_HEADER.to_string()];
         for (name, value) in self.environ.changes_from(&old) {
             // Only valid names are ever changed.
             let name = name.to_string_lossy();
@@ -145,8 +148,8 @@ impl<'a> Session<'a> {
     }
 
     fn overrule(&mut self, name: &ProfileName) {
-        if let Some((_, visit)) = self.stack.visit.as_mut().filter(|(it, _)| it == name) {
-            *visit = Visit::Overruled;
+        if let Some((_, visit)) = self.stack.visit.as_mut().filter(|(visited, _)| visited == name) {
+            *visit = ProjectVisit::Overruled;
         }
     }
 
@@ -155,26 +158,26 @@ impl<'a> Session<'a> {
         let last = stack.visit.take();
         if let (Some((name, visit)), Some(project)) = (&last, &project)
             && *name == project.name
-            && (*visit == Visit::Overruled
-                || *visit == Visit::Entered && project.record(store).exists())
+            && (*visit == ProjectVisit::Overruled
+                || *visit == ProjectVisit::Entered && project.record(store).exists())
         {
             stack.visit = last;
             return;
         }
-        if let Some((left, Visit::Entered)) = &last {
+        if let Some((left, ProjectVisit::Entered)) = &last {
             stack.profiles.retain(|name| name != left);
         }
         let Some(project) = project else { return };
         let visit = if stack.profiles.contains(&project.name) {
-            Visit::Overruled
+            ProjectVisit::Overruled
         } else if let Err(obstacle) = project.require_ready(store) {
             if last.is_none_or(|(name, _)| name != project.name) {
                 warn(&obstacle);
             }
-            Visit::Waiting
+            ProjectVisit::Waiting
         } else {
             stack.profiles.push(project.name.clone());
-            Visit::Entered
+            ProjectVisit::Entered
         };
         stack.visit = Some((project.name.clone(), visit));
     }
@@ -185,8 +188,8 @@ impl<'a> Session<'a> {
             let Err(error) = self.apply(&name) else { return };
             warn(&error.context(format!("leaving `{name}`")));
             self.stack.profiles.pop();
-            if self.stack.visit == Some((name.clone(), Visit::Entered)) {
-                self.stack.visit = Some((name, Visit::Waiting));
+            if self.stack.visit == Some((name.clone(), ProjectVisit::Entered)) {
+                self.stack.visit = Some((name, ProjectVisit::Waiting));
             }
         }
         self.environ.undo();

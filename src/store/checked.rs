@@ -17,7 +17,7 @@ pub fn read_checked(
     listed: &File,
     read: impl FnOnce(&mut dyn BufRead) -> Result<()>,
 ) -> Result<()> {
-    let file = Hashed(fs_err::File::open(path)?, blake3::Hasher::new());
+    let file = HashingReader(fs_err::File::open(path)?, blake3::Hasher::new());
     let mut input = BufReader::with_capacity(listed.size.clamp(1, BUFFER_SIZE) as usize, file);
     read(&mut input)?;
     if Blake3::from(input.get_ref().1.finalize()) == listed.blake3 {
@@ -36,9 +36,9 @@ pub fn copy_buffers(mut input: impl BufRead, mut out: impl io::Write) -> Result<
     Ok(())
 }
 
-struct Hashed(fs_err::File, blake3::Hasher);
+struct HashingReader(fs_err::File, blake3::Hasher);
 
-impl Read for Hashed {
+impl Read for HashingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         self.1.update(&buffer[..count]);

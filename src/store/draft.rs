@@ -18,7 +18,7 @@ use crate::names::relpath::{RelPath, folders_above};
 use crate::os::disk;
 use crate::store::listing::{self, Entry, File, Header, Listing};
 
-/// Removed when dropped, unless it was committed.
+/// A draft is removed when dropped, unless it was committed.
 pub struct Draft<'a> {
     store: &'a Store,
     root: PathBuf,

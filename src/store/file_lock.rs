@@ -15,7 +15,7 @@ use super::Store;
 use crate::error::Hint;
 use crate::os::disk::{self, Access};
 
-/// Released when dropped, or by the kernel when the process dies.
+/// A lock is released when dropped, or by the kernel when the process dies.
 pub struct FileLock {
     _file: fs_err::File,
     /// Locks that are named after a piece of work leave no file behind.

@@ -41,8 +41,10 @@ impl Store {
     pub fn remove_distrusted(&self) -> Result<()> {
         let lock = self.gc_lock(Access::Exclusive)?;
         let mut unsound = self.distrusted().clone();
-        let headers =
-            self.objects()?.into_iter().filter_map(|it| Some((self.header(&it).ok()?, it)));
+        let headers = self
+            .objects()?
+            .into_iter()
+            .filter_map(|object| Some((self.header(&object).ok()?, object)));
         let mut headers: Vec<_> = headers.collect();
         // An object refers only to earlier kinds, so one pass finds all.
         headers.sort_by_key(|(header, _)| header.kind);
@@ -52,7 +54,7 @@ impl Store {
             }
         }
         let mut roots = self.objects_in_use(Some(&process::own_id()?))?;
-        roots.extend(self.all_generations()?.into_iter().map(|(_, it)| it.object));
+        roots.extend(self.all_generations()?.into_iter().map(|(_, generation)| generation.object));
         let needed = self.closure_of(roots)?;
         unsound.retain(|object| !needed.contains(object));
         for (link, object) in self.named_roots()? {
@@ -83,8 +85,8 @@ impl Store {
 
     fn roots_without(&self, gone: &[(ProfileName, u32)]) -> Result<BTreeSet<ObjectName>> {
         let generations = self.all_generations()?.into_iter();
-        let generations =
-            generations.filter(|(name, it)| !gone.contains(&(name.clone(), it.number)));
+        let generations = generations
+            .filter(|(name, generation)| !gone.contains(&(name.clone(), generation.number)));
         let mut roots: BTreeSet<_> = generations.map(|(_, generation)| generation.object).collect();
         roots.extend(self.named_roots()?.into_iter().map(|(_, object)| object));
         Ok(roots)
@@ -115,21 +117,23 @@ impl Store {
         // Leases first: a process makes its root and only then ends its lease.
         let mut roots = self.objects_in_use(None)?;
         roots.extend(self.roots_without(gone)?);
-        let (mut garbage, live) = (self.objects()?, self.closure_of(roots)?);
+        let mut garbage = self.objects()?;
+        let live = self.closure_of(roots)?;
         garbage.retain(|object| !live.contains(object));
         let sizes = self.with_index(|index| index.sizes())?;
         Ok(garbage
             .into_iter()
-            .map(|it| (it.clone(), sizes.get(&it).copied().unwrap_or(0)))
+            .map(|object| (object.clone(), sizes.get(&object).copied().unwrap_or(0)))
             .collect())
     }
 
-    /// From the listings, because SQLite notices few kinds of damage to the index.
+    /// This reads the listings, because SQLite notices few kinds of damage to the index.
     fn closure_of(
         &self,
         roots: impl IntoIterator<Item = ObjectName>,
     ) -> Result<BTreeSet<ObjectName>> {
-        let (mut reached, mut next) = (BTreeSet::new(), Vec::from_iter(roots));
+        let mut reached = BTreeSet::new();
+        let mut next = Vec::from_iter(roots);
         while let Some(object) = next.pop() {
             if reached.insert(object.clone()) && self.has(&object)? {
                 let unknown = || format!("cannot tell what {object} refers to");

@@ -35,7 +35,7 @@ impl Store {
         Ok(lock.kept_while(self.generations_folder(profile)))
     }
 
-    /// Oldest first.
+    /// Lists a profile's generations, oldest first.
     pub fn generations(&self, profile: &ProfileName) -> Result<Vec<Generation>> {
         let numbers = disk::parsed_names(&self.generations_folder(profile))?;
         numbers
@@ -121,7 +121,9 @@ impl Store {
     /// The profile's symlink goes first, so that it never dangles.
     pub fn delete_profile(&self, profile: &ProfileName) -> Result<()> {
         let last = self.home().join("last-installed");
-        if disk::if_present(fs_err::read_link(&last))?.is_some_and(|it| it.ends_with(&**profile)) {
+        if disk::if_present(fs_err::read_link(&last))?
+            .is_some_and(|target| target.ends_with(&**profile))
+        {
             disk::remove_tree(&last)?;
         }
         disk::remove_tree(&self.profile_path(profile))?;
@@ -136,7 +138,7 @@ impl Store {
             let folder = self.generations_folder(&profile);
             // It may be being removed.
             disk::sync_folder(&folder)
-                .or_else(|it| if folder.exists() { Err(it) } else { Ok(()) })?;
+                .or_else(|error| if folder.exists() { Err(error) } else { Ok(()) })?;
         }
         disk::sync_folder(&all)?;
         disk::sync_folder(&self.home().join("roots"))
@@ -159,7 +161,7 @@ impl Store {
         self.replace_symlink(&self.home().join("last-installed"), target.as_ref())
     }
 
-    /// Of every profile, even one whose own symlink is missing.
+    /// Lists the generations of every profile, even one whose own symlink is missing.
     pub fn all_generations(&self) -> Result<Vec<(ProfileName, Generation)>> {
         let mut all = Vec::new();
         for profile in disk::parsed_names::<ProfileName>(&self.home().join("generations"))? {

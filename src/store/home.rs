@@ -19,7 +19,7 @@ const FOLDERS: [&str; 8] =
     ["cache", "derivations", "generations", "leases", "locks", "profiles", "roots", "store"];
 
 pub struct Store {
-    /// Absolute, free of symlinks, and text, because it is written into scripts.
+    /// The path is absolute, free of symlinks, and text, because it is written into scripts.
     home: String,
     /// The file of the lease that keeps what this process uses from `gc`. It is made on first need.
     pub(super) own_lease: Mutex<Option<PathBuf>>,
@@ -34,7 +34,7 @@ impl Store {
         Self::open(&Self::default_home()?)
     }
 
-    /// The same, but it makes nothing.
+    /// Opens the default store if it exists, and makes nothing.
     pub fn open_existing() -> Result<Option<Self>> {
         let home = Self::default_home()?;
         home.join("format").exists().then(|| Self::open(&home)).transpose()
@@ -94,7 +94,7 @@ impl Store {
         format!("{}/store", self.home)
     }
 
-    /// For whatever can be fetched or made again.
+    /// The folder for whatever can be fetched or made again.
     pub fn cache_folder(&self) -> PathBuf {
         self.home().join("cache")
     }
@@ -133,7 +133,8 @@ impl Store {
 
     /// A disk that fails is an error, and does not pass for an object that is gone.
     pub(super) fn has(&self, object: &ObjectName) -> Result<bool> {
-        Ok(disk::if_present(fs_err::metadata(self.path(object)))?.is_some_and(|it| it.is_dir()))
+        Ok(disk::if_present(fs_err::metadata(self.path(object)))?
+            .is_some_and(|found| found.is_dir()))
     }
 
     /// The damaged objects that have not been made again yet.

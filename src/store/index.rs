@@ -13,7 +13,7 @@ use crate::os::disk;
 use crate::report;
 use crate::store::listing::Kind;
 
-/// Append only: `user_version` counts those that have run.
+/// This list is only appended to, since `user_version` counts the migrations that have run.
 const MIGRATIONS: &[&str] = &[
     "
     CREATE TABLE objects (name TEXT PRIMARY KEY, bytes INTEGER NOT NULL);
@@ -41,7 +41,7 @@ const MIGRATIONS: &[&str] = &[
 ];
 
 /// An open transaction on an index that agrees with the folders.
-pub(super) struct Index<'a>(Transaction<'a>);
+pub(super) struct StoreIndex<'a>(Transaction<'a>);
 
 impl Store {
     pub fn update_index(&self) -> Result<()> {
@@ -55,12 +55,12 @@ impl Store {
 
     /// The file only saves time. If it is corrupt it is rebuilt, and if it cannot be written, as in
     /// someone else's store or a full one, the index is made in memory.
-    pub(super) fn with_index<T>(&self, query: impl Fn(&Index) -> Result<T>) -> Result<T> {
+    pub(super) fn with_index<T>(&self, query: impl Fn(&StoreIndex) -> Result<T>) -> Result<T> {
         let attempt = |path: &Path| -> Result<T> {
             // The default rollback journal, because WAL needs shared memory and NFS has none.
             let mut connection = Connection::open(path)?;
             connection.pragma_update(None, "foreign_keys", true)?;
-            let index = Index(connection.transaction()?);
+            let index = StoreIndex(connection.transaction()?);
             index.migrate()?;
             index.catch_up(self)?;
             let answer = query(&index)?;
@@ -68,8 +68,8 @@ impl Store {
             Ok(answer)
         };
         let on_disk = || {
-            let (_lock, path) =
-                (self.lock("index", "the index")?, self.home().join("index.sqlite"));
+            let _lock = self.lock("index", "the index")?;
+            let path = self.home().join("index.sqlite");
             match attempt(&path) {
                 Err(error) if is_corruption(&error) => {
                     report::warn(format_args!("rebuilding the index: {error}"));
@@ -98,7 +98,7 @@ fn is_corruption(error: &anyhow::Error) -> bool {
     })
 }
 
-impl Index<'_> {
+impl StoreIndex<'_> {
     pub(super) fn sizes(&self) -> Result<BTreeMap<ObjectName, u64>> {
         self.objects("SELECT name, bytes FROM objects", [])
     }

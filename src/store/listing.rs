@@ -26,10 +26,10 @@ pub struct Header {
     /// The objects that must stay for as long as this one does.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub references: BTreeSet<ObjectName>,
-    /// Built without the sandbox, so it may depend on the machine that built it.
+    /// The object was built without the sandbox, so it may depend on the machine that built it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub impure: bool,
-    /// Present for environments, which are named by it rather than by their contents.
+    /// Only environments have this. They are named by it rather than by their contents.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merge: Option<MergeSpec>,
 }
@@ -40,7 +40,7 @@ pub struct Header {
 pub enum Kind {
     /// Files at their places in a prefix.
     Package,
-    /// The same, but `site-packages/` and `python-include/` stand for those of the closure's Python.
+    /// A package in which `site-packages/` and `python-include/` stand for those of its Python.
     PythonPackage,
     /// What a build reads, at `source`.
     Source,
@@ -57,7 +57,7 @@ pub struct MergeSpec {
     /// Where two members claim one path, the later one wins.
     pub members: Vec<ObjectName>,
     pub location: PrefixPlace,
-    /// Unset for another platform's closure, whose Python cannot run here.
+    /// There is no bytecode for another platform's closure, whose Python cannot run here.
     pub bytecode: bool,
 }
 
@@ -65,9 +65,9 @@ pub struct MergeSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PrefixPlace {
-    /// Under its own name in this folder.
+    /// The environment lies under its own name in this folder.
     Within(String),
-    /// At exactly this path.
+    /// The environment lies at exactly this path.
     At(String),
 }
 
@@ -76,7 +76,7 @@ pub enum PrefixPlace {
 pub enum Entry {
     File(File),
     Symlink(String),
-    /// Listed only when empty: all other folders are implied.
+    /// A folder is listed only when empty: all other folders are implied.
     Folder,
 }
 

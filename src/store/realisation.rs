@@ -36,7 +36,7 @@ impl Store {
         self.realise_object(derivation, || self.make(&derivation.label, make))
     }
 
-    /// The same, where `make` commits the object itself, and may still refuse it afterwards.
+    /// Works as [`Store::realise`] does, but `make` commits the object, and may still refuse it after.
     pub fn realise_object(
         &self,
         derivation: &Derivation,
@@ -50,7 +50,7 @@ impl Store {
             return Ok(object);
         }
         let record = Realisation { derivation: derivation.clone(), object: make()? };
-        // Not synced: a record that is lost or cut short only costs doing the work again.
+        // The record is not synced: losing it only costs doing the work again.
         fs_err::write(self.realisation_path(derivation), serde_json::to_vec(&record)?)?;
         Ok(record.object)
     }

@@ -10,7 +10,7 @@ use crate::names::object_name::ObjectName;
 use crate::os::disk::temporary::{self, Evidence};
 use crate::os::disk::{self, process};
 
-/// Removed when dropped. If the process dies first, the next one removes it.
+/// A folder that is removed when dropped. If the process dies first, the next one removes it.
 pub struct Scratch(PathBuf);
 
 impl Store {
@@ -25,7 +25,7 @@ impl Store {
         Ok(folder)
     }
 
-    /// Beside the drafts: inside one, it would be published if its removal failed.
+    /// The file lies beside the drafts: inside one, it would be published if its removal failed.
     pub fn scratch_file(&self) -> Result<NamedTempFile> {
         self.with_lease(|_| temporary::file_in(self.objects_folder().as_ref(), 0o666))
     }

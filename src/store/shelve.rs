@@ -50,7 +50,7 @@ impl Store {
             }
             other => other.with_context(|| format!("cannot replace {}", place.display()))?,
         }
-        // Or a power cut could bring the old one back, half deleted.
+        // Without this, a power cut could bring the old one back, half deleted.
         disk::sync_folder(self.objects_folder().as_ref())
     }
 
@@ -62,7 +62,8 @@ impl Store {
         // A crash must not leave a root or an object without what it refers to.
         self.sync_roots()?;
         let kind = |object| self.header(object).ok().map(|header| header.kind);
-        let mut objects: Vec<_> = objects.into_iter().map(|it| (kind(it), it)).collect();
+        let mut objects: Vec<_> =
+            objects.into_iter().map(|object| (kind(object), object)).collect();
         objects.sort();
         for alike in objects.chunk_by(|a, b| a.0 == b.0).rev() {
             for (_, object) in alike {
@@ -77,8 +78,10 @@ impl Store {
 
 /// A raw system call, because glibc has wrapped it only since 2.28.
 fn exchange(a: &Path, b: &Path) -> io::Result<()> {
-    let (a, b) = (CString::new(a.as_os_str().as_bytes())?, CString::new(b.as_os_str().as_bytes())?);
-    let (here, flag) = (libc::AT_FDCWD, libc::RENAME_EXCHANGE);
+    let a = CString::new(a.as_os_str().as_bytes())?;
+    let b = CString::new(b.as_os_str().as_bytes())?;
+    let here = libc::AT_FDCWD;
+    let flag = libc::RENAME_EXCHANGE;
     // SAFETY: both paths end in NUL and outlive the call, which only reads them.
     match unsafe { libc::syscall(libc::SYS_renameat2, here, a.as_ptr(), here, b.as_ptr(), flag) } {
         0 => Ok(()),

@@ -29,7 +29,7 @@ struct Caches {
 }
 
 impl Store {
-    /// In the order in which they are asked.
+    /// Lists the caches in the order in which they are asked.
     pub fn trusted_caches(&self) -> Result<Vec<TrustedCache>> {
         let path = self.caches_file();
         if is_absent(&path) {

@@ -23,7 +23,7 @@ use crate::store::listing::{self, Entry, Listing};
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Damage {
     pub object: ObjectName,
-    /// Within the object; empty for the object itself.
+    /// The path within the object. It is empty for the object itself.
     pub path: String,
     pub fault: Fault,
 }
@@ -60,7 +60,7 @@ impl Store {
             .collect();
         // An object comes before its root and goes after it, so the roots are read on both sides.
         let missing: BTreeSet<_> =
-            self.roots()?.into_iter().filter(|it| self.is_missing(it)).collect();
+            self.roots()?.into_iter().filter(|root| self.is_missing(root)).collect();
         damage
             .extend(missing.intersection(&self.roots()?).filter_map(|root| self.if_missing(root)));
         Ok((objects.len(), damage.into_iter().collect()))
@@ -88,7 +88,11 @@ impl Store {
         let damage = |(path, fault)| Damage { object: object.clone(), path, fault };
         match authentic_listing(&root, object) {
             Ok(listing) => {
-                let absent = listing.header.references.iter().filter_map(|it| self.if_missing(it));
+                let absent = listing
+                    .header
+                    .references
+                    .iter()
+                    .filter_map(|reference| self.if_missing(reference));
                 compare(&root, &listing, hashes).into_iter().map(damage).chain(absent).collect()
             }
             Err(fault) => vec![damage((listing::FILE_NAME.into(), fault))],

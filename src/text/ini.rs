@@ -7,19 +7,19 @@ use configparser::ini::{Ini, IniDefault};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum IniDialect {
-    /// That of `pip.conf` and `setup.cfg`. `=` or `:` ends a key, keys are put in lower case, and a
+    /// In `pip.conf` and `setup.cfg`, `=` or `:` ends a key, keys are put in lower case, and a
     /// line that is indented further than its key continues the value.
     Config,
-    /// That of `entry_points.txt`. Only `=` ends a key, keys keep their case, and indentation means
+    /// In `entry_points.txt`, only `=` ends a key, keys keep their case, and indentation means
     /// nothing.
     EntryPoints,
 }
 
-/// Not `Debug`, since the value may hold a password.
+/// An entry is not `Debug`, since its value may hold a password.
 pub(crate) struct IniEntry {
     pub section: String,
     pub key: String,
-    /// Its lines are trimmed, and joined by `\n`. A line with no delimiter has none.
+    /// The value's lines are trimmed, and joined by `\n`. A line with no delimiter has none.
     pub value: Option<String>,
 }
 

@@ -11,7 +11,7 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| explain(&error, text))
 }
 
-/// For a file that may hold a secret, whose line must not be quoted.
+/// Gives only the line's number, for a file that may hold a secret and must not be quoted.
 pub fn line_of_error(error: &toml::de::Error, text: &str) -> usize {
     line_at(text, error.span().map_or(0, |span| span.start))
 }
@@ -23,14 +23,15 @@ fn line_at(text: &str, offset: usize) -> usize {
 fn explain(error: &toml::de::Error, text: &str) -> Error {
     let message = error.message().trim();
     let Some((span, before)) =
-        error.span().and_then(|it| Some((it.clone(), text.get(..it.start)?)))
+        error.span().and_then(|span| Some((span.clone(), text.get(..span.start)?)))
     else {
         return anyhow!("{message}");
     };
-    let (number, start) = (line_at(text, span.start), before.rfind('\n').map_or(0, |at| at + 1));
+    let number = line_at(text, span.start);
+    let start = before.rfind('\n').map_or(0, |at| at + 1);
     let line = text[start..].split(['\r', '\n']).next().unwrap_or_default().replace('\t', " ");
     let line = crate::secret::hide(&line);
-    let marked = text.get(span).and_then(|it| it.lines().next()).unwrap_or_default();
+    let marked = text.get(span).and_then(|marked| marked.lines().next()).unwrap_or_default();
     let pointer =
         " ".repeat(before[start..].chars().count()) + &"^".repeat(marked.chars().count().max(1));
 
@@ -64,7 +65,7 @@ pub fn line_of_entry(text: &str, name: &str) -> Option<usize> {
 fn advise_on_key(typed: &str, known: &str, line: &str) -> String {
     let known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
     let key = line.split('=').next().unwrap_or_default().trim();
-    let same = known.iter().copied().find(|it| it.eq_ignore_ascii_case(typed));
+    let same = known.iter().copied().find(|name| name.eq_ignore_ascii_case(typed));
     match same.or_else(|| closest(typed, known.iter().copied())) {
         Some(near) => format!("did you mean `{near}`?"),
         None if key.ends_with(&format!(".{typed}")) => {

@@ -1,6 +1,6 @@
 //! Keeps text as text in a POSIX shell.
 
-/// One word that expands to exactly `text`.
+/// Returns one word that a shell expands to exactly `text`.
 pub fn quote(text: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "+,-./:@_".contains(c);
     if !text.is_empty() && text.chars().all(plain) {

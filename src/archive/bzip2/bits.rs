@@ -26,7 +26,7 @@ impl<'a> Bits<'a> {
         self.position() > self.bytes.len() * 8
     }
 
-    /// At least the next 56 bits, at the top.
+    /// Returns at least the next 56 bits, at the top of the word.
     #[inline(always)]
     pub fn peek(&mut self) -> u64 {
         let rest = self.bytes.get(self.next..).unwrap_or_default();
@@ -37,7 +37,7 @@ impl<'a> Bits<'a> {
         self.window
     }
 
-    /// No more than were peeked at.
+    /// The count must not exceed the bits that were peeked at.
     #[inline(always)]
     pub fn skip(&mut self, count: u32) {
         self.window <<= count;

@@ -19,7 +19,9 @@ impl Block {
     /// Decodes the block whose marker lies `start` bits into `bytes`, and checks its checksum.
     pub fn decode(bytes: &[u8], start: usize) -> io::Result<Self> {
         let mut bits = Bits::new(bytes, start + MARKER_BITS);
-        let (stated, is_randomised, origin) = (bits.read(32), bits.read(1), bits.read(24) as usize);
+        let stated = bits.read(32);
+        let is_randomised = bits.read(1);
+        let origin = bits.read(24) as usize;
         if is_randomised == 1 {
             return Err(damaged("a block is randomised, which no bzip2 has done since 1999"));
         }
@@ -40,7 +42,8 @@ impl Block {
 
 /// bzip2's CRC is zip's in a mirror, and only zip's has a fast form at hand.
 fn checksum(data: &[u8]) -> u32 {
-    let (mut hasher, mut mirrored) = (crc32fast::Hasher::new(), [0; 4096]);
+    let mut hasher = crc32fast::Hasher::new();
+    let mut mirrored = [0; 4096];
     for chunk in data.chunks(mirrored.len()) {
         mirrored.iter_mut().zip(chunk).for_each(|(to, from)| *to = from.reverse_bits());
         hasher.update(&mirrored[..chunk.len()]);

@@ -9,7 +9,7 @@ const TABLE_BITS: usize = 11;
 pub struct Code {
     /// A symbol and its length, by the bits that start with its code. Longer codes have length zero.
     table: Box<[(u16, u8); 1 << TABLE_BITS]>,
-    /// In the order of their codes.
+    /// The symbols, in the order of their codes.
     symbols: Vec<u16>,
     /// For each length, its first code padded to `MAX_LENGTH` bits, and that code's place in `symbols`.
     firsts: [(usize, usize); MAX_LENGTH + 2],
@@ -32,8 +32,8 @@ impl Code {
         let mut firsts = [(0, 0); MAX_LENGTH + 2];
         let mut code = 0;
         for (place, &(length, symbol)) in by_length.iter().enumerate() {
-            let next =
-                Some(code + (1 << (MAX_LENGTH - length))).filter(|&it| it <= 1 << MAX_LENGTH)?;
+            let next = Some(code + (1 << (MAX_LENGTH - length)))
+                .filter(|&next| next <= 1 << MAX_LENGTH)?;
             if length <= TABLE_BITS {
                 let unused = MAX_LENGTH - TABLE_BITS;
                 table[code >> unused..next >> unused].fill((symbol, length as u8));
@@ -41,10 +41,10 @@ impl Code {
             firsts[length + 1..].fill((next, place + 1));
             code = next;
         }
-        Some(Self { table, symbols: by_length.iter().map(|it| it.1).collect(), firsts })
+        Some(Self { table, symbols: by_length.iter().map(|&(_, symbol)| symbol).collect(), firsts })
     }
 
-    /// `None` for bits that are no symbol's code.
+    /// Returns `None` for bits that are no symbol's code.
     #[inline(always)]
     pub fn decode(&self, bits: &mut Bits) -> Option<usize> {
         let window = bits.peek();

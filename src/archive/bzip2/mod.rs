@@ -22,9 +22,9 @@ use self::block::{Block, damaged};
 use self::marker::{BLOCK_MARKER, END_MARKER, MARKER_BITS, find_block};
 use super::lookahead::{Lookahead, cut_short};
 
-/// 900,000 symbols of 20 bits each, and their tables.
+/// The largest block has 900,000 symbols of 20 bits each, and their tables.
 const MAX_BLOCK_SIZE: usize = 2_400_000;
-/// A block of incompressible data.
+/// A block of incompressible data is about this large.
 const USUAL_BLOCK_SIZE: usize = 1_000_000;
 const SEARCH_STEP: usize = 128 << 10;
 /// A block of long runs can reach 46 MB, which is too much to keep in a queue.
@@ -37,7 +37,7 @@ static DECODERS: AtomicUsize = AtomicUsize::new(0);
 
 /// Positions are in bits from the start of the input.
 pub struct Decoder<R> {
-    /// Starts at the byte that holds `position`.
+    /// The input starts at the byte that holds `position`.
     input: Lookahead<R>,
     position: usize,
     /// The checksum of the current stream so far. `None` between streams.
@@ -83,7 +83,7 @@ impl<R: Read> Decoder<R> {
         }
     }
 
-    /// `None` after the last stream.
+    /// Returns `None` after the last stream.
     fn next_block(&mut self) -> io::Result<Option<Arc<Block>>> {
         loop {
             let Some(checksum) = self.checksum else {
@@ -98,7 +98,8 @@ impl<R: Read> Decoder<R> {
             };
 
             let mut bits = Bits::new(self.input.peek(11)?, self.position % 8);
-            let (marker, stated) = (bits.read(MARKER_BITS as u32), bits.read(32) as u32);
+            let marker = bits.read(MARKER_BITS as u32);
+            let stated = bits.read(32) as u32;
             if bits.is_past_end() {
                 return Err(cut_short());
             }

@@ -32,7 +32,8 @@ impl Tables {
         let end_of_block = alphabet.len() + 1;
         let mut recent = Recent::new(alphabet);
         let mut column = vec![0; MAX_BLOCK + OVERSHOOT];
-        let (mut length, mut digit) = (0, 0);
+        let mut length = 0;
+        let mut digit = 0;
         // A copy that nothing else can see stays in registers.
         let mut local = bits.clone();
         for code in selectors.iter().map(|&selector| &codes[selector]) {

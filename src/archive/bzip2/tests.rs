@@ -10,7 +10,7 @@ fn read_all(mut input: impl Read) -> io::Result<Vec<u8>> {
     input.read_to_end(&mut bytes).map(|_| bytes)
 }
 
-/// In blocks of 100 kB.
+/// Compresses in blocks of 100 kB.
 fn encode(data: &[u8]) -> Vec<u8> {
     read_all(BzEncoder::new(data, Compression::fast())).unwrap()
 }
@@ -40,7 +40,7 @@ fn short_periodic_and_skewed_data_decodes() {
     // Each byte is half as frequent as the one before, which takes the longest codes.
     let skewed = noise(600_000)
         .chunks(3)
-        .map(|it| u32::from_le_bytes([it[0], it[1], it[2], 1]).trailing_zeros() as u8)
+        .map(|bytes| u32::from_le_bytes([bytes[0], bytes[1], bytes[2], 1]).trailing_zeros() as u8)
         .collect();
     let runs = (0..600).flat_map(|length| vec![length as u8; length]).collect();
     let samples = (1..20).flat_map(|count| [b"a".repeat(count), b"ab".repeat(count)]);

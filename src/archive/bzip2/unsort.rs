@@ -13,10 +13,10 @@ pub fn unsort(mut column: Vec<u8>, origin: usize) -> Vec<u8> {
     let rows = link_rows(&column);
     let phase = origin % STRIDE;
     let mut starts = (phase..rows.len()).step_by(STRIDE);
-    let mut done = vec![Walk::default(); starts.len()];
-    let mut lanes: Vec<_> = starts.by_ref().take(LANES).map(Walk::from).collect();
+    let mut done = vec![RowWalk::default(); starts.len()];
+    let mut lanes: Vec<_> = starts.by_ref().take(LANES).map(RowWalk::from).collect();
     while !lanes.is_empty() {
-        // In a loop of their own, so that the loads overlap.
+        // The links are read in a loop of their own, so that the loads overlap.
         let mut links = [0; LANES];
         links.iter_mut().zip(&lanes).for_each(|(link, walk)| *link = rows[walk.row]);
         for lane in (0..lanes.len()).rev() {
@@ -47,13 +47,13 @@ pub fn unsort(mut column: Vec<u8>, origin: usize) -> Vec<u8> {
 }
 
 #[derive(Clone, Default)]
-struct Walk {
+struct RowWalk {
     start: usize,
     row: usize,
     bytes: Vec<u8>,
 }
 
-impl From<usize> for Walk {
+impl From<usize> for RowWalk {
     fn from(start: usize) -> Self {
         Self { start, row: start, bytes: Vec::with_capacity(2 * STRIDE) }
     }
@@ -61,7 +61,7 @@ impl From<usize> for Walk {
 
 /// For each row, its last byte, and above that the row that starts with this very byte.
 fn link_rows(column: &[u8]) -> Vec<u32> {
-    // Four tallies, so that a run does not wait on one counter.
+    // There are four tallies, so that a run does not wait on one counter.
     let mut tallies = [[0u32; 256]; 4];
     let (words, rest) = column.as_chunks::<4>();
     for word in words {
@@ -98,7 +98,7 @@ fn find_run(text: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
     let mut at = 0;
     while let Some(bytes) = text[at..].first_chunk::<11>() {
-        let word = |from: usize| u64::from_le_bytes(std::array::from_fn(|it| bytes[from + it]));
+        let word = |from: usize| u64::from_le_bytes(std::array::from_fn(|byte| bytes[from + byte]));
         let differences = (word(0) ^ word(1)) | (word(0) ^ word(2)) | (word(0) ^ word(3));
         // Its lowest set bit is in the first byte of `differences` that is zero.
         let zeros = differences.wrapping_sub(ONES) & !differences & ONES << 7;

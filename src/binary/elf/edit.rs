@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use object::elf::{self, DynamicTag, ProgramFlags};
 use object::{LittleEndian as LE, U32, U64};
 
-use super::grow::{Table, append_segment};
-use super::image::{Image, Segment};
+use super::grow::{MovedTable, append_segment};
+use super::image::{ElfImage, Segment};
 use super::{Elf, versions};
 
 /// The tags other than search paths whose values are offsets into the string table.
@@ -37,10 +37,10 @@ pub fn clear_executable_stack(path: &Path) -> Result<()> {
 
 fn edit(
     path: &Path,
-    change: impl FnOnce(&mut Image) -> Result<()>,
+    change: impl FnOnce(&mut ElfImage) -> Result<()>,
     expected: impl FnOnce(Elf) -> Elf,
 ) -> Result<()> {
-    let mut image = Image::read(fs_err::OpenOptions::new().read(true).write(true).open(path)?)?;
+    let mut image = ElfImage::read(fs_err::OpenOptions::new().read(true).write(true).open(path)?)?;
     let expected = expected(Elf::describe(&image)?);
     change(&mut image)?;
     image.save()?;
@@ -49,7 +49,7 @@ fn edit(
     Ok(())
 }
 
-fn protect_stack(image: &mut Image) -> Result<()> {
+fn protect_stack(image: &mut ElfImage) -> Result<()> {
     if !image.has_executable_stack() {
         return Ok(());
     }
@@ -72,10 +72,13 @@ fn protect_stack(image: &mut Image) -> Result<()> {
     });
     // Moving the strings keeps the new segment from being empty.
     let size = image.strings.len() as u64;
-    append_segment(image, vec![Table { offset: image.strings_offset()?, size, new_size: size }])
+    append_segment(
+        image,
+        vec![MovedTable { offset: image.strings_offset()?, size, new_size: size }],
+    )
 }
 
-fn replace_search_path(image: &mut Image, search_path: &[String]) -> Result<()> {
+fn replace_search_path(image: &mut ElfImage, search_path: &[String]) -> Result<()> {
     for folder in search_path {
         ensure!(!folder.contains([':', '\0']), "a search path cannot hold the folder {folder:?}");
     }
@@ -95,7 +98,7 @@ fn replace_search_path(image: &mut Image, search_path: &[String]) -> Result<()> 
         let offset = image.strings_offset()?;
         // The table stays behind as well, and must not keep the old search path.
         image.write(offset, &image.strings)?;
-        outgrown.push(Table { offset, size, new_size });
+        outgrown.push(MovedTable { offset, size, new_size });
         image.strings.extend(text.as_bytes());
         for (_, value) in image.dynamic.iter_mut().filter(|(tag, _)| *tag == elf::DT_STRSZ) {
             *value = new_size;
@@ -106,13 +109,13 @@ fn replace_search_path(image: &mut Image, search_path: &[String]) -> Result<()> 
     image.dynamic.push((elf::DT_RPATH, start));
     let (offset, size) = image.dynamic_extent()?;
     if image.dynamic_size() > size {
-        outgrown.push(Table { offset, size, new_size: image.dynamic_size() });
+        outgrown.push(MovedTable { offset, size, new_size: image.dynamic_size() });
     }
     if outgrown.is_empty() { Ok(()) } else { append_segment(image, outgrown) }
 }
 
 /// Removes both kinds of search path, and returns the most room that this frees among the strings.
-fn erase_search_paths(image: &mut Image) -> Result<Range<usize>> {
+fn erase_search_paths(image: &mut ElfImage) -> Result<Range<usize>> {
     let is_search_path = |(tag, _): &mut _| matches!(*tag, elf::DT_RPATH | elf::DT_RUNPATH);
     let removed: Vec<_> = image.dynamic.extract_if(.., is_search_path).collect();
     if removed.is_empty() {
@@ -141,7 +144,7 @@ fn unshared_part(strings: &[u8], start: usize, used: &[u64]) -> Option<Range<usi
 }
 
 /// The offset of every string in use. `None` if no section header says how many symbols there are.
-fn used_strings(image: &Image) -> Result<Option<Vec<u64>>> {
+fn used_strings(image: &ElfImage) -> Result<Option<Vec<u64>>> {
     let sections = image.sections()?;
     let Some(table) = sections.iter().find(|section| section.sh_type.get(LE) == elf::SHT_DYNSYM)
     else {

@@ -7,14 +7,14 @@ use std::path::Path;
 use anyhow::Result;
 use object::{LittleEndian as LE, elf};
 
-use super::image::Image;
+use super::image::ElfImage;
 use super::versions;
 use crate::names::platform::{MajorMinor, Platform};
 
 /// What the dynamic loader sees in a program or library.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Elf {
-    /// `None` for a machine that has no packages.
+    /// The platform is `None` for a machine that has no packages.
     pub platform: Option<Platform>,
     pub is_program: bool,
     pub soname: Option<String>,
@@ -30,9 +30,9 @@ pub struct Elf {
 }
 
 impl Elf {
-    /// `None` unless the file is a well-formed, dynamically linked program or library.
+    /// Returns `None` unless the file is a well-formed, dynamically linked program or library.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        match Image::read(fs_err::File::open(path)?).and_then(|image| Self::describe(&image)) {
+        match ElfImage::read(fs_err::File::open(path)?).and_then(|image| Self::describe(&image)) {
             Ok(elf) => Ok(Some(elf)),
             Err(error) if error.is::<io::Error>() => Err(error),
             Err(_) => Ok(None),
@@ -50,7 +50,7 @@ impl Elf {
             .max()
     }
 
-    pub(super) fn describe(image: &Image) -> Result<Self> {
+    pub(super) fn describe(image: &ElfImage) -> Result<Self> {
         let last = |tag| image.values(tag).last().map(|offset| image.string(offset)).transpose();
         let search_path = |tag| -> Result<Vec<String>> {
             Ok(last(tag)?.iter().flat_map(|text| text.split(':')).map(String::from).collect())

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use object::elf::{self, DynamicTag, ProgramFlags};
 use object::{LittleEndian as LE, U32, U64};
 
-use super::image::{Image, Section, Segment};
+use super::image::{ElfImage, ElfSection, Segment};
 
 /// The largest page of any platform.
 const PAGE_SIZE: u64 = 64 << 10;
@@ -30,13 +30,13 @@ const TABLE_TAGS: [DynamicTag; 7] = [
 ];
 
 /// A part of the file that is to move.
-pub struct Table {
+pub struct MovedTable {
     pub offset: u64,
     pub size: u64,
     pub new_size: u64,
 }
 
-impl Table {
+impl MovedTable {
     fn range(&self) -> Range<u64> {
         self.offset..self.offset + self.size
     }
@@ -44,19 +44,19 @@ impl Table {
 
 /// Where something lies, in the file and in memory.
 #[derive(Clone, Copy)]
-struct Place {
+struct Extent {
     offset: u64,
     address: u64,
 }
 
-impl Place {
+impl Extent {
     fn plus(self, distance: u64) -> Self {
         Self { offset: self.offset + distance, address: self.address + distance }
     }
 }
 
 /// Copies `tables` into a new segment and points the headers at the copies.
-pub fn append_segment(image: &mut Image, mut tables: Vec<Table>) -> Result<()> {
+pub fn append_segment(image: &mut ElfImage, mut tables: Vec<MovedTable>) -> Result<()> {
     let mut sections = image.sections()?;
     let vacated = vacated_segments(image, &sections, &tables);
     let count = image.segments.len() - vacated.len() + 1;
@@ -79,7 +79,9 @@ pub fn append_segment(image: &mut Image, mut tables: Vec<Table>) -> Result<()> {
         size += table.new_size;
     }
 
-    for segment in image.segments.iter_mut().filter(|it| it.p_type.get(LE) == elf::PT_PHDR) {
+    for segment in
+        image.segments.iter_mut().filter(|segment| segment.p_type.get(LE) == elf::PT_PHDR)
+    {
         resize(segment, headers_size);
         if headers_move {
             relocate(segment, start);
@@ -98,12 +100,16 @@ pub fn append_segment(image: &mut Image, mut tables: Vec<Table>) -> Result<()> {
 
 /// The indices of segments that hold nothing but `tables`, as an earlier edit or patchelf leaves
 /// them. They have to go, because `strip` misaligns an empty segment and the loader then fails.
-fn vacated_segments(image: &Image, sections: &[Section], tables: &[Table]) -> Vec<usize> {
+fn vacated_segments(
+    image: &ElfImage,
+    sections: &[ElfSection],
+    tables: &[MovedTable],
+) -> Vec<usize> {
     let read_only_later = image.segment(elf::PT_GNU_RELRO).map(file_range).unwrap_or_default();
     let is_vacated = |segment: &Segment| {
         let range = file_range(segment);
         let moves = |offset| tables.iter().any(|table| table.range().contains(&offset));
-        let mut held = stored_ranges(sections).filter(|it| overlaps(it, &range)).peekable();
+        let mut held = stored_ranges(sections).filter(|stored| overlaps(stored, &range)).peekable();
         segment.p_type.get(LE) == elf::PT_LOAD
             && segment.p_filesz == segment.p_memsz
             && !range.contains(&0)
@@ -116,7 +122,11 @@ fn vacated_segments(image: &Image, sections: &[Section], tables: &[Table]) -> Ve
 }
 
 /// What must move for the program headers to grow where they are. `None` if they cannot.
-fn tables_in_the_way(image: &Image, sections: &[Section], headers_size: u64) -> Option<Vec<Table>> {
+fn tables_in_the_way(
+    image: &ElfImage,
+    sections: &[ElfSection],
+    headers_size: u64,
+) -> Option<Vec<MovedTable>> {
     let start = image.header.e_phoff.get(LE);
     let wanted = start..start + headers_size;
     let is_loaded = image.loads().any(|load| covers(&file_range(load), &wanted));
@@ -127,13 +137,13 @@ fn tables_in_the_way(image: &Image, sections: &[Section], headers_size: u64) -> 
         .filter(|section| overlaps(section, &wanted))
         .map(|section| {
             let Range { start, end } = movable_whole(image, section)?;
-            Some(Table { offset: start, size: end - start, new_size: end - start })
+            Some(MovedTable { offset: start, size: end - start, new_size: end - start })
         })
         .collect()
 }
 
 /// What moves as one with `section`. `None` if code may refer to it.
-fn movable_whole(image: &Image, section: Range<u64>) -> Option<Range<u64>> {
+fn movable_whole(image: &ElfImage, section: Range<u64>) -> Option<Range<u64>> {
     let segments = image.segments.iter().filter(|segment| describes_a_table(segment));
     let around = segments.map(file_range).filter(|segment| covers(segment, &section));
     around.max_by_key(|segment| segment.end - segment.start).or_else(|| {
@@ -142,26 +152,26 @@ fn movable_whole(image: &Image, section: Range<u64>) -> Option<Range<u64>> {
     })
 }
 
-fn alignment(image: &Image) -> u64 {
+fn alignment(image: &ElfImage) -> u64 {
     image.loads().map(|load| load.p_align.get(LE)).fold(4096, u64::max)
 }
 
-fn first_free_address(image: &Image) -> u64 {
+fn first_free_address(image: &ElfImage) -> u64 {
     let ends = image.loads().map(|load| load.p_vaddr.get(LE) + load.p_memsz.get(LE));
     ends.fold(0, u64::max).next_multiple_of(alignment(image))
 }
 
-fn place_for_tables(image: &Image) -> Place {
+fn place_for_tables(image: &ElfImage) -> Extent {
     let offset = image.length.next_multiple_of(TABLE_ALIGNMENT);
-    Place { offset, address: first_free_address(image) + offset % alignment(image) }
+    Extent { offset, address: first_free_address(image) + offset % alignment(image) }
 }
 
-fn place_for_headers(image: &Image) -> Result<Place> {
+fn place_for_headers(image: &ElfImage) -> Result<Extent> {
     // In a page shared with another segment, glibc would look for them in that one.
     let offset = image.length.next_multiple_of(PAGE_SIZE);
     let free = first_free_address(image);
     if image.segment(elf::PT_INTERP).is_none() {
-        return Ok(Place { offset, address: free + offset % alignment(image) });
+        return Ok(Extent { offset, address: free + offset % alignment(image) });
     }
     // Before Linux 5.18, a program's headers are sought as if the first segment reached them.
     let base = image
@@ -171,17 +181,23 @@ fn place_for_headers(image: &Image) -> Result<Place> {
     let base = base.context("its first segment is misplaced")?;
     let offset = offset.max(free - base);
     ensure!(offset - image.length <= MAX_PADDING, "it has no room for another program header");
-    Ok(Place { offset, address: base + offset })
+    Ok(Extent { offset, address: base + offset })
 }
 
-fn move_table(image: &mut Image, sections: &mut [Section], table: &Table, to: Place) -> Result<()> {
+fn move_table(
+    image: &mut ElfImage,
+    sections: &mut [ElfSection],
+    table: &MovedTable,
+    to: Extent,
+) -> Result<()> {
     let mut bytes = image.array::<u8>(table.offset, table.size)?;
     bytes.resize(table.new_size as usize, 0);
     image.write(to.offset, &bytes)?;
 
     let moved = |offset| table.range().contains(&offset).then(|| to.plus(offset - table.offset));
     let grows = table.new_size != table.size;
-    for section in sections.iter_mut().filter(|it| it.sh_type.get(LE) != elf::SHT_NOBITS) {
+    for section in sections.iter_mut().filter(|section| section.sh_type.get(LE) != elf::SHT_NOBITS)
+    {
         let Some(place) = moved(section.sh_offset.get(LE)) else { continue };
         // An empty section at the same offset belongs to the neighbour.
         if section.sh_size.get(LE) > 0 {
@@ -207,7 +223,7 @@ fn move_table(image: &mut Image, sections: &mut [Section], table: &Table, to: Pl
     Ok(())
 }
 
-fn insert_load(image: &mut Image, start: Place, size: u64) -> Result<()> {
+fn insert_load(image: &mut ElfImage, start: Extent, size: u64) -> Result<()> {
     // The loader writes to the dynamic table.
     let writable = image.dynamic_extent()?.0 >= start.offset;
     let flags = if writable { ProgramFlags(elf::PF_R.0 | elf::PF_W.0) } else { elf::PF_R };
@@ -221,7 +237,7 @@ fn insert_load(image: &mut Image, start: Place, size: u64) -> Result<()> {
         p_memsz: U64::new(LE, size),
         p_align: U64::new(LE, alignment(image)),
     };
-    let last = image.segments.iter().rposition(|it| it.p_type.get(LE) == elf::PT_LOAD);
+    let last = image.segments.iter().rposition(|segment| segment.p_type.get(LE) == elf::PT_LOAD);
     image.segments.insert(last.context("it has no segment to load")? + 1, load);
     Ok(())
 }
@@ -233,7 +249,7 @@ fn describes_a_table(segment: &Segment) -> bool {
     )
 }
 
-fn relocate(segment: &mut Segment, place: Place) {
+fn relocate(segment: &mut Segment, place: Extent) {
     segment.p_offset.set(LE, place.offset);
     segment.p_vaddr.set(LE, place.address);
     segment.p_paddr.set(LE, place.address);
@@ -249,7 +265,7 @@ fn file_range(segment: &Segment) -> Range<u64> {
     start..start + segment.p_filesz.get(LE)
 }
 
-fn stored_ranges(sections: &[Section]) -> impl Iterator<Item = Range<u64>> {
+fn stored_ranges(sections: &[ElfSection]) -> impl Iterator<Item = Range<u64>> {
     sections.iter().filter(|section| section.sh_type.get(LE) != elf::SHT_NOBITS).map(|section| {
         let start = section.sh_offset.get(LE);
         start..start + section.sh_size.get(LE)

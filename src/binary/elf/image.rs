@@ -7,27 +7,27 @@ use object::pod::{self, Pod};
 use object::{I64, LittleEndian as LE, U64};
 
 pub type Segment = elf::ProgramHeader64<LE>;
-pub type Section = elf::SectionHeader64<LE>;
+pub type ElfSection = elf::SectionHeader64<LE>;
 type Dynamic = elf::Dyn64<LE>;
 
-/// Several times the largest symbol table of a real library.
+/// This is several times the largest symbol table of a real library.
 const MAX_TABLE_SIZE: u64 = 256 << 20;
-/// Beyond any address space, and small enough that sums of addresses cannot overflow.
+/// This is beyond any address space, and small enough that sums of addresses cannot overflow.
 const MAX_ADDRESS: u64 = 1 << 60;
 const MAX_NAME_LENGTH: usize = 4096;
 const MAX_DYNAMIC_ENTRIES: usize = 10_000;
 
-pub struct Image {
+pub struct ElfImage {
     file: fs_err::File,
     pub length: u64,
     pub header: elf::FileHeader64<LE>,
     pub segments: Vec<Segment>,
-    /// Without the `DT_NULL` that ends it.
+    /// The dynamic table, without the `DT_NULL` that ends it.
     pub dynamic: Vec<(DynamicTag, u64)>,
     pub strings: Vec<u8>,
 }
 
-impl Image {
+impl ElfImage {
     pub fn read(file: fs_err::File) -> Result<Self> {
         let length = file.metadata()?.len();
         let header: elf::FileHeader64<LE> = read_array(&file, length, 0, 1)?[0];
@@ -67,10 +67,10 @@ impl Image {
     }
 
     /// The loader needs no section headers, so a file may have none.
-    pub fn sections(&self) -> Result<Vec<Section>> {
-        let sections: Vec<Section> =
+    pub fn sections(&self) -> Result<Vec<ElfSection>> {
+        let sections: Vec<ElfSection> =
             self.array(self.header.e_shoff.get(LE), self.header.e_shnum.get(LE).into())?;
-        let in_range = |section: &Section| {
+        let in_range = |section: &ElfSection| {
             [section.sh_offset, section.sh_size].iter().all(|field| field.get(LE) < MAX_ADDRESS)
         };
         ensure!(sections.iter().all(in_range), "a section header is out of range");

@@ -11,7 +11,7 @@ use object::elf::{self, ProgramFlags, ProgramType, SectionFlags};
 use object::pod::{self, Pod};
 use object::{I64, LittleEndian as LE, U32, U64};
 
-use super::image::{Image, Section, Segment};
+use super::image::{ElfImage, ElfSection, Segment};
 
 const SEGMENTS: usize = 3;
 /// A multiple of every platform's page size.
@@ -19,14 +19,14 @@ const PAGE: u64 = 64 << 10;
 
 /// A stub for the library at `library`, which it will find at `route` from its own folder.
 pub fn stub(library: &Path, route: &str) -> Result<Vec<u8>> {
-    let image = Image::read(fs_err::File::open(library)?)?;
+    let image = ElfImage::read(fs_err::File::open(library)?)?;
     let mut sections = image.sections()?;
     let position = |kind| sections.iter().position(|section| section.sh_type.get(LE) == kind);
     let symbols = position(elf::SHT_DYNSYM).context("it has no section of dynamic symbols")?;
     let versions = position(elf::SHT_GNU_VERSYM).zip(position(elf::SHT_GNU_VERDEF));
     let strings = sections[symbols].sh_link.get(LE) as usize;
     ensure!(
-        sections.get(strings).is_some_and(|it| it.sh_type.get(LE) == elf::SHT_STRTAB),
+        sections.get(strings).is_some_and(|section| section.sh_type.get(LE) == elf::SHT_STRTAB),
         "its symbols have no names"
     );
     let names = usize::from(image.header.e_shstrndx.get(LE).0);
@@ -87,14 +87,14 @@ pub fn stub(library: &Path, route: &str) -> Result<Vec<u8>> {
     Ok(out)
 }
 
-fn is_linking_table(section: &Section) -> bool {
+fn is_linking_table(section: &ElfSection) -> bool {
     let versions = [elf::SHT_GNU_VERSYM, elf::SHT_GNU_VERDEF, elf::SHT_GNU_VERNEED];
     let kind = section.sh_type.get(LE);
     [elf::SHT_DYNSYM, elf::SHT_DYNAMIC].contains(&kind) || versions.contains(&kind)
 }
 
 /// Keeps the index, address and alignment that symbols refer to, and drops the contents.
-fn hollow_out(section: &mut Section) {
+fn hollow_out(section: &mut ElfSection) {
     let kept = elf::SHF_ALLOC.0 | elf::SHF_WRITE.0 | elf::SHF_EXECINSTR.0 | elf::SHF_TLS.0;
     section.sh_flags.set(LE, SectionFlags(section.sh_flags.get(LE).0 & kept));
     section.sh_type.set(LE, elf::SHT_NOBITS);
@@ -114,7 +114,8 @@ fn append<T: Pod>(out: &mut Vec<u8>, items: &[T]) -> u64 {
 }
 
 fn segment(kind: ProgramType, start: u64, size: u64, alignment: u64) -> Segment {
-    let (start, size) = (U64::new(LE, start), U64::new(LE, size));
+    let start = U64::new(LE, start);
+    let size = U64::new(LE, size);
     Segment {
         p_type: U32::new(LE, kind),
         p_flags: U32::new(LE, ProgramFlags(elf::PF_R.0 | elf::PF_W.0)),

@@ -3,7 +3,7 @@ use std::process::Command;
 
 use object::{LittleEndian as LE, elf};
 
-use super::image::Image;
+use super::image::ElfImage;
 use super::*;
 use crate::damage::for_each_damaged;
 use crate::names::platform::{MajorMinor, Platform};
@@ -57,7 +57,7 @@ fn read(path: &Path) -> Elf {
     Elf::read(path).unwrap().unwrap()
 }
 
-/// Also checks that nothing else changed.
+/// Sets the search path, and checks that nothing else changed.
 fn set(path: &Path, folders: &[&str]) {
     let rpath: Vec<_> = folders.iter().map(|folder| folder.to_string()).collect();
     let expected = Elf { rpath, runpath: vec![], ..read(path) };
@@ -65,9 +65,9 @@ fn set(path: &Path, folders: &[&str]) {
     assert_eq!(read(path), expected);
 }
 
-fn tamper(path: &Path, change: impl FnOnce(&mut Image)) {
+fn tamper(path: &Path, change: impl FnOnce(&mut ElfImage)) {
     let file = fs_err::OpenOptions::new().read(true).write(true).open(path).unwrap();
-    let mut image = Image::read(file).unwrap();
+    let mut image = ElfImage::read(file).unwrap();
     change(&mut image);
     image.save().unwrap();
 }
@@ -118,7 +118,8 @@ fn grown_files_run_and_can_be_stripped_and_linked_against() {
                 tamper(file, |image| {
                     let size = image.dynamic_size();
                     let mut segments = image.segments.iter_mut();
-                    let dynamic = segments.find(|it| it.p_type.get(LE) == elf::PT_DYNAMIC).unwrap();
+                    let dynamic =
+                        segments.find(|segment| segment.p_type.get(LE) == elf::PT_DYNAMIC).unwrap();
                     dynamic.p_filesz.set(LE, size);
                 });
             }
@@ -137,7 +138,7 @@ fn a_segment_that_is_left_empty_is_dropped() {
     let (library, _) = shop.chain("", "-Wl,-rpath,near");
     let segments = |length| {
         set(&library, &[&"a".repeat(length), "far"]);
-        Image::read(fs_err::File::open(&library).unwrap()).unwrap().segments.len()
+        ElfImage::read(fs_err::File::open(&library).unwrap()).unwrap().segments.len()
     };
     // After the first two, the strings are alone in their segment.
     let [.., before, after] = [10, 20, 30, 40].map(segments);

@@ -39,12 +39,12 @@ impl Card {
 }
 
 impl Architecture {
-    /// As machine code.
+    /// Whether `card` runs machine code for this architecture.
     pub(super) fn runs_on(self, card: Card) -> bool {
         self.card.family() == card.family() && self.compiles_for(card)
     }
 
-    /// As PTX.
+    /// Whether PTX for this architecture can be compiled for `card`.
     pub(super) fn compiles_for(self, card: Card) -> bool {
         match self.reach {
             Reach::Onward => self.card <= card,

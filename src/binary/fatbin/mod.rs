@@ -45,7 +45,7 @@ pub struct Kernels {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Ptx {
     pub architecture: Architecture,
-    /// Of the language, which the driver must know.
+    /// The version of the PTX language, which the driver must know.
     pub version: MajorMinor,
 }
 
@@ -53,18 +53,18 @@ pub struct Ptx {
 #[derive(Debug, PartialEq)]
 pub enum Support {
     Native,
-    /// From PTX of this version.
+    /// The driver compiles it from PTX of this version.
     Compiled(MajorMinor),
     None,
 }
 
 impl Kernels {
-    /// `None` if the ELF file has no kernels.
+    /// Returns `None` if the ELF file has no kernels.
     pub fn of_library(elf: &[u8]) -> Result<Option<Self>> {
         // The loader needs no section headers, so a working library may lack them.
         let Ok(file) = ElfFile64::<LittleEndian>::parse(elf) else { return Ok(None) };
         let Some(section) = file.section_by_name(SECTION) else { return Ok(None) };
-        Ok(Some(Self::parse(section.data()?)?).filter(|it| *it != Self::default()))
+        Ok(Some(Self::parse(section.data()?)?).filter(|kernels| *kernels != Self::default()))
     }
 
     /// Reads the section that holds the fat binaries.
@@ -79,14 +79,14 @@ impl Kernels {
             while !images.is_empty() {
                 let header_size = u32::from_le_bytes(field(images, 4)?) as usize;
                 let (header, payload) = take_record(&mut images, header_size, IMAGE_HEADER_SIZE)?;
-                kernels.add(&Image::parse(header, payload)?);
+                kernels.add(&KernelImage::parse(header, payload)?);
             }
         }
         Ok(kernels)
     }
 
-    fn add(&mut self, image: &Image) {
-        let Image { kind, architecture, version, .. } = *image;
+    fn add(&mut self, image: &KernelImage) {
+        let KernelImage { kind, architecture, version, .. } = *image;
         let ptx = Ptx { architecture, version };
         if kind == KIND_NATIVE && !self.native.contains(&architecture) && image.may_hold(".text.") {
             self.native.insert(architecture);
@@ -96,16 +96,16 @@ impl Kernels {
     }
 
     pub fn support(&self, card: Card) -> Support {
-        if self.native.iter().any(|it| it.runs_on(card)) {
+        if self.native.iter().any(|architecture| architecture.runs_on(card)) {
             return Support::Native;
         }
-        let usable = self.ptx.iter().filter(|it| it.architecture.compiles_for(card));
-        usable.map(|it| it.version).min().map_or(Support::None, Support::Compiled)
+        let usable = self.ptx.iter().filter(|ptx| ptx.architecture.compiles_for(card));
+        usable.map(|ptx| ptx.version).min().map_or(Support::None, Support::Compiled)
     }
 }
 
 /// One module for one architecture.
-struct Image<'a> {
+struct KernelImage<'a> {
     kind: u16,
     architecture: Architecture,
     version: MajorMinor,
@@ -115,7 +115,7 @@ struct Image<'a> {
     payload: &'a [u8],
 }
 
-impl<'a> Image<'a> {
+impl<'a> KernelImage<'a> {
     fn parse(header: &[u8], payload: &'a [u8]) -> Result<Self> {
         let short = |offset| field(header, offset).map(u16::from_le_bytes);
         let flags = u64::from_le_bytes(field(header, 40)?);
@@ -136,9 +136,10 @@ impl<'a> Image<'a> {
         })
     }
 
-    /// False only if the module was read, and lacks `text`.
+    /// Returns false only if the module was read, and lacks `text`.
     fn may_hold(&self, text: &str) -> bool {
-        self.contents().is_none_or(|it| memchr::memmem::find(&it, text.as_bytes()).is_some())
+        self.contents()
+            .is_none_or(|contents| memchr::memmem::find(&contents, text.as_bytes()).is_some())
     }
 
     fn contents(&self) -> Option<Cow<'a, [u8]>> {

@@ -6,12 +6,13 @@ const PTX: &[u8] = b".entry add()";
 
 fn image(kind: u16, card: u32, flags: u64, contents: &[u8]) -> Vec<u8> {
     let payload = match flags {
-        // One run of fewer than 15 literals.
+        // This is one run of fewer than 15 literals.
         FLAG_LZ4 => [&[(contents.len() as u8) << 4], contents].concat(),
         FLAG_ZSTD => zstd::bulk::compress(contents, 1).unwrap(),
         _ => contents.to_vec(),
     };
-    let (packed, unpacked) = (payload.len() as u64, contents.len() as u64);
+    let packed = payload.len() as u64;
+    let unpacked = contents.len() as u64;
     let ptx_7_1 = 7 << 16 | 1;
     let header = [64 << 32 | u64::from(kind), packed, packed, u64::from(card) << 32 | ptx_7_1];
     let header = header.into_iter().chain([0, flags, 0, unpacked]);

@@ -100,7 +100,8 @@ impl Fetcher {
         // A flat index is on disk by now, and only has to be parsed.
         let is_sharded = subdirs.iter().any(|(_, subdir)| subdir.shards(&self.cache).is_some());
         let threads = if is_sharded { SMALL_REQUESTS } else { rayon::current_num_threads() };
-        let lookups = subdirs.iter().flat_map(|it| names.iter().map(move |name| (it, name)));
+        let lookups =
+            subdirs.iter().flat_map(|subdir| names.iter().map(move |name| (subdir, name)));
         parallel::map_on(threads, &Vec::from_iter(lookups), |((channel, subdir), name)| {
             Ok((*channel, subdir.records(&self.cache, name)?))
         })

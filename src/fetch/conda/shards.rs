@@ -9,14 +9,14 @@ use rattler_conda_types::{PackageName, RepoDataRecord, Shard, ShardedRepodata};
 use url::Url;
 
 use crate::fetch::Download;
-use crate::fetch::cache::Cache;
+use crate::fetch::cache::FetchCache;
 use crate::fetch::index_form::Form;
 use crate::fetch::metadata::read_metadata;
 use crate::fetch::resume::Resumable;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::names::digest::Sha256;
 
-/// It is read into memory.
+/// The index of the shards is read into memory.
 const INDEX: Form = Form { accept: "*/*", max_mib: 256 };
 
 pub struct Shards {
@@ -27,7 +27,7 @@ pub struct Shards {
 }
 
 impl Shards {
-    pub fn load(cache: &Cache, subdir_url: &Url, subdir: &str) -> Result<Self> {
+    pub fn load(cache: &FetchCache, subdir_url: &Url, subdir: &str) -> Result<Self> {
         let url = file_in(subdir_url, "repodata_shards.msgpack.zst")?;
         // The flat index is there to fall back on, so this one is not worth a long wait.
         let file = cache.index(&url, INDEX, cache.transport.retries().at_most(1))?;
@@ -39,8 +39,8 @@ impl Shards {
             ensure!(is_remote(&base) || !is_remote(subdir_url), "it links to local files");
             Ok(cache.transport.logins.take_from(&base))
         };
-        let (shards_base, packages_base) =
-            (base(&index.info.shards_base_url)?, base(&index.info.base_url)?);
+        let shards_base = base(&index.info.shards_base_url)?;
+        let packages_base = base(&index.info.base_url)?;
         Ok(Self { index, subdir: subdir.to_owned(), shards_base, packages_base })
     }
 
@@ -49,7 +49,7 @@ impl Shards {
     }
 
     /// Where a build comes in both formats, only the `.conda` is listed.
-    pub fn records(&self, cache: &Cache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
+    pub fn records(&self, cache: &FetchCache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
         let Some(hash) = self.index.shards.get(name.as_normalized()) else { return Ok(Vec::new()) };
         let hash = Sha256::from(<[u8; 32]>::from(*hash));
         let packed = cache.kept(&format!("shard {hash}"), || {

@@ -11,8 +11,8 @@ use rattler_repodata_gateway::sparse::SparseRepoData;
 use url::Url;
 
 use super::shards::Shards;
-use crate::fetch::cache::{Cache, Index};
-use crate::fetch::failure::Kind;
+use crate::fetch::cache::{CachedIndex, FetchCache};
+use crate::fetch::failure::FailureKind;
 use crate::fetch::index_form::Form;
 use crate::fetch::redacted;
 use crate::fetch::urls::{file_in, is_remote};
@@ -20,7 +20,7 @@ use crate::names::name::is_plain;
 use crate::recipes::spec::is_shallow;
 use crate::report;
 
-/// Several times the largest channel's index.
+/// The limit is several times the largest channel's index.
 const FLAT: Form = Form { accept: "*/*", max_mib: 4096 };
 
 /// Every subdir that was named so far, by its URL.
@@ -42,15 +42,16 @@ enum Flat {
 
 impl Subdir {
     pub fn new(url: Url, name: &str) -> Self {
-        let (shards, flat) = (OnceLock::new(), Mutex::new(Flat::NotLoaded));
+        let shards = OnceLock::new();
+        let flat = Mutex::new(Flat::NotLoaded);
         Self { url, name: name.to_owned(), shards, flat, records: Mutex::default() }
     }
 
-    pub(super) fn exists(&self, cache: &Cache) -> Result<bool> {
+    pub(super) fn exists(&self, cache: &FetchCache) -> Result<bool> {
         Ok(self.shards(cache).is_some() || self.flat(cache)?.is_some())
     }
 
-    pub(super) fn names(&self, cache: &Cache) -> Result<Vec<String>> {
+    pub(super) fn names(&self, cache: &FetchCache) -> Result<Vec<String>> {
         if let Some(shards) = self.shards(cache) {
             return Ok(shards.names());
         }
@@ -58,7 +59,11 @@ impl Subdir {
         Ok(flat.iter().flat_map(|flat| flat.package_names(PreferConda)).map(String::from).collect())
     }
 
-    pub(super) fn records(&self, cache: &Cache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
+    pub(super) fn records(
+        &self,
+        cache: &FetchCache,
+        name: &PackageName,
+    ) -> Result<Vec<RepoDataRecord>> {
         let known = || self.records.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(records) = known().get(name) {
             return Ok(records.clone());
@@ -68,7 +73,8 @@ impl Subdir {
         })?;
         records.retain(|record| {
             let Some(flaw) = self.flaw_of(record) else { return true };
-            let (name, url) = (name.as_source(), redacted(&self.url));
+            let name = name.as_source();
+            let url = redacted(&self.url);
             report::warn(format_args!("ignoring a build of `{name}` in {url}: {flaw}"));
             false
         });
@@ -78,7 +84,8 @@ impl Subdir {
 
     fn flaw_of(&self, record: &RepoDataRecord) -> Option<&'static str> {
         let package = &record.package_record;
-        let (build, file) = (package.build.to_string(), record.identifier.to_string());
+        let build = package.build.to_string();
+        let file = record.identifier.to_string();
         let names = [package.name.as_source(), &build, &package.subdir, &file];
         let extras = package.extra_depends.values().flatten();
         let mut specs = package.depends.iter().chain(&package.constrains).chain(extras);
@@ -93,7 +100,7 @@ impl Subdir {
         }
     }
 
-    fn load_records(&self, cache: &Cache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
+    fn load_records(&self, cache: &FetchCache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
         let shards = self.shards(cache).filter(|_| !self.fell_back());
         let without_flat = match shards.map(|shards| shards.records(cache, name)) {
             Some(Ok(records)) => return Ok(records),
@@ -113,12 +120,12 @@ impl Subdir {
     }
 
     /// Mirrors refuse shards in many ways besides 404, so every failure means "use the flat index".
-    pub(super) fn shards(&self, cache: &Cache) -> Option<&Shards> {
+    pub(super) fn shards(&self, cache: &FetchCache) -> Option<&Shards> {
         self.shards.get_or_init(|| Shards::load(cache, &self.url, &self.name).ok()).as_ref()
     }
 
     /// Mapped into memory, with each record parsed only when asked for.
-    fn flat(&self, cache: &Cache) -> Result<Option<Arc<SparseRepoData>>> {
+    fn flat(&self, cache: &FetchCache) -> Result<Option<Arc<SparseRepoData>>> {
         let mut flat = self.flat.lock().unwrap_or_else(PoisonError::into_inner);
         if let Flat::Loaded(loaded) = &*flat {
             return Ok(loaded.clone());
@@ -135,7 +142,7 @@ impl Subdir {
     }
 
     /// The cheapest form that the channel offers.
-    fn flat_index(&self, cache: &Cache) -> Result<Option<Index>> {
+    fn flat_index(&self, cache: &FetchCache) -> Result<Option<CachedIndex>> {
         let mut files = ["repodata.json.zst", "repodata.json.bz2", "repodata.json"];
         if !is_remote(&self.url) {
             files.rotate_right(1);
@@ -146,7 +153,7 @@ impl Subdir {
             match cache.index(&url, FLAT, cache.transport.retries()) {
                 Ok(index) => return Ok(Some(index)),
                 Err(failure) if failure.is_transient() => return Err(failure.into()),
-                Err(failure) if failure.kind == Kind::Missing => {}
+                Err(failure) if failure.kind == FailureKind::Missing => {}
                 // Buckets answer 403 for what they lack, so a refusal does not end the search.
                 Err(failure) => outcome = Err(failure.into()),
             }

@@ -15,7 +15,10 @@ pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
     let mut emitter = DefaultEmitter::default();
     // Markup inside a script or a title is only text.
     emitter.naively_switch_states(true);
-    let (mut base, mut anchors, mut has_form, mut moves_on) = (None, Vec::new(), false, false);
+    let mut base = None;
+    let mut anchors = Vec::new();
+    let mut has_form = false;
+    let mut moves_on = false;
     for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
         let Token::StartTag(tag) = token else { continue };
         match tag.name.as_slice() {

@@ -11,20 +11,20 @@ use crate::names::digest::Sha256;
 
 /// Read first and alone, since a newer version may change all the rest.
 #[derive(Deserialize)]
-struct Header {
+struct PageHeader {
     #[serde(default)]
     meta: Value,
 }
 
 #[derive(Deserialize)]
 struct Page {
-    files: Vec<File>,
+    files: Vec<JsonFile>,
 }
 
 /// The optional keys are read loosely, so that one odd value does not hide a whole project.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-struct File {
+struct JsonFile {
     filename: String,
     url: Option<String>,
     hashes: Value,
@@ -40,13 +40,13 @@ struct File {
 }
 
 pub fn parse(json: &str, page: &Url) -> Result<Vec<ProjectFile>> {
-    let Header { meta } = serde_json::from_str(json)?;
+    let PageHeader { meta } = serde_json::from_str(json)?;
     check_api_version(meta["api-version"].as_str().unwrap_or("1.0"))?;
     let Page { files } = serde_json::from_str(json)?;
     Ok(files.into_iter().filter_map(|file| file.resolve(page)).collect())
 }
 
-impl File {
+impl JsonFile {
     fn resolve(self, page: &Url) -> Option<ProjectFile> {
         let metadata = self.core_metadata.unwrap_or(self.dist_info_metadata);
         Some(ProjectFile {

@@ -9,7 +9,7 @@ use url::Url;
 use uv_normalize::PackageName;
 
 use super::download::copy_unpinned;
-use super::failure::{Kind, if_present};
+use super::failure::{FailureKind, if_present};
 use super::index_form::Form;
 use super::metadata::MAX_METADATA_BYTES;
 use super::resume::Resumable;
@@ -70,7 +70,7 @@ impl Fetcher {
         at_hand: impl FnOnce() -> Option<Vec<u8>>,
     ) -> Result<Vec<u8>> {
         let fetch = || match at_hand()
-            .map_or_else(|| self.metadata_file(file), |it| Ok(Some(it)))?
+            .map_or_else(|| self.metadata_file(file), |bytes| Ok(Some(bytes)))?
         {
             Some(metadata) => Ok(metadata),
             None => self.zip_member(&file.url, file.sha256, |name| rank_metadata(name, &file.name)),
@@ -93,7 +93,9 @@ impl Fetcher {
         let mut body = match Resumable::open(&self.transport, &with_suffix(&file.url, ".metadata"))
         {
             Ok(body) => body,
-            Err(failure) if matches!(failure.kind, Kind::Missing | Kind::Permanent) => {
+            Err(failure)
+                if matches!(failure.kind, FailureKind::Missing | FailureKind::Permanent) =>
+            {
                 return Ok(None);
             }
             Err(failure) => return Err(failure.into()),

@@ -17,7 +17,7 @@ pub struct Condarc {
 }
 
 #[derive(Deserialize)]
-struct File {
+struct CondarcFile {
     channel_alias: Option<String>,
     custom_channels: Option<BTreeMap<String, String>>,
 }
@@ -27,7 +27,7 @@ impl Condarc {
         let mut merged = Self::default();
         for path in search_path(vars) {
             // The parser's own message may quote a password.
-            let file: Option<File> =
+            let file: Option<CondarcFile> =
                 yaml_serde::from_str(&read_config(&path)?).map_err(|error| {
                     let line = error.location().map_or(1, |at| at.line());
                     anyhow!("cannot read {}: line {line} is not valid", path.display())
@@ -60,7 +60,7 @@ fn expand(text: &str, vars: Vars) -> String {
     expanded
 }
 
-/// Later files win.
+/// Lists the config files. Later ones win.
 fn search_path(vars: Vars) -> Vec<PathBuf> {
     let in_folder = |folder: Option<PathBuf>| {
         folder.into_iter().flat_map(|folder| [folder.join(".condarc"), folder.join("condarc")])

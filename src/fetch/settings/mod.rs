@@ -21,7 +21,7 @@ use crate::lock::is_address;
 use crate::secret::without_login;
 use crate::text::mistake::line_of_error;
 
-/// Not `Debug`, since the URLs may hold passwords.
+/// The settings are not `Debug`, since the URLs may hold passwords.
 #[derive(Clone)]
 pub struct Settings {
     /// The folder above `conda-forge/`.
@@ -77,8 +77,9 @@ impl Settings {
     /// Whether `address` is the configured index, or the public one that it stands for.
     pub fn is_usual_index(&self, address: &str) -> bool {
         let usual = [Some(self.pypi_index.clone()), defaults::pypi_index().ok()];
-        parse_location(address)
-            .is_ok_and(|url| usual.iter().flatten().any(|it| folder_text(it) == folder_text(&url)))
+        parse_location(address).is_ok_and(|url| {
+            usual.iter().flatten().any(|index| folder_text(index) == folder_text(&url))
+        })
     }
 
     /// The folder that holds a channel's subdirs. A channel is a name, a URL or an absolute path.

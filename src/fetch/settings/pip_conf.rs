@@ -45,7 +45,7 @@ impl PipConf {
     }
 }
 
-/// Later files win.
+/// Lists the config files. Later ones win.
 fn search_path(vars: Vars) -> Vec<PathBuf> {
     let chosen = vars.path("PIP_CONFIG_FILE");
     if chosen.as_deref() == Some(Path::new("/dev/null")) {

@@ -15,7 +15,7 @@ pub fn close(file: fs_err::File) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Like `fs::write`, but it hears what [`close`] has to say.
+/// Writes a file as `fs::write` does, but hears what [`close`] has to say.
 pub fn write_file(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
     let mut file = fs_err::File::create(path.as_ref())?;
     file.write_all(contents.as_ref())?;
@@ -35,7 +35,7 @@ pub fn sync_folder(folder: &Path) -> Result<()> {
     }
 }
 
-/// One call, where an `fsync` for each of thousands of files would take minutes.
+/// Syncs a whole file system, since an `fsync` for each of thousands of files would take minutes.
 pub fn sync_file_system(folder: &Path) -> Result<()> {
     nix::unistd::syncfs(fs_err::File::open(folder)?.file())
         .map_err(io::Error::from)

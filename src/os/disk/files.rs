@@ -23,7 +23,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub fn is_absent(path: &Path) -> bool {
     use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
     fs_err::metadata(path)
-        .is_err_and(|it| matches!(it.kind(), NotFound | NotADirectory | PermissionDenied))
+        .is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory | PermissionDenied))
 }
 
 /// The real path of the file at `path`, if there is one. An archive or a build may have left a
@@ -58,7 +58,7 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 
 /// Marks a cached file as just used. Only the order of eviction depends on it.
 pub fn touch(path: &Path) {
-    let _ = fs_err::File::open(path).and_then(|it| it.file().set_modified(SystemTime::now()));
+    let _ = fs_err::File::open(path).and_then(|file| file.file().set_modified(SystemTime::now()));
 }
 
 /// Removes a tree, read-only or not, if it is there.

@@ -14,7 +14,8 @@ pub enum Access {
 
 /// Takes an advisory lock. If it must wait, it says so of `subject`, which is what the file guards.
 pub fn lock(file: &fs_err::File, access: Access, subject: Option<&str>) -> Result<()> {
-    let (raw, shared) = (file.file(), access == Access::Shared);
+    let raw = file.file();
+    let shared = access == Access::Shared;
     let locked = match if shared { raw.try_lock_shared() } else { raw.try_lock() } {
         Ok(()) => Ok(()),
         Err(TryLockError::Error(error)) => Err(error),

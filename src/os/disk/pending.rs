@@ -36,7 +36,7 @@ pub fn temporary_beside(path: &Path) -> Result<NamedTempFile> {
     pending_in(folder)
 }
 
-/// Like [`temporary_beside`], for a caller that sweeps the folder once and then writes many files.
+/// Makes [`temporary_beside`]'s file with no sweep, for a caller that sweeps once for many files.
 pub(crate) fn pending_in(folder: &Path) -> Result<NamedTempFile> {
     let file = temporary::file_in(folder, 0o666)
         .with_context(|| format!("cannot write in {}", folder.display()))?;

@@ -63,7 +63,7 @@ fn machine() -> String {
         .into()
 }
 
-/// In clock ticks since boot. It tells a process from a later one with the same id.
+/// The start time is in clock ticks since boot. It tells a process from a later one with the same id.
 fn start_time(pid: u32) -> Result<Option<String>> {
     let stat = match fs_err::read(format!("/proc/{pid}/stat")) {
         Ok(stat) => stat,

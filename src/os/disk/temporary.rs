@@ -23,9 +23,9 @@ const OLD_PREFIX: &str = ".mlpkg-";
 /// What shows that a temporary is abandoned, besides that its writer is seen to have ended.
 #[derive(Clone, Copy)]
 pub(crate) enum Evidence<'a> {
-    /// Its writer has no lease in this folder, or one that has run out.
+    /// The temporary's writer has no lease in this folder, or one that has run out.
     NoLeaseIn(&'a Path),
-    /// Its writer cannot be seen, and has not changed it for `limit`.
+    /// The temporary's writer cannot be seen, and has not changed it for `limit`.
     Idle {
         limit: Duration,
         /// How the first release began the names in this folder, where they named no process.
@@ -117,7 +117,7 @@ pub(crate) fn sweep(folder: &Path, evidence: Evidence) -> Result<u64> {
     Ok(freed)
 }
 
-/// Its owner could swap what is in it for symlinks while it is being removed.
+/// Such a folder is left alone, since its owner could swap in symlinks while it is being removed.
 fn is_folder_of_another_user(path: &Path) -> bool {
     fs_err::symlink_metadata(path)
         .is_ok_and(|found| found.is_dir() && found.uid() != nix::unistd::geteuid().as_raw())

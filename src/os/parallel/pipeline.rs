@@ -7,15 +7,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 const MAX_DEPTH: usize = 16;
 
 pub struct Pipeline<T> {
-    jobs: VecDeque<Arc<Mutex<Job<T>>>>,
+    jobs: VecDeque<Arc<Mutex<PipelineJob<T>>>>,
 }
 
-struct Job<T> {
+struct PipelineJob<T> {
     work: Option<Box<dyn FnOnce() -> T + Send>>,
     result: Option<T>,
 }
 
-impl<T> Job<T> {
+impl<T> PipelineJob<T> {
     fn run(&mut self) {
         if let Some(work) = self.work.take() {
             self.result = Some(work());
@@ -36,7 +36,7 @@ impl<T: Send + 'static> Pipeline<T> {
     }
 
     pub fn push(&mut self, work: impl FnOnce() -> T + Send + 'static) {
-        let job = Arc::new(Mutex::new(Job { work: Some(Box::new(work)), result: None }));
+        let job = Arc::new(Mutex::new(PipelineJob { work: Some(Box::new(work)), result: None }));
         let wanted = Arc::downgrade(&job);
         rayon::spawn_fifo(move || {
             if let Some(job) = wanted.upgrade()

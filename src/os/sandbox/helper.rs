@@ -39,7 +39,8 @@ fn read_spec() -> Result<Spec> {
 }
 
 fn isolate(spec: &Spec, root: &Root) -> Result<i32> {
-    let (user, group) = (geteuid(), getegid());
+    let user = geteuid();
+    let group = getegid();
     let namespaces = CloneFlags::CLONE_NEWUSER
         | CloneFlags::CLONE_NEWNS
         | CloneFlags::CLONE_NEWPID
@@ -66,7 +67,7 @@ fn isolate(spec: &Spec, root: &Root) -> Result<i32> {
 
 fn supervise(spec: &Spec) -> Result<i32> {
     close_inherited_files()?;
-    // So that a daemon stays within reach, even without a PID namespace.
+    // This keeps a daemon within reach, even without a PID namespace.
     set_child_subreaper(true)?;
     umask(Mode::from_bits_truncate(0o022));
     let Some((program, args)) = spec.command.split_first() else { return Ok(0) };
@@ -112,7 +113,7 @@ fn end_descendants() -> Result<()> {
     }
 }
 
-/// Reaps orphans meanwhile, as an init must.
+/// Waits for `child`, and reaps orphans meanwhile, as an init must.
 fn wait_for(child: Pid) -> Result<i32> {
     loop {
         match wait()? {

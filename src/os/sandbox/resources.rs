@@ -17,11 +17,11 @@ impl Machine {
         let in_cgroups = self.cgroups().into_iter().filter_map(|folder| {
             let limit = ["memory.max", "memory.limit_in_bytes"]
                 .iter()
-                .find_map(|it| field(&folder.join(it), ""))?;
+                .find_map(|file| field(&folder.join(file), ""))?;
             // The page cache also counts as used, but gives way.
             let used = ["anon ", "total_rss "]
                 .iter()
-                .find_map(|it| field(&folder.join("memory.stat"), it));
+                .find_map(|key| field(&folder.join("memory.stat"), key));
             Some(limit.saturating_sub(used.unwrap_or_default()))
         });
         in_cgroups.chain(host).min()
@@ -30,9 +30,10 @@ impl Machine {
     /// How many processes the kernel has killed for want of memory so far.
     pub fn oom_kills(&self) -> u64 {
         let files = self.cgroups().into_iter();
-        let files = files.flat_map(|it| [it.join("memory.events"), it.join("memory.oom_control")]);
+        let files = files
+            .flat_map(|folder| [folder.join("memory.events"), folder.join("memory.oom_control")]);
         let mut counts =
-            files.chain([self.0.join("proc/vmstat")]).filter_map(|it| field(&it, "oom_kill "));
+            files.chain([self.0.join("proc/vmstat")]).filter_map(|file| field(&file, "oom_kill "));
         counts.next().unwrap_or_default()
     }
 
@@ -41,8 +42,8 @@ impl Machine {
         let text = fs_err::read_to_string(self.0.join("proc/self/cgroup")).unwrap_or_default();
         let group_of = |controller: &str| {
             let mut lines = text.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-            let (_, path) =
-                lines.find(|(controllers, _)| controllers.split(',').any(|it| it == controller))?;
+            let (_, path) = lines
+                .find(|(controllers, _)| controllers.split(',').any(|name| name == controller))?;
             Some((
                 self.0.join("sys/fs/cgroup").join(controller),
                 Path::new(path.trim_start_matches('/')),
@@ -55,7 +56,7 @@ impl Machine {
     }
 }
 
-/// As many jobs as there are cores, unless memory runs out first.
+/// Returns as many jobs as there are cores, unless memory runs out first.
 pub fn jobs(cores: usize, free_memory: Option<u64>, memory_per_job: u64) -> usize {
     let fitting =
         free_memory.and_then(|free| usize::try_from(free.checked_div(memory_per_job)?).ok());

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub struct Spec {
     /// The program's whole path, then its arguments. If it is empty, the sandbox is only made.
     pub command: Vec<String>,
-    /// All of its environment.
+    /// The command's whole environment.
     pub variables: BTreeMap<String, String>,
     pub folder: String,
     /// Without this, the command sees the host's files and network.

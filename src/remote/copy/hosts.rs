@@ -74,7 +74,7 @@ fn parse_list(list: &str) -> Result<Vec<Host>> {
         !in_brackets && (c == ',' || c.is_whitespace())
     });
     let mut hosts = Vec::new();
-    for pattern in patterns.filter(|it| !it.is_empty()) {
+    for pattern in patterns.filter(|pattern| !pattern.is_empty()) {
         let names = expand(pattern).with_context(|| format!("cannot understand `{pattern}`"))?;
         hosts.extend(names.into_iter().map(Host::new).collect::<Result<Vec<_>>>()?);
     }
@@ -83,7 +83,8 @@ fn parse_list(list: &str) -> Result<Vec<Host>> {
 
 /// `gpu[08-10,12]`, with any number of brackets. A range's first number gives the width.
 fn expand(pattern: &str) -> Result<Vec<String>> {
-    let (mut names, mut rest) = (vec![String::new()], pattern);
+    let mut names = vec![String::new()];
+    let mut rest = pattern;
     while let Some((before, opened)) = rest.split_once('[') {
         let (ranges, after) = opened.split_once(']').context("a `[` is not closed")?;
         let mut longer = Vec::new();

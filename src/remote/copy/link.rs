@@ -23,7 +23,7 @@ const KEPT_MESSAGES: usize = 12;
 pub struct Link {
     ssh: Child,
     outgoing: Option<Sender<Outgoing>>,
-    events: Receiver<Event>,
+    events: Receiver<LinkEvent>,
     timeout: Duration,
     replies: VecDeque<Reply>,
     /// The last lines of stderr.
@@ -39,7 +39,7 @@ enum Outgoing {
 }
 
 /// `None` is the end of that stream.
-enum Event {
+enum LinkEvent {
     Stdout(Option<String>),
     Stderr(Option<String>),
     Written(usize),
@@ -53,22 +53,24 @@ impl Link {
             .hint("put ssh on PATH, or name it with `--ssh`")?;
         let pipes = ssh.stdin.take().zip(ssh.stdout.take()).zip(ssh.stderr.take());
         let ((stdin, stdout), stderr) = pipes.context("ssh has no pipes")?;
-        let ((outgoing, to_write), (tell, events)) = (channel(), channel());
-        let (of_stdout, of_stderr) = (tell.clone(), tell.clone());
-        std::thread::spawn(move || read_lines(stdout, Event::Stdout, &of_stdout));
-        std::thread::spawn(move || read_lines(stderr, Event::Stderr, &of_stderr));
+        let (outgoing, to_write) = channel();
+        let (tell, events) = channel();
+        let of_stdout = tell.clone();
+        let of_stderr = tell.clone();
+        std::thread::spawn(move || read_lines(stdout, LinkEvent::Stdout, &of_stdout));
+        std::thread::spawn(move || read_lines(stderr, LinkEvent::Stderr, &of_stderr));
         std::thread::spawn(move || write_all(stdin, &to_write, &tell));
-        let (replies, messages, warnings) = Default::default();
-        let (outgoing, has_more_messages) = (Some(outgoing), true);
+        let outgoing = Some(outgoing);
+        let has_more_messages = true;
         Ok(Self {
             ssh,
             outgoing,
             events,
             timeout,
-            replies,
-            messages,
+            replies: Default::default(),
+            messages: Default::default(),
             has_more_messages,
-            warnings,
+            warnings: Default::default(),
             sent: 0,
         })
     }
@@ -100,7 +102,7 @@ impl Link {
         while self.has_more_messages
             && let Some(event) = left().and_then(|left| self.events.recv_timeout(left).ok())
         {
-            if let Event::Stderr(line) = event {
+            if let LinkEvent::Stderr(line) = event {
                 self.keep_message(line);
             }
         }
@@ -128,13 +130,13 @@ impl Link {
 
     fn await_event(&mut self) -> Result<()> {
         match self.events.recv_timeout(self.timeout) {
-            Ok(Event::Written(count)) => self.sent += count as u64,
-            Ok(Event::Stderr(line)) => self.keep_message(line),
-            Ok(Event::Stdout(Some(line))) => {
+            Ok(LinkEvent::Written(count)) => self.sent += count as u64,
+            Ok(LinkEvent::Stderr(line)) => self.keep_message(line),
+            Ok(LinkEvent::Stdout(Some(line))) => {
                 let Some((_, json)) = line.split_once(MARKER) else { return Ok(()) };
                 self.replies.push_back(serde_json::from_str(json).context("its reply is garbled")?);
             }
-            Ok(Event::Stdout(None)) | Err(RecvTimeoutError::Disconnected) => {
+            Ok(LinkEvent::Stdout(None)) | Err(RecvTimeoutError::Disconnected) => {
                 let messages = self.close();
                 // The host's mlpkg has said why, if it is what failed.
                 return Err(match format!("\n{messages}").rsplit_once("\nerror: ") {
@@ -170,8 +172,9 @@ impl Drop for Link {
     }
 }
 
-fn read_lines(pipe: impl Read, event: fn(Option<String>) -> Event, tell: &Sender<Event>) {
-    let (mut pipe, mut bytes) = (BufReader::new(pipe), Vec::new());
+fn read_lines(pipe: impl Read, event: fn(Option<String>) -> LinkEvent, tell: &Sender<LinkEvent>) {
+    let mut pipe = BufReader::new(pipe);
+    let mut bytes = Vec::new();
     while let Ok(1..) = pipe.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes) {
         let line = String::from_utf8_lossy(&bytes).replace(char::is_control, "");
         if tell.send(event(Some(line))).is_err() {
@@ -185,7 +188,7 @@ fn read_lines(pipe: impl Read, event: fn(Option<String>) -> Event, tell: &Sender
 fn write_all(
     mut pipe: ChildStdin,
     to_write: &Receiver<Outgoing>,
-    tell: &Sender<Event>,
+    tell: &Sender<LinkEvent>,
 ) -> Option<()> {
     let mut is_framed = false;
     loop {
@@ -202,6 +205,6 @@ fn write_all(
             Err(RecvTimeoutError::Disconnected) => return Some(()),
         };
         pipe.write_all(&bytes).ok()?;
-        tell.send(Event::Written(bytes.len())).ok()?;
+        tell.send(LinkEvent::Written(bytes.len())).ok()?;
     }
 }

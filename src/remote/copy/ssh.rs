@@ -35,7 +35,7 @@ impl Ssh {
     /// Starts `sh` on `host`, to read a script from stdin. No login shell has to parse more than that.
     pub fn shell_on(&self, host: &Host) -> Command {
         let shown = self.command(&["-G"], host).stdin(Stdio::null()).output();
-        let shown = shown.map(|it| String::from_utf8_lossy(&it.stdout).into_owned());
+        let shown = shown.map(|output| String::from_utf8_lossy(&output.stdout).into_owned());
         let settings = shown.unwrap_or_default();
         let is_set = |key| settings.lines().any(|line| line.split(' ').next() == Some(key));
         // A terminal would garble the bytes.

@@ -27,8 +27,12 @@ pub struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     pub fn new(knowledge: &'a Knowledge<'a>) -> Self {
-        let (seen, invited, withheld) = Default::default();
-        let mut chooser = Self { knowledge, seen, invited, withheld };
+        let mut chooser = Self {
+            knowledge,
+            seen: Default::default(),
+            invited: Default::default(),
+            withheld: Default::default(),
+        };
         chooser.invite(knowledge.roots());
         chooser
     }
@@ -53,7 +57,7 @@ impl<'a> Chooser<'a> {
     /// Whether an exact pin leaves no choice within `allowed`.
     pub fn is_pinned(&self, project: &PackageName, allowed: &Ranges<Version>) -> bool {
         let mut seen = self.seen.get(project).into_iter().flatten();
-        seen.any(|it| is_pin(it) && allowed.subset_of(&range(it)))
+        seen.any(|requirement| is_pin(requirement) && allowed.subset_of(&range(requirement)))
     }
 
     /// The best version in `allowed`, from `likely` if possible.
@@ -64,16 +68,20 @@ impl<'a> Chooser<'a> {
         likely: &Ranges<Version>,
     ) -> Result<Option<Version>> {
         let constraints = self.knowledge.constraints(project);
-        let allowed = constraints.fold(allowed.clone(), |all, it| all.intersection(&range(it)));
+        let allowed = constraints
+            .fold(allowed.clone(), |all, constraint| all.intersection(&range(constraint)));
         if let Some(installed) = self.knowledge.installed(project) {
-            return Ok(Some(installed.version.clone()).filter(|it| allowed.contains(it)));
+            return Ok(Some(installed.version.clone()).filter(|version| allowed.contains(version)));
         }
         let Some(releases) = self.knowledge.releases(project)? else { return Ok(None) };
-        let usable = releases.iter().filter(|(it, file)| file.is_ok() && allowed.contains(*it));
-        let (admitted, denied): (Vec<_>, Vec<_>) =
-            usable.map(|(version, _)| version).partition(|it| self.admits(project, &releases, it));
+        let usable =
+            releases.iter().filter(|(version, file)| file.is_ok() && allowed.contains(*version));
+        let (admitted, denied): (Vec<_>, Vec<_>) = usable
+            .map(|(version, _)| version)
+            .partition(|version| self.admits(project, &releases, version));
         if admitted.is_empty() {
-            self.withheld.extend(denied.into_iter().map(|it| (project.clone(), it.clone())));
+            self.withheld
+                .extend(denied.into_iter().map(|version| (project.clone(), version.clone())));
         }
         let preferred = self.knowledge.problem.preferred.get(project);
         let best = admitted.into_iter().max_by_key(|&version| {
@@ -102,12 +110,14 @@ impl<'a> Chooser<'a> {
         let seen = self.seen.get(project).into_iter().flatten();
         let mut matching = seen
             .chain(self.knowledge.constraints(project))
-            .filter(|it| range(it).contains(version));
+            .filter(|requirement| range(requirement).contains(version));
         if is_yanked(releases, version) {
             matching.any(is_pin)
         } else {
             !version.any_prerelease()
-                || matching.any(|it| names_prerelease(it) || !has_final_release(releases, it))
+                || matching.any(|requirement| {
+                    names_prerelease(requirement) || !has_final_release(releases, requirement)
+                })
         }
     }
 }
@@ -115,7 +125,7 @@ impl<'a> Chooser<'a> {
 fn names_prerelease(requirement: &Requirement) -> bool {
     specifiers(requirement)
         .iter()
-        .any(|it| *it.operator() != Operator::NotEqual && it.any_prerelease())
+        .any(|specifier| *specifier.operator() != Operator::NotEqual && specifier.any_prerelease())
 }
 
 fn has_final_release(releases: &Releases, requirement: &Requirement) -> bool {

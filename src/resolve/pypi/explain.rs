@@ -30,11 +30,15 @@ pub fn explain(knowledge: &Knowledge, needs: &Needs, proof: &Proof) -> Result<an
     let mut story =
         Story { knowledge, lines: Vec::new(), hints: BTreeSet::new(), asked: Vec::new() };
     for ((node, dependency), versions) in &premises.dependencies {
-        let tried = needs.get(*node).into_iter().flatten().filter(|(it, _)| versions.contains(*it));
+        let tried = needs
+            .get(*node)
+            .into_iter()
+            .flatten()
+            .filter(|(version, _)| versions.contains(*version));
         story.dependency(node, dependency, tried);
     }
     for (project, reasons) in premises.rejected {
-        story.statements(project, reasons.into_iter().map(|(it, why)| (it, why.clone())));
+        story.statements(project, reasons.into_iter().map(|(version, why)| (version, why.clone())));
     }
     let mut names = Vec::new();
     for (project, versions) in &premises.lacking {
@@ -90,7 +94,7 @@ impl<'a> Premises<'a> {
     fn add(&mut self, premise: &'a External<Node, Ranges<Version>, String>) -> Option<()> {
         match premise {
             External::FromDependencyOf(node, versions, dependency, _) => {
-                let project = dependency.project().filter(|it| Some(*it) != node.project())?;
+                let project = dependency.project().filter(|name| Some(*name) != node.project())?;
                 let known = self.dependencies.entry((node, project)).or_insert_with(Ranges::empty);
                 *known = known.union(versions);
             }
@@ -125,13 +129,16 @@ impl<'a> Story<'a> {
     ) {
         let mut statements = Vec::new();
         for (version, requirements) in tried {
-            let relevant = requirements.iter().filter(|it| it.name == *dependency);
+            let relevant =
+                requirements.iter().filter(|requirement| requirement.name == *dependency);
             self.asked.extend(relevant.clone());
             let texts: Vec<_> = relevant.map(without_marker).collect();
             statements.push((version, format!("needs {}", texts.join(" and "))));
         }
         match node {
-            Node::Root => self.lines.extend(statements.iter().map(|it| format!("{node} {}", it.1))),
+            Node::Root => {
+                self.lines.extend(statements.iter().map(|(_, text)| format!("{node} {text}")))
+            }
             _ => self.statements(node, statements.into_iter()),
         }
     }
@@ -155,7 +162,8 @@ impl<'a> Story<'a> {
                 _ => format!("{subject} {} {text}", versions[0]),
             });
         }
-        let rest: usize = groups.iter().skip(MAX_STATEMENTS).map(|(_, it)| it.len()).sum();
+        let rest: usize =
+            groups.iter().skip(MAX_STATEMENTS).map(|(_, versions)| versions.len()).sum();
         if rest > 0 {
             self.lines
                 .push(format!("{} of {subject} would do no better", count(rest, "older version")));
@@ -168,7 +176,8 @@ impl<'a> Story<'a> {
             self.lines.push(format!("a constraint allows only {}", without_marker(constraint)));
         }
         if let Some(installed) = knowledge.installed(project) {
-            let (package, version) = (&installed.conda_package, &installed.version);
+            let package = &installed.conda_package;
+            let version = &installed.version;
             self.lines.push(format!("conda's package {package} provides {project} {version}"));
             self.hints.insert(format!(
                 "pin another version of {package} under [packages], \
@@ -185,7 +194,11 @@ impl<'a> Story<'a> {
     }
 
     fn lack_on_index(&mut self, project: &PackageName, lacking: &Ranges<Version>, all: &Releases) {
-        let mut asked = self.asked.iter().filter(|it| it.name == *project).map(|it| range(it));
+        let mut asked = self
+            .asked
+            .iter()
+            .filter(|requirement| requirement.name == *project)
+            .map(|requirement| range(requirement));
         if all.is_empty() {
             self.lines.push(format!("the index has no wheel or sdist of {project}"));
         } else if asked.any(|wanted| !all.keys().any(|version| wanted.contains(version))) {
@@ -193,11 +206,18 @@ impl<'a> Story<'a> {
         }
         let mut statements = Vec::new();
         for (version, file) in all.iter().filter(|(version, _)| lacking.contains(*version)) {
-            if self.knowledge.constraints(project).all(|it| range(it).contains(version)) {
+            if self
+                .knowledge
+                .constraints(project)
+                .all(|constraint| range(constraint).contains(version))
+            {
                 statements.push((version, self.obstacle(file)));
             }
         }
-        let hints = statements.iter().rev().find_map(|(it, _)| all[*it].as_ref().err().map(advice));
+        let hints = statements
+            .iter()
+            .rev()
+            .find_map(|(version, _)| all[*version].as_ref().err().map(advice));
         self.hints.extend(hints.map(|advice| format!("for {project}, {advice}")));
         // Where releases are ruled out, their pre-releases are only noise.
         if statements.iter().any(|(version, _)| !version.any_prerelease()) {
@@ -255,6 +275,6 @@ fn without_marker(requirement: &Requirement) -> String {
 
 fn list(items: impl ExactSizeIterator<Item: Display>) -> String {
     let rest = items.len().saturating_sub(MAX_LISTED);
-    let shown = items.take(MAX_LISTED).map(|it| it.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = items.take(MAX_LISTED).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
     if rest == 0 { shown } else { format!("{shown} and {rest} more") }
 }

@@ -44,19 +44,27 @@ impl<'a> Knowledge<'a> {
 
     /// The user's requirements that apply to the target.
     pub fn roots(&self) -> impl Iterator<Item = &'a Requirement> {
-        self.problem.requirements.iter().filter(|it| it.evaluate_markers(&self.markers, &[]))
+        self.problem
+            .requirements
+            .iter()
+            .filter(|requirement| requirement.evaluate_markers(&self.markers, &[]))
     }
 
     pub fn constraints(&self, project: &PackageName) -> impl Iterator<Item = &'a Requirement> {
-        let applies = |it: &&Requirement| it.evaluate_markers(&self.markers, &[]);
-        self.problem.constraints.iter().filter(move |it| it.name == *project).filter(applies)
+        let applies = |constraint: &&Requirement| constraint.evaluate_markers(&self.markers, &[]);
+        self.problem
+            .constraints
+            .iter()
+            .filter(move |constraint| constraint.name == *project)
+            .filter(applies)
     }
 
     /// conda's copy of the project, unless PyPI takes it over.
     pub fn installed(&self, project: &PackageName) -> Option<&'a Installed> {
         let installed = self.problem.installed.get(project)?;
-        let refused =
-            self.roots().any(|it| it.name == *project && !range(it).contains(&installed.version));
+        let refused = self
+            .roots()
+            .any(|root| root.name == *project && !range(root).contains(&installed.version));
         (!refused && !self.problem.from_source.contains(project)).then_some(installed)
     }
 
@@ -75,7 +83,8 @@ impl<'a> Knowledge<'a> {
 
     pub fn metadata(&self, project: &PackageName, file: &ProjectFile) -> Result<Arc<Metadata>> {
         self.metadata.get(&file.name, || {
-            let parsed = self.index.metadata(project, file).and_then(|it| Metadata::parse(&it));
+            let parsed =
+                self.index.metadata(project, file).and_then(|bytes| Metadata::parse(&bytes));
             match parsed {
                 // Whatever examined the sdist has said as much.
                 Err(error) if WheelName::parse(&file.name).is_err() => Err(error),
@@ -111,7 +120,8 @@ impl<'a> Knowledge<'a> {
         }
         let Some(releases) = self.releases(project)? else { return Ok(()) };
         let wanted = range(requirement);
-        let locked = self.problem.preferred.get(project).filter(|it| wanted.contains(*it));
+        let locked =
+            self.problem.preferred.get(project).filter(|version| wanted.contains(*version));
         let likely = releases.iter().rev().find_map(|(version, file)| {
             let newest = wanted.contains(version) && !version.any_prerelease();
             file.as_ref().ok().filter(|_| locked.map_or(newest, |locked| locked == version))
@@ -119,7 +129,7 @@ impl<'a> Knowledge<'a> {
         // An sdist is never built on a guess.
         if let Some(file) = likely.filter(|file| WheelName::parse(&file.name).is_ok()) {
             let cheap =
-                file.has_metadata_file || file.size.is_some_and(|it| it < SMALL_WHEEL_BYTES);
+                file.has_metadata_file || file.size.is_some_and(|size| size < SMALL_WHEEL_BYTES);
             if cheap || locked.is_some() || is_pin(requirement) {
                 self.metadata(project, file)?;
             }
@@ -142,7 +152,7 @@ pub fn range(requirement: &Requirement) -> Ranges<Version> {
 
 pub fn is_pin(requirement: &Requirement) -> bool {
     let mut operators = specifiers(requirement).iter().map(VersionSpecifier::operator);
-    operators.any(|it| matches!(it, Operator::Equal | Operator::ExactEqual))
+    operators.any(|operator| matches!(operator, Operator::Equal | Operator::ExactEqual))
 }
 
 /// Computes each value once, while others who want it wait. Failures are not remembered.

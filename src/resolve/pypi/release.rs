@@ -35,7 +35,7 @@ pub enum OtherWheels {
     Platforms(BTreeSet<String>),
 }
 
-struct Offer {
+struct OfferedFile {
     file: ProjectFile,
     /// Absent for an sdist.
     wheel: Option<WheelName>,
@@ -50,12 +50,12 @@ pub struct FilePicker<'a> {
 impl FilePicker<'_> {
     /// Eggs, installers and files without a valid version are passed over, as pip does.
     pub fn releases(&self, project: &PackageName, files: Vec<ProjectFile>) -> Releases {
-        let mut offers = BTreeMap::<Version, Vec<Offer>>::new();
+        let mut offers = BTreeMap::<Version, Vec<OfferedFile>>::new();
         for file in files {
-            let wheel = WheelName::parse(&file.name).ok().filter(|it| it.project == *project);
+            let wheel = WheelName::parse(&file.name).ok().filter(|wheel| wheel.project == *project);
             let version = wheel.as_ref().map(|wheel| wheel.version.clone());
             if let Some(version) = version.or_else(|| sdist_version(project, &file.name)) {
-                offers.entry(version).or_default().push(Offer { file, wheel });
+                offers.entry(version).or_default().push(OfferedFile { file, wheel });
             }
         }
         offers.into_iter().map(|(version, offers)| (version, self.pick(project, offers))).collect()
@@ -66,7 +66,11 @@ impl FilePicker<'_> {
         required.contains(&self.problem.target.python.only_release())
     }
 
-    fn pick(&self, project: &PackageName, mut offers: Vec<Offer>) -> Result<ProjectFile, Unusable> {
+    fn pick(
+        &self,
+        project: &PackageName,
+        mut offers: Vec<OfferedFile>,
+    ) -> Result<ProjectFile, Unusable> {
         if let Some(limit) = self.problem.exclude_newer {
             offers.retain(|offer| offer.file.uploaded.is_none_or(|uploaded| uploaded <= limit));
             if offers.is_empty() {
@@ -83,7 +87,7 @@ impl FilePicker<'_> {
             return Err(Unusable::RequiresPython(required));
         }
 
-        let ranked = offers.iter().filter_map(|Offer { file, wheel }| {
+        let ranked = offers.iter().filter_map(|OfferedFile { file, wheel }| {
             let (rank, build) = match wheel {
                 Some(wheel) => (self.tags.rank(&wheel.tags)?, wheel.build.as_ref()),
                 None => (self.builds_sdists.then_some(usize::MAX)?, None),
@@ -104,7 +108,7 @@ impl FilePicker<'_> {
         (!self.accepts_python(&required)).then_some(required)
     }
 
-    fn other_wheels(&self, offers: &[Offer]) -> Option<OtherWheels> {
+    fn other_wheels(&self, offers: &[OfferedFile]) -> Option<OtherWheels> {
         let platform = self.problem.target.platform;
         let plain_linux = format!("linux_{}", platform.arch());
         let tags = offers.iter().flat_map(|offer| &offer.wheel).flat_map(|wheel| &wheel.tags);

@@ -54,7 +54,7 @@ struct Agenda {
 
 impl Agenda {
     fn place(&mut self, project: &PackageName) -> usize {
-        self.order.iter().position(|it| it == project).unwrap_or_else(|| {
+        self.order.iter().position(|placed| placed == project).unwrap_or_else(|| {
             self.order.push(project.clone());
             self.order.len() - 1
         })
@@ -62,7 +62,8 @@ impl Agenda {
 
     /// Returns whether the order changed.
     fn postpone(&mut self, dependency: &PackageName, dependent: &PackageName) -> bool {
-        let (from, to) = (self.place(dependency), self.place(dependent));
+        let from = self.place(dependency);
+        let to = self.place(dependent);
         let moves = from < to && self.reordered.insert((dependent.clone(), dependency.clone()));
         if moves {
             self.order[from..=to].rotate_left(1);
@@ -88,7 +89,8 @@ impl<'a> Solver<'a> {
             self.agenda.borrow_mut().decided.clear();
             self.agenda.borrow_mut().allowed.clear();
             let outcome = pubgrub::resolve(&self, Node::Root, Version::new([0]));
-            let (mut chooser, needs) = (self.chooser.borrow_mut(), self.needs.borrow());
+            let mut chooser = self.chooser.borrow_mut();
+            let needs = self.needs.borrow();
             if chooser.has_regrets()? {
                 continue;
             }
@@ -158,8 +160,10 @@ impl<'a> Solver<'a> {
         }
         let mut agenda = self.agenda.borrow_mut();
         agenda.place(dependency);
-        let clashes =
-            agenda.decided.get(dependency).is_some_and(|it| !range(requirement).contains(it));
+        let clashes = agenda
+            .decided
+            .get(dependency)
+            .is_some_and(|decided| !range(requirement).contains(decided));
         if clashes && node.project().is_some_and(|dependent| agenda.postpone(dependency, dependent))
         {
             return Err(Interruption::Reordered);
@@ -229,12 +233,16 @@ impl DependencyProvider for Solver<'_> {
         for requirement in &requirements {
             refuse_url(node, version, requirement)?;
             self.schedule(node, requirement)?;
-            let (name, wanted) = (&requirement.name, range(requirement));
+            let name = &requirement.name;
+            let wanted = range(requirement);
             if node.project() == Some(name) && !wanted.contains(version) {
                 return Ok(Dependencies::Unavailable("needs another version of itself".into()));
             }
-            let extras = requirement.extras.iter().map(|it| Node::Extra(name.clone(), it.clone()));
-            for target in extras.chain([Node::Project(name.clone())]).filter(|it| it != node) {
+            let extras =
+                requirement.extras.iter().map(|extra| Node::Extra(name.clone(), extra.clone()));
+            for target in
+                extras.chain([Node::Project(name.clone())]).filter(|target| target != node)
+            {
                 let edge = edges.entry(target).or_insert_with(Ranges::full);
                 *edge = edge.intersection(&wanted);
             }

@@ -13,13 +13,13 @@ const LEVEL: i32 = 3;
 /// A skippable frame's magic number, and the length of the size that follows.
 const MARKER: [u8; 8] = [0x50, 0x2a, 0x4d, 0x18, 4, 0, 0, 0];
 
-pub struct Encoder<W> {
+pub struct FrameEncoder<W> {
     out: W,
     chunk: Vec<u8>,
     frames: Pipeline<io::Result<Vec<u8>>>,
 }
 
-impl<W: Write> Encoder<W> {
+impl<W: Write> FrameEncoder<W> {
     pub fn new(out: W) -> Self {
         Self { out, chunk: Vec::new(), frames: Pipeline::default() }
     }
@@ -42,7 +42,7 @@ impl<W: Write> Encoder<W> {
     }
 }
 
-impl<W: Write> Write for Encoder<W> {
+impl<W: Write> Write for FrameEncoder<W> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
         let taken = data.len().min(CHUNK_SIZE - self.chunk.len());
         self.chunk.extend_from_slice(&data[..taken]);
@@ -66,15 +66,15 @@ impl<W: Write> Write for Encoder<W> {
     }
 }
 
-/// Reads nothing past the stream's end.
-pub struct Decoder<R> {
-    /// `None` once the end has been read.
+/// The decoder reads nothing past the stream's end.
+pub struct FrameDecoder<R> {
+    /// The input is `None` once the end has been read.
     input: Option<R>,
     chunks: Pipeline<io::Result<Vec<u8>>>,
     chunk: Cursor<Vec<u8>>,
 }
 
-impl<R: Read> Decoder<R> {
+impl<R: Read> FrameDecoder<R> {
     pub fn new(input: R) -> Self {
         Self { input: Some(input), chunks: Pipeline::default(), chunk: Cursor::default() }
     }
@@ -117,7 +117,7 @@ fn decompress(frame: &[u8]) -> io::Result<Vec<u8>> {
     })
 }
 
-impl<R: Read> BufRead for Decoder<R> {
+impl<R: Read> BufRead for FrameDecoder<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         while self.chunk.fill_buf()?.is_empty() {
             self.read_ahead()?;
@@ -132,7 +132,7 @@ impl<R: Read> BufRead for Decoder<R> {
     }
 }
 
-impl<R: Read> Read for Decoder<R> {
+impl<R: Read> Read for FrameDecoder<R> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(output)?;
         self.consume(count);

@@ -17,7 +17,7 @@ use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
 use crate::store::listing::{File, Kind, Listing};
 
-/// About a million files.
+/// This leaves room for about a million files.
 const MAX_LISTING_SIZE: u64 = 256 << 20;
 
 /// Where the contents of a listed file are.
@@ -40,14 +40,14 @@ pub fn contents(listing: &Listing) -> impl Iterator<Item = (&RelPath, &File, Con
     })
 }
 
-/// `copy` writes one file's contents.
+/// Writes the pack of `listing`. `copy` writes one file's contents.
 pub fn write(
     listing: &Listing,
     out: impl Write,
     mut copy: impl FnMut(&RelPath, &File, &mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     ensure_portable(listing)?;
-    let mut out = frames::Encoder::new(out);
+    let mut out = frames::FrameEncoder::new(out);
     writeln!(out, "{}", listing.to_text())?;
     for (path, file, contents) in contents(listing) {
         if matches!(contents, Contents::Next) {
@@ -59,8 +59,9 @@ pub fn write(
 
 /// The listing, which is proven to be that of `object`, and the contents that follow it.
 pub fn read<R: Read>(object: &ObjectName, input: R) -> Result<(Listing, impl BufRead + use<R>)> {
-    let mut input = frames::Decoder::new(input);
-    let (mut head, mut text) = (input.by_ref().take(MAX_LISTING_SIZE), Vec::new());
+    let mut input = frames::FrameDecoder::new(input);
+    let mut head = input.by_ref().take(MAX_LISTING_SIZE);
+    let mut text = Vec::new();
     while head.read_until(b'\n', &mut text)? > 1 {}
     text.pop();
     let found = ObjectName::new(Blake3::of(&text), object.label());
@@ -90,14 +91,16 @@ mod tests {
 
     fn packed(files: &[(&str, &[u8])]) -> (ObjectName, Vec<u8>) {
         let entry = |&(path, data): &(&str, &[u8])| {
-            let (blake3, size) = (Blake3::of(data), data.len() as u64);
+            let blake3 = Blake3::of(data);
+            let size = data.len() as u64;
             let file = File { blake3, size, executable: false, placeholder: None };
             (RelPath::new(path).unwrap(), listing::Entry::File(file))
         };
         let entries = files.iter().map(entry).collect();
         let listing = Listing { header: Header::new(Kind::Package), entries };
         let mut bytes = Vec::new();
-        let data = |path: &RelPath| files.iter().find(|it| it.0 == path.as_str()).unwrap().1;
+        let data =
+            |path: &RelPath| files.iter().find(|(name, _)| *name == path.as_str()).unwrap().1;
         write(&listing, &mut bytes, |path, _, out| Ok(out.write_all(data(path))?)).unwrap();
         (Listing::name(&listing.header, &listing.to_text(), "a"), bytes)
     }

@@ -60,7 +60,7 @@ fn of_two_rivals_the_first_stays_newest() {
 fn a_dependency_is_lowered_to_keep_its_dependent_new() {
     let index = python("3.7.5").wheels(&["a-1", "a-2", "b-1"]).wheel("b-2", &["a<2"]);
     index.gives(&["a", "b"], &["a-1", "b-2"]);
-    assert!(!index.metadata_reads.lock().unwrap().iter().any(|it| it.starts_with("b-1")));
+    assert!(!index.metadata_reads.lock().unwrap().iter().any(|read| read.starts_with("b-1")));
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn extras_may_nest_and_refer_to_their_own_project() {
     let depends: Vec<Vec<_>> = solution
         .projects
         .iter()
-        .map(|it| it.depends.iter().map(|it| it.as_str()).collect())
+        .map(|project| project.depends.iter().map(|name| name.as_str()).collect())
         .collect();
     assert_eq!(depends, [vec!["b"], vec!["c"], vec![]]);
 }

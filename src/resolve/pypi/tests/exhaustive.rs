@@ -44,8 +44,9 @@ proptest! {
         }
         if let Ok(solution) = scenario.solve(&texts(&roots).iter().map(String::as_str).collect::<Vec<_>>()) {
             let chosen = std::array::from_fn(|project| {
-                let found = solution.projects.iter().find(|it| it.name.as_str() == format!("p{project}"));
-                found.map_or(0, |it| it.version.release()[0] as usize)
+                let name = format!("p{project}");
+                let found = solution.projects.iter().find(|chosen| chosen.name.as_str() == name);
+                found.map_or(0, |chosen| chosen.version.release()[0] as usize)
             });
             prop_assert!(is_solution(chosen, &roots, &index));
         } else {

@@ -124,7 +124,8 @@ impl Scenario {
     #[track_caller]
     fn gives(&self, requirements: &[&str], expected: &[&str]) -> Solution {
         let solution = self.solve(requirements).unwrap();
-        let releases = solution.projects.iter().map(|it| format!("{}-{}", it.name, it.version));
+        let releases =
+            solution.projects.iter().map(|project| format!("{}-{}", project.name, project.version));
         assert_eq!(releases.collect::<Vec<_>>(), expected);
         solution
     }
@@ -148,7 +149,7 @@ impl Index for Scenario {
 
     fn metadata(&self, _: &PackageName, file: &ProjectFile) -> Result<Vec<u8>> {
         self.metadata_reads.lock().unwrap().push(file.name.clone());
-        Ok(self.files.iter().find(|(_, it, _)| it == file).unwrap().2.clone().into())
+        Ok(self.files.iter().find(|(_, listed, _)| listed == file).unwrap().2.clone().into())
     }
 
     fn builds_sdists(&self) -> bool {

@@ -161,7 +161,6 @@ impl Source {
                 _ => match self.find(&place, name, depth) {
                     Some(Target::Module(found)) => found,
                     Some(item) => return Some(item),
-                    None if self.0.contains_key(&child) => child,
                     None if at == 0 || self.0[&place].imports.contains_key(name) => return None,
                     // A macro has defined it.
                     None => return Some(Target::ItemIn(place)),
@@ -181,12 +180,12 @@ impl Source {
         if let Some(path) = module.imports.get(name) {
             return self.resolve(place, path, depth + 1);
         }
+        let child = [place, &[name.into()]].concat();
+        if self.0.contains_key(&child) {
+            return Some(Target::Module(child));
+        }
         module.globs.iter().find_map(|glob| match self.resolve(place, glob, depth + 1)? {
-            Target::Module(other) => {
-                let child = [&other[..], &[name.into()]].concat();
-                let child = self.0.contains_key(&child).then_some(Target::Module(child));
-                self.find(&other, name, depth + 1).or(child)
-            }
+            Target::Module(other) => self.find(&other, name, depth + 1),
             Target::ItemIn(_) => None,
         })
     }

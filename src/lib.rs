@@ -1,10 +1,11 @@
 //! A hermetic package manager for ML stacks.
 //!
-//! A manifest is resolved into a lock, the lock is realised as objects in a store, objects are merged
-//! into environments, and a profile presents those to the user. `ARCHITECTURE.md` is the map.
+//! A manifest is resolved into a lock, and the lock is turned into a plan. The plan is realised as
+//! objects in a store, and presented as a profile. `ARCHITECTURE.md` is the map.
 
 mod archive;
 mod binary;
+mod build;
 pub mod catalog;
 pub mod cli;
 #[cfg(test)]
@@ -32,4 +33,4 @@ pub mod shell;
 pub mod store;
 mod text;
 
-pub use self::released::paths::{disk, formats, parallel, sandbox};
+pub use crate::released::paths::root::*;

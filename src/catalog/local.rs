@@ -3,56 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 
-use super::Catalog;
+use super::lookup::Catalog;
 use crate::archive::folder;
-use crate::lock::Pin;
+use crate::lock::{Patch, Pin};
 use crate::manifest::Manifest;
 use crate::manifest::project::Location;
 use crate::names::digest::Sha256;
-use crate::names::relpath::RelPath;
 use crate::os::disk::is_absent;
 use crate::recipes::source_recipe::SourceRecipe;
 use crate::text;
-
-/// A patch holds lines of the files that it changes, in whatever encoding those have.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Patch {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl Patch {
-    fn read(path: &Path) -> Result<Self> {
-        let text = String::from_utf8(fs_err::read(path)?);
-        Ok(text.map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text))
-    }
-
-    pub fn mentions(&self, word: &str) -> bool {
-        memchr::memmem::find(self.as_ref(), word.as_bytes()).is_some()
-    }
-}
-
-impl AsRef<[u8]> for Patch {
-    fn as_ref(&self) -> &[u8] {
-        match self {
-            Self::Text(text) => text.as_bytes(),
-            Self::Bytes(bytes) => bytes,
-        }
-    }
-}
 
 impl Catalog {
     /// With the recipes in `pkgs/` or `pkgs/recipes/` of `project`.
     pub fn for_project(project: &Path) -> Result<Self> {
         let mut catalog = Self { project: project.into(), ..Self::default() };
-        for folder in ["pkgs", "pkgs/recipes"]
-            .map(|it| project.join(it))
-            .into_iter()
-            .filter(|it| !is_absent(it) && !it.is_file())
-        {
+        let folders = ["pkgs", "pkgs/recipes"].map(|folder| project.join(folder));
+        for folder in folders.into_iter().filter(|folder| !is_absent(folder) && !folder.is_file()) {
             for entry in fs_err::read_dir(folder)? {
                 let path = entry?.path();
                 if path.extension().is_some_and(|extension| extension == "toml") {
@@ -70,7 +37,7 @@ impl Catalog {
         let recipe = SourceRecipe::parse(&text::read(path)?)
             .with_context(|| format!("cannot read {}", path.display()))?;
         self.own.retain(|_, text| {
-            !SourceRecipe::parse(text).is_ok_and(|it| it.label() == recipe.label())
+            !SourceRecipe::parse(text).is_ok_and(|other| other.label() == recipe.label())
         });
         self.patches.retain(|patch, _| !recipe.build.patches.contains(patch));
         self.add_recipe(path, format!("{}.toml", recipe.label()))?;
@@ -81,10 +48,10 @@ impl Catalog {
     fn add_recipe(&mut self, path: &Path, file_name: String) -> Result<()> {
         let text = text::read(path)?;
         for patch in SourceRecipe::parse(&text).iter().flat_map(|recipe| &recipe.build.patches) {
-            let Ok(found) = Patch::read(&path.with_file_name(&**patch)) else { continue };
+            let Ok(found) = read_patch(&path.with_file_name(&**patch)) else { continue };
             let earlier = self.patches.insert(patch.clone(), found.clone());
             ensure!(
-                earlier.is_none_or(|it| it == found),
+                earlier.is_none_or(|earlier| earlier == found),
                 "two recipes have different patches called {patch}; rename one"
             );
         }
@@ -109,7 +76,7 @@ impl Catalog {
                 );
                 let place = self.project.join(patch);
                 if !is_absent(&place) || !self.patches.contains_key(patch) {
-                    self.patches.insert(patch.clone(), Patch::read(&place)?);
+                    self.patches.insert(patch.clone(), read_patch(&place)?);
                 }
             }
             if let Some(Location::Path(path)) = &project.settings.location
@@ -123,6 +90,11 @@ impl Catalog {
         Ok(())
     }
 
+    /// The folder that the manifest's paths are relative to.
+    pub(crate) fn folder(&self) -> &Path {
+        &self.project
+    }
+
     /// Where a manifest's `path` leads.
     pub fn place_of(&self, path: &str) -> PathBuf {
         self.project.join(path)
@@ -131,17 +103,11 @@ impl Catalog {
     pub fn local(&self, path: &str) -> Result<&Pin> {
         self.local.get(path).with_context(|| format!("{path} has not been read"))
     }
+}
 
-    pub fn patch(&self, path: &RelPath) -> Result<Patch> {
-        let shipped = || {
-            ["recipes", "profiles"].iter().find_map(|it| super::shipped(&format!("{it}/{path}")))
-        };
-        self.patches
-            .get(path)
-            .cloned()
-            .or_else(|| Some(Patch::Text(shipped()?.into())))
-            .with_context(|| format!("the patch {path} is missing"))
-    }
+fn read_patch(path: &Path) -> Result<Patch> {
+    let text = String::from_utf8(fs_err::read(path)?);
+    Ok(text.map_or_else(|error| Patch::Bytes(error.into_bytes()), Patch::Text))
 }
 
 fn pin(place: &Path) -> Result<Pin> {

@@ -1,29 +1,22 @@
-//! Applies recipes to a manifest, which gives the closures that it needs on one platform. Each build
-//! has an outline of its own, nested in that of the closure that it is for.
+//! What a manifest asks for on one platform, once recipes are applied. Each build has an outline of
+//! its own, nested in that of the closure that it is for.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
 use uv_normalize::PackageName;
 
-use super::Catalog;
-use super::outliner::Outliner;
-use crate::error::Hint;
-use crate::lock::{
-    Closure, CondaPackage, Lock, Request, SdistMetadata, SourcePackage, channel_name, is_address,
-};
+use super::lookup::Catalog;
+use super::scope::Scope;
+use crate::lock::{PinnedSource, Pins, Request};
 use crate::manifest::Manifest;
-use crate::manifest::project::{Location, Settings};
+use crate::manifest::project::Settings;
+use crate::names::closure_id::ClosureId;
 use crate::names::name::Name;
 use crate::names::platform::Platform;
-use crate::recipes::recipe::{Recipe, Words};
+use crate::recipes::recipe::Recipe;
 use crate::recipes::source_recipe::SourceRecipe;
 use crate::recipes::spec::PackageSpec;
-
-pub const MAIN: &str = "main";
-/// Both a closure and the recipe that fills it.
-pub const DRIVER_STUB: &str = "driver-stub";
 
 pub struct Outline {
     /// The main closure comes first.
@@ -42,7 +35,8 @@ pub struct ClosureOutline {
     pub request: Request,
     /// In a build: the projects that must have the version that the result will run with.
     pub shared_projects: Vec<PackageName>,
-    pub(super) outliner: Outliner,
+    pub(crate) id: ClosureId,
+    pub(super) scope: Scope,
 }
 
 #[derive(Clone, PartialEq)]
@@ -73,154 +67,72 @@ pub struct SourceOutline {
     pub build: Arc<Outline>,
 }
 
-impl Outline {
-    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
-        Outliner::new(manifest, catalog, platform)?.profile()
-    }
-
-    fn is_fresh_in(&self, lock: &Lock) -> bool {
-        self.closures.iter().all(|closure| closure.fresh_in(lock).is_some())
-    }
-
-    /// Each closure with its pins.
-    pub fn locked_in<'a>(
-        &'a self,
-        lock: &'a Lock,
-    ) -> Result<Vec<(&'a ClosureOutline, &'a Closure)>> {
-        self.closures.iter().map(|closure| Ok((closure, closure.locked_in(lock)?))).collect()
-    }
-}
-
 impl ClosureOutline {
     pub fn manifest(&self) -> &Manifest {
-        &self.outliner.manifest
+        &self.scope.manifest
     }
 
-    /// This closure in `lock`, unless the manifest or a recipe has changed since.
-    pub fn fresh_in<'l>(&self, lock: &'l Lock) -> Option<&'l Closure> {
-        lock.closure(self.platform, &self.name).filter(|locked| {
-            locked.request == self.request
-                && locked.sources.len() == self.sources.len()
-                && self
-                    .sources
-                    .iter()
-                    .zip(&locked.sources)
-                    .all(|(source, pinned)| source.is_fresh(pinned))
-                && locked.sdists.iter().all(|sdist| {
-                    self.sdist_build(&sdist.name, &sdist.metadata)
-                        .is_ok_and(|it| it.is_fresh_in(&sdist.build))
-                })
-        })
-    }
-
-    pub fn locked_in<'l>(&self, lock: &'l Lock) -> Result<&'l Closure> {
-        let Self { name, platform, .. } = self;
-        self.fresh_in(lock)
-            .with_context(|| {
-                format!("the lock does not match the manifest's closure `{name}` for {platform}")
-            })
-            .hint("run `mlpkg lock`")
-    }
-
-    /// What the build of one of this closure's PyPI projects sees.
-    pub fn sdist_build(&self, project: &PackageName, metadata: &SdistMetadata) -> Result<Outline> {
-        let python = self.wanted.iter().find(|wanted| &*wanted.spec.name == "python");
-        let python = python.context("PyPI projects need the package `python`")?;
-        self.outliner.sdist_build(project, &python.spec, metadata)
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.scope.catalog
     }
 
     /// What the manifest says about a project beyond its version.
     pub fn settings(&self, project: &PackageName) -> Settings {
-        self.outliner.settings(project)
+        self.manifest().settings_of(project)
     }
 
     /// The same for every project that the manifest says more about.
     pub fn all_settings(&self) -> BTreeMap<PackageName, Settings> {
-        self.outliner.all_settings()
+        self.scope.all_settings()
     }
 
-    /// The manifest's channel that a locked package is from.
-    pub fn channel_of<'a>(&'a self, package: &'a CondaPackage) -> Result<&'a str> {
-        let found = self.channels.iter().find(|channel| channel_name(channel) == package.channel);
-        let CondaPackage { name, channel, .. } = package;
-        // Otherwise an edited lock could send requests, and logins, to a host of its choice.
-        found.map(String::as_str).ok_or_else(|| {
-            anyhow::anyhow!(
-                "the lock takes `{name}` from `{channel}`, which the manifest does not name"
-            )
-        })
-    }
-
-    pub fn has_address_for_channel(&self, package: &CondaPackage) -> bool {
-        self.channel_of(package).is_ok_and(is_address)
-    }
-
-    pub fn has_address_for_project(&self, project: &PackageName) -> bool {
-        match self.settings(project).location {
-            Some(location) => matches!(location, Location::Url(_)),
-            None => !self.manifest().indexes.is_empty(),
-        }
-    }
-
-    /// Those that describe one of `members`, then those that were asked for.
-    pub fn recipes<'a>(&self, members: impl Iterator<Item = &'a str>) -> Result<Vec<Recipe>> {
+    /// What was asked for and has a recipe, as a lock lists it. A companion names plain packages.
+    pub(super) fn recipes_asked_for(&self) -> Vec<String> {
         let mut recipes = Vec::new();
-        for name in members.filter(|name| !self.wanted.iter().any(|it| *it.spec.name == **name)) {
-            recipes.extend(self.outliner.catalog.recipe(name)?.filter(Recipe::only_describes));
+        for PackageSpec { name, source, .. } in self.wanted.iter().map(|wanted| &wanted.spec) {
+            if *source {
+                recipes.push(format!("source:{name}"));
+            } else if self.role != Role::Companion && self.catalog().has_recipe(name) {
+                recipes.push(name.to_string());
+            }
         }
-        recipes.extend(self.wanted.iter().map(|wanted| wanted.recipe.clone()));
-        Ok(recipes)
-    }
-
-    /// For a manifest, given where each closure is by its name.
-    pub fn words(&self, prefix_of: impl Fn(&str) -> String) -> Words {
-        Words::new(self.platform)
-            .with("prefix", prefix_of(&self.name))
-            .with("main", prefix_of(MAIN))
-    }
-
-    /// A recipe also knows where its own companions are.
-    pub fn recipe_words(&self, recipe: &Recipe, prefix_of: impl Fn(&str) -> String) -> Words {
-        recipe.companions.keys().fold(self.words(&prefix_of), |words, companion| {
-            words.with(companion, prefix_of(&self.companion_name(companion)))
-        })
-    }
-
-    pub fn companion_name(&self, companion: &Name) -> String {
-        format!("{}+{companion}", self.name)
+        recipes
     }
 
     /// Whether the user asked for this package, rather than for something that needs it.
     pub fn names(&self, package: &str) -> bool {
-        self.wanted.iter().any(|wanted| {
-            let specs = if wanted.spec.source {
-                std::slice::from_ref(&wanted.spec)
-            } else {
-                &wanted.packages
-            };
-            specs.iter().any(|spec| &*spec.name == package)
-        })
+        self.wanted.iter().flat_map(Wanted::names).any(|name| &**name == package)
     }
 }
 
-/// Whether the closure called `name` is `owner` or one of its companions.
-pub fn serves(name: &str, owner: &str) -> bool {
-    name.strip_prefix(owner).is_some_and(|rest| rest.is_empty() || rest.starts_with('+'))
+impl Role {
+    pub(super) fn of(closure: &ClosureId) -> Self {
+        match closure {
+            ClosureId::Main => Self::Main,
+            ClosureId::Tool(name) => Self::Tool { name: name.clone(), commands: None },
+            ClosureId::DriverStub => Self::DriverStub,
+            ClosureId::Companion { .. } => Self::Companion,
+        }
+    }
+}
+
+impl Wanted {
+    /// The packages that stand for it.
+    pub(super) fn names(&self) -> impl Iterator<Item = &Name> {
+        let own = if self.spec.source { std::slice::from_ref(&self.spec) } else { &self.packages };
+        own.iter().map(|spec| &spec.name)
+    }
 }
 
 impl SourceOutline {
-    /// Its entry in a lock, given the lock of its build.
-    pub fn pin(&self, build: Lock) -> SourcePackage {
-        SourcePackage {
+    /// Its entry in a lock, given the pins of its build.
+    pub(crate) fn pinned(&self, build: Pins) -> PinnedSource {
+        PinnedSource {
             name: self.recipe.name.to_string(),
             version: self.recipe.version.to_string(),
             sha256: self.recipe.hashes(),
             depends: self.depends.clone(),
             build,
         }
-    }
-
-    fn is_fresh(&self, pinned: &SourcePackage) -> bool {
-        self.pin(pinned.build.clone()) == *pinned && self.build.is_fresh_in(&pinned.build)
     }
 }

@@ -1,136 +1,79 @@
 //! Makes outlines: of a profile, and of the builds in it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use uv_normalize::PackageName;
 
-use super::Catalog;
-use super::outline::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role, SourceOutline, Wanted};
-use crate::error::Hint;
-use crate::lock::{Request, SdistMetadata, channel_name};
+use super::lookup::Catalog;
+use super::outline::{ClosureOutline, Outline, Role, SourceOutline, Wanted};
+use super::scope::Scope;
+use crate::lock::{Request, SdistMetadata, channel_name, resolve_channels};
 use crate::manifest::Manifest;
-use crate::manifest::project::{Location, Settings};
-use crate::names::digest::short_hash;
+use crate::names::closure_id::{ClosureId, DRIVER_STUB};
 use crate::names::platform::{MajorMinor, Platform};
 use crate::python::parse_requirement;
 use crate::recipes::recipe::{Recipe, Words};
 use crate::recipes::source_recipe::{Build, SourceRecipe, System};
 use crate::recipes::spec::PackageSpec;
 
-pub const DEFAULT_CHANNEL: &str = "conda-forge";
 /// Fixed, so that a lock does not depend on the machine that wrote it.
 const DEFAULT_GLIBC: MajorMinor = MajorMinor(2, 28);
 const DEFAULT_COMPILER: &str = "gcc";
 
-#[derive(Clone)]
-pub struct Outliner {
-    pub(super) manifest: Arc<Manifest>,
-    pub(super) catalog: Arc<Catalog>,
-    platform: Platform,
-    /// The builds that this outline is nested in, outermost first.
-    within: Vec<String>,
+impl Outline {
+    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
+        Scope::new(manifest, catalog, platform)?.profile()
+    }
 }
 
-impl Outliner {
-    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
-        let mut manifest = manifest.clone();
-        // With no CUDA in the target, the solver would quietly pick every framework's CPU build.
-        for (name, package) in
-            manifest.packages.iter().filter(|(_, it)| it.platforms.includes(platform))
-        {
-            if manifest.target.cuda.is_none()
-                && catalog.recipe(name)?.is_some_and(|recipe| recipe.is_cuda)
-            {
-                let version =
-                    package.version.first_version().and_then(|it| it.to_string().parse().ok());
-                let version = version
-                    .with_context(|| format!("cannot tell which `{name}` your machines can run"));
-                manifest.target.cuda = Some(version.hint(
-                    "give it a version, or set `cuda` under [target] to what `nvidia-smi` prints",
-                )?);
-            }
+impl ClosureOutline {
+    /// What the build of one of this closure's PyPI projects sees.
+    pub fn sdist_build(&self, project: &PackageName, metadata: &SdistMetadata) -> Result<Outline> {
+        let python = self.wanted.iter().find(|wanted| &*wanted.spec.name == "python");
+        let python = python.context("PyPI projects need the package `python`")?;
+        let mut build = self.settings(project).build;
+        if metadata.compiled && build.compiler.is_none() {
+            build.compiler = self.scope.default_compiler()?;
         }
-        Ok(Self {
-            manifest: manifest.into(),
-            catalog: catalog.clone().into(),
-            platform,
-            within: Vec::new(),
-        })
+        let nested = self.scope.nested(project.as_str())?;
+        nested.build(&build, vec![python.spec.clone()], metadata.build_requires.clone())
     }
+}
 
-    pub fn profile(&self) -> Result<Outline> {
-        let (Manifest { packages, pypi, tools, target, .. }, platform) =
-            (&*self.manifest, self.platform);
-        let packages = packages.iter().filter(|(_, it)| it.platforms.includes(platform));
-        let projects = pypi.iter().filter(|(_, it)| it.platforms.includes(platform));
+impl Scope {
+    fn profile(&self) -> Result<Outline> {
+        let Manifest { packages, pypi, tools, target, .. } = &*self.manifest;
+        let platform = self.platform;
+        let packages = packages.iter().filter(|(_, package)| package.platforms.includes(platform));
+        let projects = pypi.iter().filter(|(_, project)| project.platforms.includes(platform));
         let mut closures = self.main(
             packages.map(|(name, package)| package.spec(name)).collect(),
             projects.map(|(name, project)| project.requirement(name)).collect(),
         )?;
         for (name, tool) in tools.iter().filter(|(_, tool)| tool.platforms.includes(platform)) {
-            let role = Role::Tool { name: name.clone(), commands: tool.commands.clone() };
-            closures.extend(self.closure(format!("tool:{name}"), role, tool.specs(name)?)?);
+            let mut of_tool = self.closure(ClosureId::Tool(name.clone()), tool.specs(name)?)?;
+            of_tool[0].role = Role::Tool { name: name.clone(), commands: tool.commands.clone() };
+            closures.extend(of_tool);
         }
         let mut wanted = closures.iter().flat_map(|closure| &closure.wanted);
         if target.cuda.is_some() || wanted.any(|wanted| wanted.recipe.uses_driver) {
-            let mut stub =
-                self.closure(DRIVER_STUB.into(), Role::DriverStub, vec![DRIVER_STUB.parse()?])?;
+            let mut stub = self.closure(ClosureId::DriverStub, vec![DRIVER_STUB.parse()?])?;
             // It stands in for a driver, so neither a driver nor the stack's age limits it.
-            (stub[0].request.cuda, stub[0].request.exclude_newer) = (None, None);
+            stub[0].request.cuda = None;
+            stub[0].request.exclude_newer = None;
             closures.extend(stub);
         }
-        Ok(Outline { closures })
+        outline_of(closures)
     }
 
-    pub fn sdist_build(
-        &self,
-        project: &PackageName,
-        python: &PackageSpec,
-        metadata: &SdistMetadata,
-    ) -> Result<Outline> {
-        let mut build = self.settings(project).build;
-        if metadata.compiled && build.compiler.is_none() {
-            let own = self
-                .manifest
-                .tools
-                .get_key_value(DEFAULT_COMPILER)
-                .filter(|(_, it)| it.packages.is_empty());
-            build.compiler = match own {
-                Some((name, tool)) => tool.specs(name)?.pop(),
-                None => Some(DEFAULT_COMPILER.parse()?),
-            };
+    /// The manifest's own gcc if it has one, and else any.
+    fn default_compiler(&self) -> Result<Option<PackageSpec>> {
+        let tool = self.manifest.tools.get_key_value(DEFAULT_COMPILER);
+        match tool.filter(|(_, tool)| tool.packages.is_empty()) {
+            Some((name, tool)) => Ok(tool.specs(name)?.pop()),
+            None => DEFAULT_COMPILER.parse().map(Some),
         }
-        self.nested(project.as_str())?.build(
-            &build,
-            vec![python.clone()],
-            metadata.build_requires.clone(),
-        )
-    }
-
-    pub fn settings(&self, project: &PackageName) -> Settings {
-        self.manifest.pypi.get(project).map(|project| project.settings.clone()).unwrap_or_default()
-    }
-
-    pub fn all_settings(&self) -> BTreeMap<PackageName, Settings> {
-        (self.manifest.pypi.iter())
-            .filter(|(_, it)| {
-                it.platforms.includes(self.platform) && it.settings != Settings::default()
-            })
-            .map(|(name, project)| (name.clone(), project.settings.clone()))
-            .collect()
-    }
-
-    fn nested(&self, label: &str) -> Result<Self> {
-        let mut nested = self.clone();
-        nested.within.push(label.into());
-        ensure!(
-            !self.within.iter().any(|it| it == label),
-            "{label} needs itself: {}",
-            nested.within.join(" > ")
-        );
-        Ok(nested)
     }
 
     /// `packages` and `requirements` are what the build needs beyond what `build` says.
@@ -147,26 +90,20 @@ impl Outliner {
         closures[0].shared_projects = shared.collect::<Result<_>>()?;
 
         let mut tools: Vec<PackageSpec> = Vec::new();
-        tools.extend(
-            build
-                .system
-                .map(|_| DEFAULT_COMPILER.parse())
-                .filter(|_| build.compiler.is_none())
-                .transpose()?,
-        );
-        tools.extend((build.system == Some(System::Cmake)).then(|| "cmake".parse()).transpose()?);
-        // Later ones hide the defaults above.
-        let named = build.compiler.iter().chain(&build.tools).cloned();
-        let tools: BTreeMap<_, _> =
-            tools.into_iter().chain(named).map(|it| (it.name.clone(), it)).collect();
-        for (name, spec) in tools {
-            closures.extend(self.closure(
-                format!("tool:{name}"),
-                Role::Tool { name, commands: None },
-                vec![spec],
-            )?);
+        if build.system.is_some() && build.compiler.is_none() {
+            tools.push(DEFAULT_COMPILER.parse()?);
         }
-        Ok(Outline { closures })
+        if build.system == Some(System::Cmake) {
+            tools.push("cmake".parse()?);
+        }
+        // Those that the build names hide the defaults above.
+        tools.extend(build.compiler.iter().chain(&build.tools).cloned());
+        let tools: BTreeMap<_, _> =
+            tools.into_iter().map(|tool| (tool.name.clone(), tool)).collect();
+        for (name, spec) in tools {
+            closures.extend(self.closure(ClosureId::Tool(name), vec![spec])?);
+        }
+        outline_of(closures)
     }
 
     fn main(
@@ -177,7 +114,7 @@ impl Outliner {
         if !requirements.is_empty() && !packages.iter().any(|spec| &*spec.name == "python") {
             packages.push("python".parse()?);
         }
-        let mut closures = self.closure(MAIN.into(), Role::Main, packages)?;
+        let mut closures = self.closure(ClosureId::Main, packages)?;
         if !requirements.is_empty() {
             requirements.sort();
             requirements.dedup();
@@ -187,68 +124,45 @@ impl Outliner {
         Ok(closures)
     }
 
-    fn pypi_settings(&self) -> Result<Option<String>> {
-        let (Manifest { indexes, constraints, .. }, settings) =
-            (&*self.manifest, self.all_settings());
-        if indexes.is_empty() && constraints.is_empty() && settings.is_empty() {
-            return Ok(None);
-        }
-        let (mut contents, mut patches) = (Vec::new(), Vec::new());
-        for Settings { location, build, .. } in settings.values() {
-            if let Some(Location::Path(path)) = location {
-                contents.push(self.catalog.local(path)?);
+    /// The closure that holds `specs`, then its recipes' companions.
+    fn closure(&self, id: ClosureId, specs: Vec<PackageSpec>) -> Result<Vec<ClosureOutline>> {
+        let mut sources = Vec::new();
+        let wanted = specs.into_iter().map(|spec| self.wanted(spec, &mut sources));
+        let wanted = wanted.collect::<Result<Vec<_>>>()?;
+        let mut companions: Vec<ClosureOutline> = Vec::new();
+        for Wanted { spec, recipe, .. } in &wanted {
+            let all = wanted.iter().map(|wanted| &wanted.recipe);
+            for (name, companion) in recipe.companion_ids(&spec.name, &id, all) {
+                if companions.iter().all(|other| other.id != companion) {
+                    companions.push(self.companion(companion, &recipe.companions[&name])?);
+                }
             }
-            for patch in &build.patches {
-                patches.push(self.catalog.patch(patch)?);
-            }
         }
-        Ok(Some(short_hash(&(indexes, self.manifest.constraints(), &settings, contents, patches))))
+        companions.insert(0, self.assemble(id, wanted, sources)?);
+        Ok(companions)
     }
 
-    /// The closure that holds `specs`, then its recipes' companions.
-    fn closure(
-        &self,
-        name: String,
-        role: Role,
-        specs: Vec<PackageSpec>,
-    ) -> Result<Vec<ClosureOutline>> {
-        let mut sources = Vec::new();
-        let wanted =
-            specs.into_iter().map(|spec| self.wanted(spec, &mut sources)).collect::<Result<_>>()?;
-        let mut closures = vec![self.assemble(name, role, wanted, sources)?];
-        let mut companions = Vec::new();
-        for (companion, packages) in closures[0].wanted.iter().flat_map(|it| &it.recipe.companions)
-        {
-            let plain = |spec: PackageSpec| Wanted {
-                packages: vec![spec.clone()],
-                spec,
-                recipe: Recipe::default(),
-            };
-            let wanted =
-                Words::new(self.platform).specs(packages)?.into_iter().map(plain).collect();
-            companions.push(self.assemble(
-                closures[0].companion_name(companion),
-                Role::Companion,
-                wanted,
-                Vec::new(),
-            )?);
-        }
-        closures.extend(companions);
-        Ok(closures)
+    fn companion(&self, id: ClosureId, packages: &[String]) -> Result<ClosureOutline> {
+        let plain = |spec: PackageSpec| Wanted {
+            packages: vec![spec.clone()],
+            spec,
+            recipe: Recipe::default(),
+        };
+        let specs = Words::new(self.platform).specs(packages)?;
+        self.assemble(id, specs.into_iter().map(plain).collect(), Vec::new())
     }
 
     /// Adds to `sources` whatever must be built for `spec`.
     fn wanted(&self, spec: PackageSpec, sources: &mut Vec<SourceOutline>) -> Result<Wanted> {
-        let recipe = self.catalog.recipe(&spec.name)?.unwrap_or_default();
+        let recipe = self.catalog.recipe(&spec.name)?;
         if !spec.source {
+            let recipe = recipe.unwrap_or_default();
             let packages = recipe.packages_for(&spec, self.platform, self.manifest.target.cuda);
             let packages = packages.with_context(|| format!("the recipe for `{spec}` is wrong"))?;
             return Ok(Wanted { spec, recipe, packages });
         }
         let source = self.catalog.source_recipe(&spec)?;
-        let mut recipe = Some(recipe).filter(Recipe::only_describes).unwrap_or_default();
-        recipe.env.extend(&source.env, str::to_string);
-        recipe.optional_libraries.extend(source.optional_libraries.iter().cloned());
+        let recipe = source.presented(recipe);
         let packages = self.add_source(source, sources)?;
         Ok(Wanted { spec, recipe, packages })
     }
@@ -263,11 +177,11 @@ impl Outliner {
         let specs =
             recipe.packages.iter().filter(|(_, package)| package.platforms.includes(self.platform));
         let specs: Vec<_> = specs.map(|(name, package)| package.spec(name)).collect();
-        let (mut packages, mut depends) = (Vec::new(), Vec::new());
+        let mut packages = Vec::new();
+        let mut depends = Vec::new();
         for spec in &specs {
             let wanted = nested.wanted(spec.clone(), sources)?;
-            let direct = if spec.source { std::slice::from_ref(spec) } else { &wanted.packages };
-            depends.extend(direct.iter().map(|spec| spec.name.to_string()));
+            depends.extend(wanted.names().map(ToString::to_string));
             packages.extend(wanted.packages);
         }
         match sources.iter().map(|other| &other.recipe).find(|other| other.name == recipe.name) {
@@ -283,51 +197,57 @@ impl Outliner {
 
     fn assemble(
         &self,
-        name: String,
-        role: Role,
+        id: ClosureId,
         wanted: Vec<Wanted>,
         sources: Vec<SourceOutline>,
     ) -> Result<ClosureOutline> {
-        let mut conda: Vec<_> =
-            wanted.iter().flat_map(|it| &it.packages).map(PackageSpec::match_spec).collect();
-        conda.sort();
-        conda.dedup();
-        let built = wanted.iter().filter(|it| it.spec.source);
-        let source: BTreeSet<_> = built.map(|it| it.spec.name.to_string()).collect();
         let Manifest { channels, target, exclude_newer, .. } = &*self.manifest;
-        let channels =
-            if channels.is_empty() { vec![DEFAULT_CHANNEL.into()] } else { channels.clone() };
-        let names: Vec<_> = channels.iter().map(|channel| channel_name(channel)).collect();
-        if let Some((_, twice)) =
-            names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
-        {
-            bail!("two of the channels are called `{twice}`, and a lock could not tell them apart");
-        }
-        // A build's tools are not part of the stack, so its date does not bind them.
-        let is_build_tool = !self.within.is_empty() && role != Role::Main;
+        let channels = resolve_channels(channels);
+        let packages = wanted.iter().flat_map(|wanted| &wanted.packages);
+        let conda: BTreeSet<_> = packages.map(PackageSpec::match_spec).collect();
+        let built = wanted.iter().filter(|wanted| wanted.spec.source);
+        let source: BTreeSet<_> = built.map(|wanted| wanted.spec.name.to_string()).collect();
+        let role = Role::of(&id);
+        // Companions and a build's tools are not part of the stack, so its date does not bind them.
+        let is_of_stack = role == Role::Main || !(self.is_of_build() || role == Role::Companion);
         let request = Request {
-            channels: names,
+            channels: distinct_names(&channels)?,
             glibc: target.glibc.unwrap_or(DEFAULT_GLIBC),
             cuda: target.cuda,
-            exclude_newer: exclude_newer
-                .filter(|_| !is_build_tool && role != Role::Companion)
-                .map(|date| date.0),
-            conda,
+            exclude_newer: exclude_newer.filter(|_| is_of_stack).map(|date| date.0),
+            conda: conda.into_iter().collect(),
             source: source.into_iter().collect(),
             pypi: Vec::new(),
             pypi_settings: None,
         };
-        let (platform, outliner, shared_projects) = (self.platform, self.clone(), Vec::new());
         Ok(ClosureOutline {
-            platform,
-            name,
+            platform: self.platform,
+            name: id.to_string(),
+            id,
             role,
             wanted,
             sources,
             channels,
             request,
-            shared_projects,
-            outliner,
+            shared_projects: Vec::new(),
+            scope: self.clone(),
         })
     }
+}
+
+fn outline_of(closures: Vec<ClosureOutline>) -> Result<Outline> {
+    let mut seen = BTreeSet::new();
+    if let Some(twice) = closures.iter().find(|closure| !seen.insert(&closure.name)) {
+        bail!("a tool and a recipe's companion are both called `{}`; rename the tool", twice.name);
+    }
+    Ok(Outline { closures })
+}
+
+fn distinct_names(channels: &[String]) -> Result<Vec<String>> {
+    let names: Vec<_> = channels.iter().map(|channel| channel_name(channel)).collect();
+    let mut seen = BTreeSet::new();
+    if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
+        bail!("two of the channels are called `{twice}`, and a lock could not tell them apart");
+    }
+    Ok(names)
 }

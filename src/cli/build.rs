@@ -1,6 +1,7 @@
 use anyhow::{Result, bail};
 
-use super::{WorkArgs, output};
+use super::arguments::WorkArgs;
+use super::output;
 use crate::profile::RecipeBuild;
 use crate::report;
 use crate::store::Store;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 use url::Url;
 
-use super::NetworkArgs;
+use super::arguments::NetworkArgs;
 use super::output::{self, Format};
 use crate::error::Hint;
 use crate::fetch::{BinaryCache, redacted};

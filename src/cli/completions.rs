@@ -1,9 +1,9 @@
 use anyhow::Result;
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 
-use super::{Cli, output};
+use super::output;
 use crate::shell::Shell;
 use crate::store::Store;
 
@@ -35,8 +35,8 @@ pub fn script(shell: Shell) -> Result<String> {
 }
 
 /// If a shell is asking for candidates, prints them and exits.
-pub fn answer_if_asked() {
-    CompleteEnv::with_factory(|| with_candidates(Cli::command())).var(VARIABLE).complete();
+pub fn answer_if_asked(command_line: fn() -> Command) {
+    CompleteEnv::with_factory(|| with_candidates(command_line())).var(VARIABLE).complete();
 }
 
 fn with_candidates(command: Command) -> Command {

@@ -1,7 +1,8 @@
 use anyhow::{Result, anyhow};
 use indicatif::DecimalBytes;
 
-use super::{NetworkArgs, output};
+use super::arguments::NetworkArgs;
+use super::output;
 use crate::error::Hint;
 use crate::profile::Choice;
 use crate::remote::copy::{Options, Outcome, Status, copy, read_hosts};

@@ -1,7 +1,8 @@
 use anyhow::Result;
 
 use super::output::{self, Format};
-use crate::profile::{self, Choice, Definition, Difference};
+use crate::lock::Difference;
+use crate::profile::{self, Blueprint, Choice};
 use crate::report;
 use crate::store::Store;
 
@@ -26,15 +27,15 @@ impl Args {
             (None, _) => {
                 let current = self.choice.installed(&store)?;
                 let previous = profile::generation(&store, &current.name, None)?;
-                (Definition::of_generation(&previous)?, Definition::of_generation(&current)?)
+                (Blueprint::of_generation(&previous)?, Blueprint::of_generation(&current)?)
             }
             (Some(from), None) => {
-                let current = Definition::of_generation(&self.choice.installed(&store)?)?;
+                let current = Blueprint::of_generation(&self.choice.installed(&store)?)?;
                 (self.side(&store, from)?, current)
             }
             (Some(from), Some(to)) => (self.side(&store, from)?, self.side(&store, to)?),
         };
-        let difference = Difference::between(&before.lock, &after.lock);
+        let difference = Difference::of(&before.lock.pins, &after.lock.pins);
         if self.format.json {
             return output::json(&difference);
         }
@@ -45,11 +46,11 @@ impl Args {
         difference.lines().iter().try_for_each(output::line)
     }
 
-    fn side(&self, store: &Store, text: &str) -> Result<Definition> {
+    fn side(&self, store: &Store, text: &str) -> Result<Blueprint> {
         if let Some(name) = text.strip_prefix("profile:") {
-            return Definition::of_profile(store, &name.parse()?);
+            return Blueprint::of_profile(store, &name.parse()?);
         }
-        Definition::of_generation(&match text.parse() {
+        Blueprint::of_generation(&match text.parse() {
             Ok(number) => {
                 profile::generation(store, &self.choice.installed(store)?.name, Some(number))?
             }

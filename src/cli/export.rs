@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 
-use super::{NetworkArgs, output};
+use super::arguments::NetworkArgs;
+use super::output;
 use crate::export::{Exporter, Format, Options, Subject, Summary, spark};
 use crate::names::platform::Platform;
 use crate::profile::Choice;

@@ -3,10 +3,10 @@ use indicatif::DecimalBytes;
 use jiff::{Span, Timestamp, Zoned};
 
 use super::output;
+use crate::build::logs;
 use crate::export;
 use crate::fetch;
 use crate::os::disk::remove_tree;
-use crate::realise::logs;
 use crate::report::{self, count};
 use crate::store::Store;
 

@@ -2,16 +2,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use super::WorkArgs;
+use super::arguments::WorkArgs;
 use crate::error::Hint;
 use crate::fetch::Settings;
 use crate::import::Import;
 use crate::manifest;
+use crate::manifest::{Entry, Section};
 use crate::names::name::ProfileName;
-use crate::profile::{Change, Choice, Definition, Entry, Purpose, Section};
+use crate::profile::{Blueprint, Change, Choice, Purpose};
 use crate::recipes::spec::{Constraint, PackageSpec};
 use crate::report;
-use crate::resolve::Update;
+use crate::resolve::Loosening;
 use crate::store::Store;
 
 /// Start a manifest: empty, from your conda or pip files, or as a copy of a profile
@@ -43,7 +44,7 @@ impl Args {
         let path = choice.select(&store, Purpose::Change)?.manifest.unwrap_or_default();
         let folder = path.parent().unwrap_or(&path);
         let name = folder.file_name().unwrap_or("project".as_ref()).to_string_lossy();
-        self.definition(&store, &name, Some(folder))?.create(&path)?;
+        self.blueprint(&store, &name, Some(folder))?.create(&path)?;
         report::say(format_args!(
             "Wrote {}; `mlpkg install [SPEC...]` installs it",
             path.display()
@@ -59,21 +60,21 @@ impl Args {
         }
         let fetcher = self.work.network.fetcher(store)?;
         let installer = self.work.installer(store, &fetcher);
-        let mut change = Change::new(installer, name, self.definition(store, name, None)?);
-        change.resolve(&Update::Nothing)?;
+        let mut change = Change::of(installer, name, self.blueprint(store, name, None)?);
+        change.relock(&Loosening::Nothing)?;
         change.install()?;
         store.set_last_installed(name)
     }
 
-    fn definition(&self, store: &Store, name: &str, folder: Option<&Path>) -> Result<Definition> {
+    fn blueprint(&self, store: &Store, name: &str, folder: Option<&Path>) -> Result<Blueprint> {
         let copied = self.from.as_deref().and_then(|from| from.to_str()?.strip_prefix("profile:"));
-        let mut definition = match copied {
-            Some(profile) => Definition::of_profile(store, &profile.parse()?)?,
-            None => Definition::blank(name)?,
+        let mut blueprint = match copied {
+            Some(profile) => Blueprint::of_profile(store, &profile.parse()?)?,
+            None => Blueprint::blank(name)?,
         };
         let python = "python".parse::<PackageSpec>()?;
         let python = self.python.clone().map(|version| PackageSpec { version, ..python });
-        definition.edit(|editor| {
+        blueprint.edit(|editor| {
             editor.set("name", name);
             match self.from.as_deref().filter(|_| copied.is_none()) {
                 Some(file) => Import::read(file, &Settings::load()?)?.write(editor, python, folder),
@@ -82,6 +83,6 @@ impl Args {
                 }
             }
         })?;
-        Ok(definition)
+        Ok(blueprint)
     }
 }

@@ -1,9 +1,11 @@
 use anyhow::Result;
 
-use super::{WorkArgs, output, usage};
-use crate::profile::{Change, Choice, Definition, Purpose, Selection};
+use super::arguments::{WorkArgs, usage};
+use super::output;
+use crate::profile::{Blueprint, Change, Choice, Purpose, Selection};
 use crate::report;
-use crate::resolve::Update;
+use crate::resolve::Loosening;
+use crate::shell::ProjectFolder;
 use crate::store::Store;
 
 /// Add packages to a manifest, or none, and install it as a new generation
@@ -55,15 +57,15 @@ impl Args {
         };
         let name = &selection.name;
         let _lock = store.lock_profile(name)?;
-        let definition = match shipped {
-            Some(shipped) => Definition::from_catalog(shipped)?,
-            None if specs.is_empty() => selection.definition(&store)?,
-            None => selection.definition_or_new(&store)?,
+        let blueprint = match shipped {
+            Some(shipped) => Blueprint::from_catalog(shipped)?,
+            None if specs.is_empty() => selection.blueprint(&store)?,
+            None => selection.blueprint_or_new(&store)?,
         };
 
-        let mut change = Change::new(self.work.installer(&store, &fetcher), name, definition);
+        let mut change = Change::of(self.work.installer(&store, &fetcher), name, blueprint);
         specs.into_iter().try_for_each(|spec| change.add(spec))?;
-        if self.locked { change.keep_lock() } else { change.resolve(&Update::Nothing) }?;
+        if self.locked { change.keep_lock() } else { change.relock(&Loosening::Nothing) }?;
         if self.dry_run {
             report::say(if change.difference().is_empty() {
                 "No package would change"
@@ -73,8 +75,11 @@ impl Args {
             return change.difference().lines().iter().try_for_each(output::line);
         }
         change.install()?;
-        // The install has happened, whatever becomes of this.
-        if let Err(error) = store.set_last_installed(name) {
+        // The install has happened, whatever becomes of these.
+        let project =
+            selection.manifest.map(|manifest| ProjectFolder { name: name.clone(), manifest });
+        let renewed = project.map_or(Ok(()), |project| project.renew(&store));
+        if let Err(error) = store.set_last_installed(name).and(renewed) {
             report::warn(format_args!("{error:#}"));
         }
         Ok(())

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::output::Format;
 use crate::catalog;
-use crate::lock::Package;
+use crate::lock::ListedPackage;
 use crate::manifest::Manifest;
 use crate::profile::{Choice, Profile};
 use crate::report;
@@ -26,8 +26,10 @@ pub struct Args {
 #[derive(Serialize)]
 struct PackageRow<'a> {
     closure: &'a str,
-    #[serde(flatten)]
-    package: Package<'a>,
+    name: &'a str,
+    version: &'a str,
+    build: Option<&'a str>,
+    origin: &'a str,
 }
 
 #[derive(Default, Serialize)]
@@ -48,14 +50,21 @@ impl Args {
     fn list_packages(&self, store: &Store) -> Result<()> {
         let profile = self.choice.installed(store)?;
         profile.warn_of_surprises()?;
-        let closures = profile.closures()?;
+        let closures = profile.pinned_closures()?;
         let mut rows = Vec::new();
-        for locked in &closures {
-            let row = |package| PackageRow { closure: &locked.name, package };
-            rows.extend(locked.packages().into_iter().map(row));
+        for closure in &closures {
+            for &ListedPackage { id, version, build, origin, .. } in closure.packages().iter() {
+                rows.push(PackageRow {
+                    closure: &closure.name,
+                    name: id.name,
+                    version,
+                    build,
+                    origin,
+                });
+            }
         }
         self.format.table(&rows, ["CLOSURE", "NAME", "VERSION", "BUILD", "ORIGIN"], |row| {
-            let Package { name, version, build, origin, .. } = row.package;
+            let PackageRow { name, version, build, origin, .. } = *row;
             [row.closure, name, version, build.unwrap_or("-"), origin].map(String::from)
         })
     }

@@ -1,9 +1,11 @@
 use anyhow::Result;
 
-use super::{WorkArgs, output};
-use crate::profile::{Choice, Difference, Purpose};
+use super::arguments::WorkArgs;
+use super::output;
+use crate::lock::Difference;
+use crate::profile::{Choice, Purpose};
 use crate::report;
-use crate::resolve::Update;
+use crate::resolve::Loosening;
 use crate::store::Store;
 
 /// Bring a manifest's lock up to date, and install nothing
@@ -22,16 +24,19 @@ impl Args {
         let store = Store::open_default()?;
         let selection = self.choice.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
-        let mut definition = selection.definition(&store)?;
-        definition.options = self.work.options;
-        let before = definition.lock.clone();
-        definition.resolve(&store, &self.work.network.fetcher(&store)?, &Update::Nothing)?;
-        let written = definition.save_lock()?;
-        Difference::between(&before, &definition.lock).report();
+        let mut blueprint = selection.blueprint(&store)?;
+        let fetcher = self.work.network.fetcher(&store)?;
+        let before = blueprint.lock.clone();
+        blueprint.resolve(self.work.installer(&store, &fetcher).builder(), &Loosening::Nothing)?;
+        let written = blueprint.save_lock()?;
+        Difference::of(&before.pins, &blueprint.lock.pins).report();
+        if written.is_some() && before.format != blueprint.lock.format {
+            report::say("The lock now has format 2, which an older mlpkg cannot read");
+        }
         match written {
             Some(path) => report::say(format_args!("Wrote {}", path.display())),
-            None if definition.path.is_some() => report::say("The lock is up to date"),
-            None => output::line(definition.lock.to_toml()?.trim_end())?,
+            None if blueprint.path.is_some() => report::say("The lock is up to date"),
+            None => output::line(blueprint.lock.to_toml()?.trim_end())?,
         }
         Ok(())
     }

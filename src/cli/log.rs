@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use crate::realise::logs;
+use crate::build::logs;
 use crate::recipes::spec::PackageSpec;
 use crate::store::Store;
 

@@ -1,9 +1,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
-
-use super::Cli;
 
 /// Write a man page for each command
 #[derive(clap::Args)]
@@ -14,9 +11,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, command_line: clap::Command) -> Result<()> {
         fs_err::create_dir_all(&self.folder)?;
-        clap_mangen::generate_to(Cli::command(), &self.folder)
+        clap_mangen::generate_to(command_line, &self.folder)
             .with_context(|| format!("cannot write man pages in {}", self.folder.display()))
     }
 }

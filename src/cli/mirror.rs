@@ -3,9 +3,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 
-use super::{NetworkArgs, output};
+use super::arguments::NetworkArgs;
+use super::output;
 use crate::fetch::local_folder;
 use crate::profile::{Choice, Purpose};
+use crate::realise::Supplier;
 use crate::remote::mirror::{Mirror, Summary};
 use crate::report;
 use crate::store::Store;
@@ -30,14 +32,13 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let fetcher = self.network.fetcher(&store)?;
-        let definition =
-            self.choice.select(&store, Purpose::Read)?.definition_or_shipped(&store)?;
-        definition.require_fresh_lock()?;
+        let blueprint = self.choice.select(&store, Purpose::Read)?.blueprint_or_shipped(&store)?;
+        blueprint.require_fresh_lock()?;
         let folder = self.folder.display();
         let mirror = local_folder(&self.folder)
-            .and_then(|folder| Mirror::open(&folder, definition.realiser(&store, &fetcher)))
+            .and_then(|folder| Mirror::at(&folder, Supplier { store: &store, fetcher: &fetcher }))
             .with_context(|| format!("cannot use {folder} as a mirror"))?;
-        let Summary { files, added, from_git } = mirror.add(&definition, self.with_seed)?;
+        let Summary { files, added, from_git } = mirror.fill(&blueprint, self.with_seed)?;
         report::say(format_args!(
             "Added {} of {} to {folder} ({})",
             added.len(),

@@ -2,6 +2,7 @@
 
 mod activate;
 mod allow;
+mod arguments;
 mod build;
 mod cache;
 mod check;
@@ -40,14 +41,10 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::fetch::{Fetcher, Settings};
 use crate::os::sandbox;
-use crate::profile::Installer;
-use crate::realise::BuildOptions;
 use crate::remote;
-use crate::store::Store;
 
 /// A hermetic package manager for ML stacks that needs no root
 #[derive(Parser)]
@@ -102,45 +99,6 @@ enum Command {
     Gc(gc::Args),
 }
 
-/// For the commands that may download.
-#[derive(clap::Args)]
-struct NetworkArgs {
-    /// Use only the store, cached indexes and `file:` mirrors
-    #[arg(long)]
-    offline: bool,
-}
-
-impl NetworkArgs {
-    fn fetcher(&self, store: &Store) -> Result<Fetcher> {
-        let mut fetcher = Fetcher::new(Settings::load()?, store.download_cache(), self.offline);
-        for cache in store.trusted_caches()? {
-            fetcher.trust_cache(&cache.url, cache.trust);
-        }
-        Ok(fetcher)
-    }
-}
-
-/// For those that may build as well.
-#[derive(clap::Args)]
-struct WorkArgs {
-    #[command(flatten)]
-    options: BuildOptions,
-    #[command(flatten)]
-    network: NetworkArgs,
-}
-
-impl WorkArgs {
-    fn installer<'a>(&self, store: &'a Store, fetcher: &'a Fetcher) -> Installer<'a> {
-        Installer { store, fetcher, options: self.options }
-    }
-}
-
-/// Refuses a command line that is wrong in a way that clap cannot see.
-fn usage(is_right: bool, complaint: impl std::fmt::Display) -> Result<(), clap::Error> {
-    let kind = clap::error::ErrorKind::ArgumentConflict;
-    if is_right { Ok(()) } else { Err(clap::Error::raw(kind, format!("{complaint}\n"))) }
-}
-
 pub fn main() -> ExitCode {
     // mlpkg starts itself for these three. They are no part of the command line, so clap never sees them.
     let word = |number| std::env::args_os().nth(number).unwrap_or_default();
@@ -150,7 +108,7 @@ pub fn main() -> ExitCode {
         return interrupt::clean_up(&word(2).to_string_lossy());
     }
     crate::store::umask::spare_owner();
-    completions::answer_if_asked();
+    completions::answer_if_asked(Cli::command);
     interrupt::install_handlers();
     let outcome = if word(1) == remote::copy::COMMAND {
         remote::copy::receive(&word(2))
@@ -194,7 +152,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Allow(args) => args.run(),
         Command::Hook(args) => args.run(),
         Command::Completions(args) => args.run(),
-        Command::Man(args) => args.run(),
+        Command::Man(args) => args.run(Cli::command()),
 
         Command::Search(args) => args.run(),
         Command::List(args) => args.run(),

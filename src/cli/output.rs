@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::profile::Node;
+use crate::lock::Node;
 
 #[derive(clap::Args)]
 pub struct Format {

@@ -1,9 +1,9 @@
 use anyhow::Result;
 
-use super::{WorkArgs, usage};
+use super::arguments::{WorkArgs, usage};
 use crate::profile::{self, Change, Choice, Purpose};
 use crate::report;
-use crate::resolve::Update;
+use crate::resolve::Loosening;
 use crate::store::Store;
 
 /// Take packages out of a manifest and its profile, or remove a whole profile
@@ -34,9 +34,9 @@ impl Args {
         let _lock = store.lock_profile(&selection.name)?;
         let fetcher = self.work.network.fetcher(&store)?;
         let installer = self.work.installer(&store, &fetcher);
-        let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
+        let mut change = Change::of(installer, &selection.name, selection.blueprint(&store)?);
         self.names.iter().try_for_each(|name| change.remove(name))?;
-        change.resolve(&Update::Nothing)?;
+        change.relock(&Loosening::Nothing)?;
         change.apply()
     }
 }

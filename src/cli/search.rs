@@ -1,10 +1,11 @@
 use anyhow::Result;
 
-use super::NetworkArgs;
+use super::arguments::NetworkArgs;
 use super::output::Format;
-use crate::catalog::DEFAULT_CHANNEL;
+use crate::lock::DEFAULT_CHANNEL;
 use crate::names::platform::Platform;
-use crate::profile::{self, Definition, Search};
+use crate::profile::{self, Blueprint};
+use crate::resolve::search::Search;
 use crate::store::Store;
 
 const MAX_VERSIONS: usize = 5;
@@ -30,7 +31,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let fetcher = self.network.fetcher(&Store::open_default()?)?;
         let project = profile::nearest_manifest(&std::env::current_dir()?);
-        let project = project.as_deref().map(Definition::from_file).transpose()?;
+        let project = project.as_deref().map(Blueprint::from_file).transpose()?;
         let (channels, catalog) =
             project.map(|it| (it.manifest.channels, it.catalog)).unwrap_or_default();
         let channels = [self.channel, channels].into_iter().find(|list| !list.is_empty());

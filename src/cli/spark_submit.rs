@@ -3,7 +3,7 @@ use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
 
-use super::NetworkArgs;
+use super::arguments::NetworkArgs;
 use crate::export::{Exporter, spark};
 use crate::profile::Choice;
 use crate::store::Store;

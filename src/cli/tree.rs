@@ -1,7 +1,8 @@
 use anyhow::Result;
 
 use super::output::{Format, Tree};
-use crate::profile::{Choice, Graph};
+use crate::lock::Graph;
+use crate::profile::Choice;
 use crate::store::Store;
 
 /// Show what each of a profile's packages needs
@@ -15,9 +16,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let closures = self.choice.installed(&Store::open_default()?)?.closures()?;
-        let trees =
-            closures.iter().map(|it| Tree { closure: &it.name, packages: Graph::of(it).tree() });
+        let closures = self.choice.installed(&Store::open_default()?)?.pinned_closures()?;
+        let trees = closures.iter().map(|closure| Tree {
+            closure: &closure.name,
+            packages: Graph::new(closure.packages()).tree(),
+        });
         self.format.trees(&trees.collect::<Vec<_>>())
     }
 }

@@ -1,6 +1,7 @@
 use anyhow::Result;
 
-use super::{WorkArgs, output};
+use super::arguments::WorkArgs;
+use super::output;
 use crate::profile::{Change, Choice, Purpose};
 use crate::report;
 use crate::store::Store;
@@ -27,8 +28,8 @@ impl Args {
         let _lock = store.lock_profile(&selection.name)?;
         let fetcher = self.work.network.fetcher(&store)?;
         let installer = self.work.installer(&store, &fetcher);
-        let mut change = Change::new(installer, &selection.name, selection.definition(&store)?);
-        change.resolve(&change.update_of(&self.names)?)?;
+        let mut change = Change::of(installer, &selection.name, selection.blueprint(&store)?);
+        change.relock(&change.loosening_of(&self.names)?)?;
         if self.dry_run {
             report::say("This is a dry run, so nothing changes");
             return change.moved_pins().lines().iter().try_for_each(output::line);

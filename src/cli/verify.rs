@@ -1,6 +1,6 @@
 use anyhow::{Result, anyhow};
 
-use super::WorkArgs;
+use super::arguments::WorkArgs;
 use super::output::{self, Format};
 use crate::error::Hint;
 use crate::profile;

@@ -2,8 +2,9 @@ use anyhow::{Result, anyhow};
 
 use super::output::{Format, Tree};
 use crate::error::{Hint, suggest};
-use crate::lock::Closure;
-use crate::profile::{Choice, Graph};
+use crate::lock::Graph;
+use crate::lock::PinnedClosure;
+use crate::profile::Choice;
 use crate::store::Store;
 
 /// Show what needs a package
@@ -20,15 +21,19 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let profile = self.choice.installed(&Store::open_default()?)?;
-        let closures = profile.closures()?;
+        let closures = profile.pinned_closures()?;
         let name = self.name.rsplit(':').next().unwrap_or_default();
+        let typed = if self.name.starts_with("pypi:") { &self.name } else { name };
         let trees: Vec<_> = (closures.iter())
-            .filter_map(|it| {
-                Some(Tree { closure: &it.name, packages: vec![Graph::of(it).why(name)?] })
+            .filter_map(|closure| {
+                Some(Tree {
+                    closure: &closure.name,
+                    packages: vec![Graph::new(closure.packages()).why(typed)?],
+                })
             })
             .collect();
         if trees.is_empty() {
-            let names = closures.iter().flat_map(Closure::packages).map(|package| package.name);
+            let names = closures.iter().flat_map(PinnedClosure::names);
             let hint = suggest(name, names).unwrap_or("see `mlpkg list`".into());
             return Err(anyhow!("`{}` has no package `{name}`", profile.name).hint(hint));
         }

@@ -21,10 +21,10 @@ pub use self::machine::{Described, Machine};
 use self::table::Table;
 use self::toolkit::Toolkit;
 use crate::binary::fatbin::Kernels;
-use crate::catalog::{DRIVER_STUB, MAIN};
+use crate::names::closure_id::{DRIVER_STUB, MAIN};
 use crate::names::name::ProfileName;
 use crate::names::relpath::RelPath;
-use crate::profile::Profile;
+use crate::profile::{Blueprint, Profile};
 use crate::store::Store;
 
 #[derive(Serialize)]
@@ -57,7 +57,12 @@ pub fn examine(store: &Store, profile: Option<&Profile>, described: Described) -
             findings.extend(libraries::check_tool(closure, &tool, machine.glibc));
         }
     }
-    findings.extend(Toolkit::find(&profile.closures()?, &main, &table).check(&machine, &table));
+    let platform = profile.record.platform;
+    let blueprint = Blueprint::of_generation(profile)?;
+    let mut closures: Vec<_> =
+        blueprint.complete_lock(platform)?.pins.on(platform).cloned().collect();
+    closures.sort_by_key(|closure| closure.name != MAIN);
+    findings.extend(Toolkit::find(&closures, &main, &table).check(&machine, &table));
     let (kernels, unreadable) = kernels::read(&main)?;
     findings.extend(unreadable);
     findings.extend(kernels::check(&kernels, &machine, &table));

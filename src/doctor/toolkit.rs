@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
+use super::finding::Finding;
 use super::libraries::Prefix;
+use super::machine::Machine;
 use super::table::Table;
 use super::version::Version;
-use super::{Finding, Machine};
-use crate::catalog::{MAIN, serves};
-use crate::lock::Closure;
+use crate::lock::PinnedClosure;
+use crate::names::closure_id::MAIN;
 use crate::profile::driver;
 
 pub struct Toolkit {
@@ -26,7 +27,7 @@ struct Part {
 }
 
 impl Toolkit {
-    pub fn find(closures: &[Closure], main: &Prefix, table: &Table) -> Self {
+    pub fn find(closures: &[PinnedClosure], main: &Prefix, table: &Table) -> Self {
         let in_main = closures.iter().filter(|it| it.name == MAIN);
         let mut runtimes: Vec<_> =
             in_main.flat_map(|it| packages(it, &table.runtime_packages)).collect();
@@ -111,8 +112,10 @@ fn host_compiler(nvcc: &Part, gcc: Option<&Part>, table: &Table) -> Option<Findi
 }
 
 /// That of nvcc's own closure or of its companions, else a tool's, the main closure's or the host's.
-fn gcc_for(nvcc: &Closure, closures: &[Closure], table: &Table) -> Option<Part> {
-    let own = closures.iter().filter(|it| serves(&it.name, &nvcc.name));
+fn gcc_for(nvcc: &PinnedClosure, closures: &[PinnedClosure], table: &Table) -> Option<Part> {
+    let own = closures
+        .iter()
+        .filter(|closure| closure.serves.as_ref().unwrap_or(&closure.name) == &nvcc.name);
     let mut candidates = own.chain(closures.iter().rev());
     candidates.find_map(|it| packages(it, &table.gcc_packages).pop()).or_else(|| {
         let output = Command::new("gcc").arg("-dumpversion").output().ok()?;
@@ -121,7 +124,7 @@ fn gcc_for(nvcc: &Closure, closures: &[Closure], table: &Table) -> Option<Part> 
     })
 }
 
-fn packages(closure: &Closure, patterns: &[String]) -> Vec<Part> {
+fn packages(closure: &PinnedClosure, patterns: &[String]) -> Vec<Part> {
     let patterns: Vec<_> = patterns.iter().flat_map(|it| glob::Pattern::new(it)).collect();
     let conda = closure.conda.iter().map(|it| (it.name.as_str(), &it.version));
     let wheels = closure.wheels.iter().map(|it| (it.name.as_str(), &it.version));

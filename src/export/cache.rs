@@ -15,6 +15,9 @@ use crate::names::digest::Blake3;
 use crate::os::disk::{WRITE_BEHIND, if_present, start_writing_out, temporary_beside, touch};
 use crate::store::Store;
 
+/// Goes up whenever the same objects would give another archive, as with a new compressor.
+pub(super) const REVISION: u32 = 3;
+
 const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";
 const DEFAULT_BOUND_MB: u64 = 5000;
 const NEEDS_WRITING: &str =

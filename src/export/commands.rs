@@ -9,19 +9,11 @@ use super::python::INTERPRETER;
 use super::sh::{self, ROOT};
 use crate::binary::shebang::Script;
 use crate::names::relpath::RelPath;
-use crate::realise::commands::{Command, Commands};
+use crate::plan::commands::{Command, Commands};
 use crate::realise::merge::real_path;
 use crate::recipes::variables::{Value, Variables};
 
 const VARIABLES: &str = ".mlpkg/variables.sh";
-
-/// Every command in `bin`, for a prefix that will be at `prefix`.
-pub fn in_bin(files: &Files, prefix: &str) -> Commands {
-    let names = files::below(files, "bin").filter(|(_, name)| !name.contains('/'));
-    (names.filter(|(_, name)| !name.starts_with('.')))
-        .map(|(path, name)| (name.into(), Command::new(format!("{prefix}/{path}"))))
-        .collect()
-}
 
 /// What a command is, which decides how it gets the variables.
 #[derive(PartialEq)]
@@ -76,7 +68,7 @@ pub fn wrap_main(files: &mut Files, commands: &Commands) -> Result<Vec<RelPath>>
             _ => Kind::NeedsNothing,
         };
         let is_compiled = kind == Kind::Compiled;
-        let has_settings = command.wrapper().is_some() || name != called.file_name();
+        let has_settings = command.wrapper().is_some() || called.below("bin") != Some(name);
         if has_settings || matches!(kind, Kind::Compiled | Kind::OtherScript) {
             let name_for_program = is_compiled.then(|| called.file_name().to_string());
             wrapped.insert(name.as_str(), (command, real, name_for_program));

@@ -1,30 +1,54 @@
 //! Where each closure lies in an export.
 
-use super::sh::ROOT;
-use crate::catalog::{ClosureOutline, MAIN};
-use crate::recipes::recipe::{Recipe, Words};
+use std::collections::BTreeMap;
 
-/// Empty, or with a leading `/`.
-pub fn folder_of(closure: &str) -> String {
-    match closure {
-        MAIN => String::new(),
-        other => format!("/tools/{}", other.trim_start_matches("tool:")),
+use anyhow::{Context, Result};
+
+use super::sh::ROOT;
+use crate::names::closure_id::ClosureId;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
+use crate::plan::Layout;
+use crate::realise::programs_in;
+use crate::store::Store;
+
+/// The folder of a closure that holds its recipes' files, with a folder for each recipe.
+pub const RECIPE_FILES: &str = ".mlpkg/files";
+
+pub(super) struct ExportLayout<'a> {
+    pub store: &'a Store,
+    pub main_programs: Vec<RelPath>,
+    pub members: BTreeMap<&'a ClosureId, Vec<ObjectName>>,
+}
+
+impl Layout for ExportLayout<'_> {
+    fn prefix(&self, closure: &ClosureId) -> String {
+        top_of(closure)
+    }
+
+    fn recipe_files(&self, closure: &ClosureId, recipe: &str) -> String {
+        format!("{}/{RECIPE_FILES}/{recipe}", top_of(closure))
+    }
+
+    fn main_programs(&self) -> Result<Vec<RelPath>> {
+        Ok(self.main_programs.clone())
+    }
+
+    fn programs_of(&self, closure: &ClosureId, position: usize) -> Result<Vec<RelPath>> {
+        let member =
+            self.members[closure].get(position).context("an environment lacks a member")?;
+        Ok(programs_in(&self.store.listing(member)?))
     }
 }
 
-/// For the files that its recipes bring.
-pub fn files_folder(outline: &ClosureOutline) -> String {
-    format!("{}/.mlpkg/files", folder_of(&outline.name))
+/// It is empty, or starts with a `/`.
+pub(super) fn folder_of(closure: &ClosureId) -> String {
+    match closure {
+        ClosureId::Main => String::new(),
+        other => format!("/tools/{}", other.to_string().trim_start_matches("tool:")),
+    }
 }
 
-pub fn words(outline: &ClosureOutline) -> Words {
-    outline.words(top_of)
-}
-
-pub fn recipe_words(outline: &ClosureOutline, recipe: &Recipe) -> Words {
-    outline.recipe_words(recipe, top_of).with("files", format!("{ROOT}{}", files_folder(outline)))
-}
-
-pub fn top_of(closure: &str) -> String {
+pub(super) fn top_of(closure: &ClosureId) -> String {
     format!("{ROOT}{}", folder_of(closure))
 }

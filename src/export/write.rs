@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::REVISION;
 use super::cache::Cache;
+use super::cache::REVISION;
 use super::files::{Content, Files, OWN_PACKAGE};
 use crate::names::digest::Blake3;
 use crate::names::relpath::RelPath;

@@ -9,9 +9,9 @@ use percent_encoding::percent_decode_str;
 use super::Import;
 use super::lines::without_comment;
 use super::omissions::left_out;
-use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::Hint;
-use crate::profile::Requirement;
+use crate::lock::DEFAULT_CHANNEL;
+use crate::manifest::Requirement;
 use crate::recipes::spec::PackageSpec;
 
 const EXPLICIT: &str = "@EXPLICIT";

@@ -9,8 +9,8 @@ use yaml_serde::{Mapping, Value};
 
 use super::Import;
 use super::omissions::left_out;
-use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::{Hint, closest};
+use crate::lock::DEFAULT_CHANNEL;
 use crate::recipes::spec::PackageSpec;
 
 const KEYS: [&str; 6] = ["name", "channels", "dependencies", "variables", "platforms", "prefix"];

@@ -15,11 +15,11 @@ use toml_edit::Value;
 
 pub use self::gathered::Import;
 use self::lines::read_text;
-use crate::catalog::DEFAULT_CHANNEL;
 use crate::error::Hint;
 use crate::fetch::Settings;
+use crate::lock::DEFAULT_CHANNEL;
+use crate::manifest::{Editor, Entry, Section};
 use crate::names::platform::Platform;
-use crate::profile::{Editor, Entry, Section};
 use crate::recipes::spec::PackageSpec;
 use crate::report;
 

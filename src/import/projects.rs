@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use uv_normalize::PackageName;
 
 use super::omissions::left_out;
+use crate::manifest::{Entry, Origin, Requirement, Section};
 use crate::names::platform::{MajorMinor, Platform};
-use crate::profile::{Entry, Origin, Requirement, Section};
 use crate::python::Target;
 use crate::python::parse_requirement;
 use crate::recipes::spec::PackageSpec;

@@ -8,8 +8,8 @@ use super::Import;
 use super::lines::{read_text, without_comment};
 use super::omissions::{drop_login, left_out, without_login};
 use crate::error::{Hint, closest};
+use crate::manifest::{Origin, Requirement};
 use crate::names::digest::Sha256;
-use crate::profile::{Origin, Requirement};
 use crate::report;
 
 /// pip's options for these files, with their short forms and whether they take a value.

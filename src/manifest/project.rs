@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uv_normalize::{ExtraName, PackageName};
 
-use crate::manifest::OnlyOn;
 use crate::names::digest::{Sha256, short_hash};
 use crate::names::relpath::RelPath;
+use crate::recipes::packages::OnlyOn;
 use crate::recipes::source_recipe::Build;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -117,10 +117,10 @@ impl TryFrom<ProjectFields> for Project {
                 );
             }
         };
-        if build
-            .as_ref()
-            .is_some_and(|it| it.system.is_some() || !it.args.is_empty() || !it.script.is_empty())
-        {
+        let is_for_recipes = |build: &Build| {
+            build.system.is_some() || !build.args.is_empty() || !build.script.is_empty()
+        };
+        if build.as_ref().is_some_and(is_for_recipes) {
             return Err(
                 "`system`, `args` and `script` are for recipes; a project builds itself".into()
             );

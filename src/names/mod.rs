@@ -1,6 +1,7 @@
 //! Names, hashes and keys, each validated once, when it is made.
 
 mod as_text;
+pub(crate) mod closure_id;
 pub(crate) mod digest;
 pub(crate) mod name;
 pub(crate) mod object_name;

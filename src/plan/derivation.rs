@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::revisions;
+use crate::lock::{CondaPackage, Pin};
 use crate::names::digest::{Blake3, Sha256, json_line};
 use crate::names::name::{Commit, VariableName};
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
 use crate::names::relpath::RelPath;
+use crate::python::only_python;
+use crate::recipes::recipe::Recipe;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Derivation {
     /// Follows the hash in the object's name: `<name>-<version>`.
     pub label: String,
-    /// Of mlpkg's own transform. It goes up whenever the same inputs would give another result.
+    /// The revision of mlpkg's own transform. It goes up when the same inputs give another result.
     pub revision: u32,
     pub step: Step,
 }
@@ -49,7 +53,7 @@ pub enum Step {
     Build(Box<BuildStep>),
 }
 
-/// Inputs appear as the hashes of their derivations, so a build is found before they are fetched.
+/// Inputs appear as hashes of their pins, so a build is found before they are fetched.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct BuildStep {
@@ -72,5 +76,43 @@ pub struct BuildStep {
 impl Derivation {
     pub fn hash(&self) -> Blake3 {
         Blake3::of(json_line(self))
+    }
+
+    pub(crate) fn of_source(step: Step) -> Self {
+        Self { label: "source".into(), revision: revisions::SOURCE, step }
+    }
+
+    /// The derivation of a PyPI project's source.
+    pub(crate) fn of_pin(pin: &Pin) -> Self {
+        Self::of_source(match *pin {
+            Pin::File { sha256, .. } => Step::Source { sha256, unpack: true },
+            Pin::Commit { ref commit } => Step::Checkout { commit: commit.clone() },
+            Pin::Folder { blake3 } => Step::Folder { blake3 },
+        })
+    }
+
+    /// `recipe` is that of the package's name, if there is one.
+    pub(crate) fn of_conda(package: &CondaPackage, recipe: Option<&Recipe>) -> Self {
+        let CondaPackage { name, version, sha256, .. } = package;
+        let step = Step::UnpackConda { sha256: *sha256 }.amended_by(recipe);
+        Self { label: format!("{name}-{version}"), revision: revisions::CONDA, step }
+    }
+
+    /// `label` is the project's name and version, and `recipe` that of its name.
+    pub(crate) fn of_wheel(
+        label: String,
+        file: &str,
+        sha256: Sha256,
+        recipe: Option<&Recipe>,
+    ) -> Self {
+        let step = Step::UnpackWheel { sha256, python: only_python(file) }.amended_by(recipe);
+        Self { label, revision: revisions::WHEEL, step }
+    }
+}
+
+impl Step {
+    fn amended_by(self, recipe: Option<&Recipe>) -> Self {
+        let clears = recipe.is_some_and(|recipe| recipe.clear_executable_stack);
+        if clears { Self::ClearExecutableStack(self.into()) } else { self }
     }
 }

@@ -1,3 +1,22 @@
-//! What a lock means for one platform.
+//! What a lock and its manifest mean on one platform: the objects to make, and how to present them.
+//!
+//! Nothing here reads a store, a network or a catalog. `planner` makes a [`Plan`], and `present`
+//! decides from it the commands and variables of a profile, an export and a build's sandbox alike.
 
+mod build_key;
+pub(crate) mod commands;
 pub(crate) mod derivation;
+mod downloads;
+mod parts;
+mod planner;
+mod present;
+pub(crate) mod revisions;
+mod script;
+
+pub(crate) use self::downloads::{CondaFile, Place, PypiFile, SourcePlan};
+pub(crate) use self::parts::{
+    Acceptance, AppliedRecipe, BuildPlan, ClosurePlan, Method, PackagePlan, Plan, Product,
+};
+pub(crate) use self::planner::Planner;
+pub(crate) use self::present::{Layout, Presentation};
+pub use self::script::Hook;

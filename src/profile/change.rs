@@ -1,43 +1,45 @@
 //! One change to a profile. It is made in memory, and reaches the manifest, the lock and the
 //! profile together or not at all.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::definition::lock_path;
-use super::{Definition, Difference, Editor, Entry, Installer, Profile, Section, graph};
+use super::blueprint::{Blueprint, lock_path};
+use super::install::Installer;
+use super::installed::Profile;
 use crate::error::{Hint, suggest};
-use crate::lock::Lock;
+use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins};
+use crate::manifest::{Editor, Entry, Section};
 use crate::names::name::{Name, ProfileName};
 use crate::os::disk::{if_present, write_atomically};
-use crate::report;
-use crate::resolve::Update;
-use crate::text;
+use crate::resolve::{Loosening, UpdatedName};
+use crate::{report, text};
 
-/// The caller holds the profile's lock from reading the definition until the change is done.
+/// The caller holds the profile's lock from reading the blueprint until the change is done.
 pub struct Change<'a> {
     installer: Installer<'a>,
     name: &'a ProfileName,
-    definition: Definition,
+    blueprint: Blueprint,
     text_before: String,
-    lock_before: Lock,
+    pins_before: Pins,
 }
 
 impl<'a> Change<'a> {
-    pub fn new(
+    pub(crate) fn of(
         installer: Installer<'a>,
         name: &'a ProfileName,
-        mut definition: Definition,
+        blueprint: Blueprint,
     ) -> Self {
-        definition.options = installer.options;
-        let (text_before, lock_before) = (definition.text.clone(), definition.lock.clone());
-        Self { installer, name, definition, text_before, lock_before }
+        let text_before = blueprint.text.clone();
+        let pins_before = blueprint.lock.pins.clone();
+        Self { installer, name, blueprint, text_before, pins_before }
     }
 
     pub fn add(&mut self, spec: &str) -> Result<()> {
-        let entry = Entry::from_spec(spec, self.definition.path.as_deref().and_then(Path::parent))?;
-        self.definition
+        let entry = Entry::from_spec(spec, self.blueprint.path.as_deref().and_then(Path::parent))?;
+        self.blueprint
             .edit(|editor| editor.add(entry))
             .with_context(|| format!("cannot add `{spec}`"))
     }
@@ -52,19 +54,22 @@ impl<'a> Change<'a> {
             _ => (&all[..], spec),
         };
         let name = name.split(['@', '=', '<', '>', '!', '~', '[']).next().unwrap_or(name).trim();
-        let editor = Editor::open(&self.definition.text)?;
+        let editor = Editor::open(&self.blueprint.text)?;
         let found: Vec<_> = (sections.iter())
             .filter_map(|&section| Some((section, editor.key_of(section, name)?)))
             .collect();
         match &found[..] {
             [(section, key)] | [(section @ Section::Packages, key), ..] => {
-                self.definition.edit(|editor| editor.remove(*section, key))
+                self.blueprint.edit(|editor| editor.remove(*section, key))
             }
             [] => {
-                let listed: Vec<_> = all.into_iter().flat_map(|it| editor.names(it)).collect();
+                let listed: Vec<_> =
+                    all.into_iter().flat_map(|section| editor.names(section)).collect();
                 let hint = match suggest(name, listed.iter().map(String::as_str)) {
-                    _ if listed.iter().any(|it| it == name) => format!("did you mean `{name}`?"),
-                    _ if graph::names(&self.definition.lock).contains(name) => {
+                    _ if listed.iter().any(|listed| listed == name) => {
+                        format!("did you mean `{name}`?")
+                    }
+                    _ if self.pinned_names().contains(name) => {
                         format!("something else needs it: see `mlpkg why {name}`")
                     }
                     Some(suggestion) => suggestion,
@@ -79,58 +84,54 @@ impl<'a> Change<'a> {
     }
 
     /// The update of `names`, each of which must be in the manifest or the lock. None means all.
-    pub fn update_of(&self, names: &[String]) -> Result<Update> {
-        let Definition { manifest, lock, .. } = &self.definition;
-        let mut known = graph::names(lock);
-        known.extend(manifest.packages.keys().chain(manifest.tools.keys()).map(Name::to_string));
-        known.extend(manifest.pypi.keys().map(ToString::to_string));
+    pub(crate) fn loosening_of(&self, names: &[String]) -> Result<Loosening> {
+        let Blueprint { manifest, lock, .. } = &self.blueprint;
+        let mut known = self.pinned_names();
+        known.extend(manifest.packages.keys().chain(manifest.tools.keys()).map(|name| &**name));
+        known.extend(manifest.pypi.keys().map(|name| name.as_str()));
+        known.extend(lock.book.recipes.keys().map(String::as_str));
         let check = |typed: &String| {
-            let name = ["pypi:", "tool:", "source:"].iter().find_map(|it| typed.strip_prefix(it));
-            let name: Name = name.unwrap_or(typed).parse().hint(
+            let (ecosystem, name) = Ecosystem::split(typed);
+            let name: Name = name.parse().hint(
                 "`update` takes names; to ask for a version, use `mlpkg install NAME@VERSION`",
             )?;
-            if known.iter().any(|it| **it == *name || Section::Pypi.same_name(it, &name)) {
-                return Ok(name);
+            if known.iter().any(|known| **known == *name || Section::Pypi.same_name(known, &name)) {
+                return Ok(UpdatedName { name, ecosystem });
             }
-            let hint = suggest(&name, known.iter().map(String::as_str))
-                .unwrap_or("see `mlpkg list`".into());
+            let hint = suggest(&name, known.iter().copied()).unwrap_or("see `mlpkg list`".into());
             Err(anyhow!("`{}` has no package `{name}`", self.name).hint(hint))
         };
         let names = names.iter().map(check).collect::<Result<Vec<_>>>()?;
-        Ok(if names.is_empty() { Update::Everything } else { Update::Named(names) })
+        Ok(if names.is_empty() { Loosening::Everything } else { Loosening::Named(names) })
     }
 
-    pub fn resolve(&mut self, update: &Update) -> Result<()> {
-        self.definition.resolve(self.installer.store, self.installer.fetcher, update)
+    pub(crate) fn relock(&mut self, loosening: &Loosening) -> Result<()> {
+        self.blueprint.relock(self.installer.builder(), loosening)
     }
 
-    /// In place of [`Self::resolve`]: fails if that would change the lock.
+    /// Fails if resolving would change the lock.
     pub fn keep_lock(&mut self) -> Result<()> {
-        self.definition.require_fresh_lock()?;
-        self.resolve(&Update::Nothing)?;
-        if self.definition.lock != self.lock_before {
-            return Err(anyhow!("the lock does not match the manifest").hint("run `mlpkg lock`"));
-        }
-        Ok(())
+        self.blueprint.require_exact_lock()
     }
 
-    /// From what is installed, or else from nothing.
+    /// What would change in what is installed.
     pub fn difference(&self) -> Difference {
         // A damaged generation is about to be replaced.
         let current = Profile::find(self.installer.store, self.name).ok().flatten();
-        let installed = current.and_then(|profile| Definition::of_generation(&profile).ok());
-        Difference::between(&installed.map(|it| it.lock).unwrap_or_default(), &self.definition.lock)
+        let installed = current.and_then(|profile| Blueprint::of_generation(&profile).ok());
+        let installed = installed.map(|blueprint| blueprint.lock.pins).unwrap_or_default();
+        Difference::of(&installed, &self.blueprint.lock.pins)
     }
 
-    /// From the lock as it was.
+    /// What has changed in the lock.
     pub fn moved_pins(&self) -> Difference {
-        Difference::between(&self.lock_before, &self.definition.lock)
+        Difference::of(&self.pins_before, &self.blueprint.lock.pins)
     }
 
     /// Makes the change, and says what it did.
     pub fn install(self) -> Result<()> {
         let name = self.name;
-        let Some(object) = self.installer.prepare(name, &self.definition)? else {
+        let Some(object) = self.installer.next_generation(name, &self.blueprint)? else {
             self.save_and(|| Ok(()))?;
             report::say(format_args!("`{name}` is up to date"));
             return Ok(());
@@ -149,7 +150,7 @@ impl<'a> Change<'a> {
     /// Like [`Self::install`], but a project that is not installed here stays so.
     pub fn apply(self) -> Result<()> {
         let is_installed = self.installer.store.current_generation(self.name)?.is_some();
-        let Some(path) = self.definition.path.as_deref().filter(|_| !is_installed) else {
+        let Some(path) = self.blueprint.path.as_deref().filter(|_| !is_installed) else {
             return self.install();
         };
         self.save_and(|| Ok(()))?;
@@ -158,13 +159,17 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
+    fn pinned_names(&self) -> BTreeSet<&str> {
+        self.blueprint.lock.pins.closures.iter().flat_map(PinnedClosure::names).collect()
+    }
+
     fn is_edited(&self) -> bool {
-        self.definition.text != self.text_before
+        self.blueprint.text != self.text_before
     }
 
     /// Writes a project's files, and puts them back unless `last_step` succeeds too.
     fn save_and<T>(&self, last_step: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Some(manifest) = &self.definition.path else { return last_step() };
+        let Some(manifest) = &self.blueprint.path else { return last_step() };
         let edited = self.is_edited();
         ensure!(
             !edited || text::read(manifest)? == self.text_before,
@@ -176,9 +181,9 @@ impl<'a> Change<'a> {
         let before = [(manifest, read(manifest)?), (&lock, read(&lock)?)];
         let attempt = || {
             if edited {
-                write_atomically(manifest, self.definition.text.as_bytes())?;
+                write_atomically(manifest, self.blueprint.text.as_bytes())?;
             }
-            self.definition.save_lock()?;
+            self.blueprint.save_lock()?;
             last_step()
         };
         attempt().inspect_err(|_| {

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 
 use super::driver::Driver;
-use super::{Definition, Profile};
+use super::installed::Profile;
 use crate::realise::linkage::{self, Linkage};
 use crate::report;
 use crate::store::Store;
@@ -43,7 +43,7 @@ pub fn check(store: &Store, profile: &Profile, out: &mut dyn Write) -> Result<Ve
             report::say("This machine has no NVIDIA driver, so the checks use the stub and no GPU");
         }),
     };
-    for (name, script) in Definition::of_generation(profile)?.manifest.checks {
+    for (name, script) in profile.manifest()?.checks {
         let mut command = profile.command("/bin/sh", driver.as_deref())?;
         if let Some(project) =
             profile.record.manifest_path.as_deref().and_then(|path| path.parent())

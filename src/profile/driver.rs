@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{DRIVER_STUB, Environ, Profile};
+use super::installed::Profile;
+use super::overlay::Environ;
+use super::record::DRIVER_STUB;
 use crate::error::Hint;
 use crate::names::digest::Blake3;
 use crate::realise::linkage;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Profile;
+use super::installed::Profile;
 use crate::error::{Hint, suggest};
 use crate::names::name::ProfileName;
 use crate::store::Store;

@@ -2,7 +2,11 @@
 
 use anyhow::Result;
 
-use super::{DRIVER_STUB, Definition, LOCK, MANIFEST, Profile, RECIPES, RECORD, Record, driver};
+use super::blueprint::Blueprint;
+use super::driver;
+use super::installed::Profile;
+use super::record::{DRIVER_STUB, LOCK, MANIFEST, RECIPES, RECORD, Record};
+use crate::build::{BuildOptions, Builder};
 use crate::fetch::Fetcher;
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
@@ -10,37 +14,43 @@ use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
 use crate::names::relpath::RelPath;
 use crate::os::host;
-use crate::realise;
-use crate::report;
+use crate::plan::Plan;
+use crate::realise::{Supplier, Tree};
 use crate::store::Store;
+use crate::{catalog, report};
 
 #[derive(Clone, Copy)]
 pub struct Installer<'a> {
     pub store: &'a Store,
     pub fetcher: &'a Fetcher,
-    pub options: realise::BuildOptions,
+    pub options: BuildOptions,
 }
 
-impl Installer<'_> {
+impl<'a> Installer<'a> {
+    pub(crate) fn builder(&self) -> Builder<'a> {
+        let Self { store, fetcher, options } = *self;
+        Builder { supplier: Supplier { store, fetcher }, options }
+    }
+
     /// The object for the next generation, unless the current one is right already.
     ///
-    /// The caller holds the profile's lock, and has resolved `definition`.
-    pub fn prepare(
+    /// The caller holds the profile's lock, and has resolved `blueprint`.
+    pub(crate) fn next_generation(
         &self,
         name: &ProfileName,
-        definition: &Definition,
+        blueprint: &Blueprint,
     ) -> Result<Option<ObjectName>> {
-        let inputs = self.inputs(definition)?;
+        let plan = blueprint.plan(Platform::host()?)?;
+        let inputs = self.inputs(blueprint, &plan)?;
         // A damaged generation is simply replaced.
         let current = Profile::find(self.store, name).unwrap_or_default();
-        let is_acceptable = |it: &Profile| self.options.no_sandbox || it.record.impure.is_empty();
-        if current.is_some_and(|it| {
-            it.record.inputs == inputs && self.is_whole(&it) && is_acceptable(&it)
-        }) {
+        if current.is_some_and(|current| current.record.inputs == inputs && self.can_keep(&current))
+        {
             return Ok(None);
         }
         self.store.remove_debris()?;
-        self.make_object(definition, inputs).map(Some)
+        catalog::warn_of_unused_seed(&blueprint.lock);
+        self.make_object(blueprint, &plan, inputs).map(Some)
     }
 
     /// Makes `object` the profile's current generation, and returns its number.
@@ -52,61 +62,50 @@ impl Installer<'_> {
         Ok(number)
     }
 
-    pub(super) fn inputs(&self, definition: &Definition) -> Result<Blake3> {
-        let Definition { text, lock, catalog, path, .. } = definition;
-        let all = (
-            realise::REVISIONS,
-            self.store.home(),
-            Platform::host()?,
-            text,
-            lock,
-            catalog.texts(),
-            catalog,
-            path,
-        );
-        Ok(Blake3::of(serde_json::to_vec(&all)?))
+    /// A generation is its plan in this store, and the manifest and the lock that later commands read.
+    pub(super) fn inputs(&self, blueprint: &Blueprint, plan: &Plan) -> Result<Blake3> {
+        let kept = (blueprint.manifest_keys()?, &blueprint.lock, &blueprint.path);
+        Ok(Blake3::of(serde_json::to_vec(&(plan.fingerprint(), self.store.home(), kept))?))
     }
 
-    fn is_whole(&self, profile: &Profile) -> bool {
-        profile
-            .record
-            .environments
-            .values()
-            .all(|environment| self.store.path(environment).is_dir())
+    fn can_keep(&self, profile: &Profile) -> bool {
+        let Record { environments, impure, .. } = &profile.record;
+        (self.options.no_sandbox || impure.is_empty())
+            && environments.values().all(|environment| self.store.path(environment).is_dir())
     }
 
     pub(super) fn make_object(
         &self,
-        definition: &Definition,
+        blueprint: &Blueprint,
+        plan: &Plan,
         inputs: Blake3,
     ) -> Result<ObjectName> {
-        let (Self { store, fetcher, .. }, Definition { manifest, lock, .. }) = (self, definition);
-        let platform = Platform::host()?;
-        let outline = definition.outline(platform)?;
-        let target = outline.closures[0].request.glibc;
+        let store = self.store;
+        let target = plan.main().glibc;
         if let Some(here) = host::glibc().filter(|&here| here < target) {
             report::warn(format_args!(
                 "the packages are for glibc {target}, and this machine has {here}; \
                  if they fail, put `glibc = \"{here}\"` under [target]"
             ));
         }
-        let tree = definition.realiser(store, fetcher).tree(manifest, &outline, lock)?;
-        let object = self.write_object(&tree, definition, inputs)?;
+        let tree = self.builder().profile(plan)?;
+        let object = self.write_object(&tree, blueprint, inputs)?;
         // The store may have had one of that name, whose damage is the reason for this install.
         if store.damage_to(&object).is_empty() {
             return Ok(object);
         }
         store.distrust([object]);
-        self.write_object(&tree, definition, inputs)
+        self.write_object(&tree, blueprint, inputs)
     }
 
     fn write_object(
         &self,
-        tree: &realise::Tree,
-        definition: &Definition,
+        tree: &Tree,
+        blueprint: &Blueprint,
         inputs: Blake3,
     ) -> Result<ObjectName> {
-        let (store, Definition { lock, catalog, .. }) = (self.store, definition);
+        let store = self.store;
+        let Blueprint { lock, catalog, .. } = blueprint;
         let mut draft = store.draft()?;
         let header = tree.write(&mut draft)?;
         if let Some(library) = &tree.driver_stub {
@@ -119,7 +118,7 @@ impl Installer<'_> {
             inputs,
             platform: Platform::host()?,
             home: store.home().into(),
-            manifest_path: definition.path.clone(),
+            manifest_path: blueprint.path.clone(),
             environments: tree.environments.clone(),
             variables: tree.variables.clone(),
             optional_libraries: tree.optional_libraries.clone(),
@@ -127,7 +126,7 @@ impl Installer<'_> {
         };
         for (path, text) in [
             (RECORD, serde_json::to_string_pretty(&record)?),
-            (MANIFEST, definition.text.clone()),
+            (MANIFEST, blueprint.text.clone()),
             (LOCK, lock.to_toml()?),
             (RECIPES, serde_json::to_string_pretty(catalog)?),
         ] {

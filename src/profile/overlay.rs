@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -11,7 +11,7 @@ use data_encoding::BASE64URL_NOPAD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Profile;
+use super::installed::Profile;
 use crate::names::name::{ProfileName, VariableName};
 use crate::recipes::variables::{Value, Variables};
 
@@ -132,6 +132,23 @@ impl Environ {
         for (name, change) in changes {
             self.set(&name, change.exchange(&name, self.get(&name), None));
         }
+    }
+}
+
+impl Profile {
+    /// A command that will run in this profile, and no longer in one that is active.
+    /// `driver` is a folder that holds only driver libraries.
+    pub fn command(&self, program: impl AsRef<OsStr>, driver: Option<&Path>) -> Result<Command> {
+        let mut variables = self.variables_here()?;
+        if let Some(folder) = driver {
+            variables.set(
+                "LD_LIBRARY_PATH".parse()?,
+                Value::Folders(vec![folder.display().to_string()]),
+            );
+        }
+        let mut environ = Environ::of_process();
+        environ.apply(self, &variables)?;
+        Ok(environ.command(program))
     }
 }
 

@@ -2,26 +2,29 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 
-use super::Definition;
+use super::blueprint::Blueprint;
 use super::select::nearest_manifest;
-use crate::catalog::Outline;
+use crate::build::{BuildOptions, Builder};
 use crate::fetch::Fetcher;
-use crate::manifest::{Manifest, Package};
+use crate::manifest::Manifest;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
-use crate::realise::{BuildOptions, Job, Realiser};
+use crate::plan::derivation::Derivation;
+use crate::plan::{BuildPlan, Method, PackagePlan};
+use crate::realise::Supplier;
+use crate::recipes::packages::Package;
 use crate::recipes::spec::PackageSpec;
-use crate::resolve::Update;
+use crate::resolve::Loosening;
 use crate::store::Store;
 
 pub struct RecipeBuild<'a> {
-    store: &'a Store,
-    fetcher: &'a Fetcher,
-    definition: Definition,
-    outline: Outline,
+    builder: Builder<'a>,
+    key: Derivation,
+    build: Arc<BuildPlan>,
 }
 
 impl<'a> RecipeBuild<'a> {
@@ -34,53 +37,48 @@ impl<'a> RecipeBuild<'a> {
         options: BuildOptions,
     ) -> Result<Self> {
         let here = std::env::current_dir()?;
-        let mut definition = match nearest_manifest(&here) {
-            Some(path) => Definition::from_file(&path)?,
-            None => Definition::empty(&here)?,
+        let mut blueprint = match nearest_manifest(&here) {
+            Some(path) => Blueprint::from_file(&path)?,
+            None => Blueprint::empty(&here)?,
         };
         let spec: PackageSpec = if recipe.ends_with(".toml") || recipe.contains('/') {
-            let parsed = definition.catalog.prefer_recipe(Path::new(recipe))?;
+            let parsed = blueprint.catalog.prefer_recipe(Path::new(recipe))?;
             format!("{}=={}", parsed.name, parsed.version).parse()?
         } else {
             recipe.parse()?
         };
         let package = Package { version: spec.version, source: true, ..Package::default() };
-        let Manifest { channels, indexes, exclude_newer, target, .. } = definition.manifest;
+        let Manifest { channels, indexes, exclude_newer, target, .. } = blueprint.manifest;
         let packages = [(spec.name, package)].into();
-        definition.manifest =
+        blueprint.manifest =
             Manifest { channels, indexes, exclude_newer, target, packages, ..Manifest::default() };
-        definition.options = options;
-        definition.resolve(store, fetcher, &Update::Nothing)?;
-        let outline = definition.outline(Platform::host()?)?;
-        Ok(Self { store, fetcher, definition, outline })
+        let builder = Builder { supplier: Supplier { store, fetcher }, options };
+        blueprint.resolve(builder, &Loosening::Nothing)?;
+        // What it needs comes before it.
+        let last = blueprint.plan(Platform::host()?)?.main().packages.last().cloned();
+        let Some(PackagePlan { derivation, method: Method::Build(build), .. }) = last else {
+            bail!("there is nothing to build");
+        };
+        Ok(Self { builder, key: derivation, build })
     }
 
     /// Builds it unless the store has it, and keeps it from `gc` until the next build of that version.
     pub fn object(&self) -> Result<ObjectName> {
-        self.store.remove_debris()?;
-        let object = self.realiser().build(&self.job()?)?;
-        self.store.add_root(&format!("build-{}", object.label()), &object)?;
+        let store = self.builder.supplier.store;
+        store.remove_debris()?;
+        let object = self.builder.build(&self.key, &self.build)?;
+        store.add_root(&format!("build-{}", object.label()), &object)?;
         Ok(object)
     }
 
     /// Builds it afresh. Returns the result, and the paths at which that differs from `first`.
     pub fn again(&self, first: &ObjectName) -> Result<(ObjectName, Vec<String>)> {
-        let second = self.realiser().build_afresh(&self.job()?)?;
-        let (a, b) = (self.store.listing(first)?.entries, self.store.listing(&second)?.entries);
+        let store = self.builder.supplier.store;
+        let second = self.builder.build_afresh(&self.build)?;
+        let old = store.listing(first)?.entries;
+        let new = store.listing(&second)?.entries;
         let differing: BTreeSet<_> =
-            a.keys().chain(b.keys()).filter(|path| a.get(*path) != b.get(*path)).collect();
+            old.keys().chain(new.keys()).filter(|path| old.get(*path) != new.get(*path)).collect();
         Ok((second, differing.into_iter().map(ToString::to_string).collect()))
-    }
-
-    fn realiser(&self) -> Realiser<'_> {
-        self.definition.realiser(self.store, self.fetcher)
-    }
-
-    fn job(&self) -> Result<Job<'_>> {
-        let main = &self.outline.closures[0];
-        // What it needs comes before it.
-        let last = main.sources.last().zip(main.locked_in(&self.definition.lock)?.sources.last());
-        let (source, pinned) = last.context("there is nothing to build")?;
-        Ok(Job::of_recipe(source, &pinned.build))
     }
 }

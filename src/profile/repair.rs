@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{Definition, Installer, LOCK, MANIFEST, Profile, RECIPES, RECORD};
+use super::blueprint::Blueprint;
+use super::install::Installer;
+use super::installed::Profile;
+use super::record::{LOCK, MANIFEST, RECIPES, RECORD};
 use crate::error::Hint;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
 use crate::report;
 use crate::store::listing::Kind;
 use crate::store::{Damage, Fault, Generation, Store};
@@ -19,7 +23,9 @@ pub fn verify(store: &Store) -> Result<(usize, Vec<Damage>)> {
     for (name, generation) in store.all_generations()? {
         let profile = Profile::at(store, &name, generation).ok();
         moved.extend(
-            profile.filter(|it| it.record.home != store.home()).map(|it| it.generation.object),
+            profile
+                .filter(|profile| profile.record.home != store.home())
+                .map(|profile| profile.generation.object),
         );
     }
     let fault = Fault::Moved;
@@ -33,7 +39,7 @@ impl Installer<'_> {
     pub fn repair(&self, damage: &[Damage]) -> Result<()> {
         let store = self.store;
         store.require_ownership()?;
-        let mut unsound: BTreeSet<_> = damage.iter().map(|it| it.object.clone()).collect();
+        let mut unsound: BTreeSet<_> = damage.iter().map(|found| found.object.clone()).collect();
         for object in store.objects()? {
             let header =
                 store.header(&object).ok().filter(|header| header.kind == Kind::Environment);
@@ -70,23 +76,26 @@ impl Installer<'_> {
         let _lock = self.store.lock_profile(name)?;
         let mut generations = self.store.generations(name)?.into_iter();
         // It may have been deleted meanwhile, and must not come back.
-        let Some(generation) = generations.find(|it| (it.number, &it.object) == (number, old))
+        let Some(generation) =
+            generations.find(|generation| (generation.number, &generation.object) == (number, old))
         else {
             return Ok(());
         };
-        let is_vital = |it: &Damage| {
-            ![Fault::Mode, Fault::Moved].contains(&it.fault)
-                && ["", RECORD, MANIFEST, LOCK, RECIPES].contains(&&*it.path)
+        let is_vital = |found: &Damage| {
+            ![Fault::Mode, Fault::Moved].contains(&found.fault)
+                && ["", RECORD, MANIFEST, LOCK, RECIPES].contains(&&*found.path)
         };
-        if damage.iter().any(|it| it.object == *old && is_vital(it)) {
+        if damage.iter().any(|found| found.object == *old && is_vital(found)) {
             return self.give_up(name, number);
         }
         let profile = Profile::at(self.store, name, generation)?;
-        let mut definition = Definition::of_generation(&profile)?;
-        (definition.path, definition.options) = (profile.record.manifest_path, self.options);
+        let path = profile.record.manifest_path.clone();
+        let blueprint = Blueprint { path, ..Blueprint::of_generation(&profile)? };
+        let plan = blueprint.plan(Platform::host()?)?;
         let has_moved = profile.record.home != self.store.home();
-        let inputs = if has_moved { self.inputs(&definition)? } else { profile.record.inputs };
-        let object = self.make_object(&definition, inputs)?;
+        let inputs =
+            if has_moved { self.inputs(&blueprint, &plan)? } else { profile.record.inputs };
+        let object = self.make_object(&blueprint, &plan, inputs)?;
         if object != *old {
             self.store.point_generation(name, number, &object)?;
         }

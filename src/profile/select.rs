@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{ACTIVE_VARIABLE, Definition, MANIFEST, Profile};
+use super::blueprint::Blueprint;
+use super::installed::{ACTIVE_VARIABLE, Profile};
 use crate::catalog;
 use crate::error::Hint;
 use crate::manifest;
@@ -14,7 +15,6 @@ use crate::names::name::ProfileName;
 use crate::os::disk::is_absent;
 use crate::report;
 use crate::store::Store;
-use crate::text;
 
 /// What the user said.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -78,13 +78,7 @@ impl Choice {
         };
         let absent = || format!("{} is not installed", path.display());
         let profile = Profile::find(store, &name)?.with_context(absent).hint(&install)?;
-        let differs = |(file, installed): &(PathBuf, &str)| {
-            let installed =
-                fs_err::read_to_string(profile.root.join(installed)).unwrap_or_default();
-            text::read(file).is_ok_and(|text| text.lines().ne(installed.lines()))
-        };
-        let lock = super::definition::lock_path(&path);
-        if let Some((file, _)) = [(path, MANIFEST), (lock, super::LOCK)].into_iter().find(differs) {
+        if let Some(file) = profile.changed_file(&path) {
             report::warn(format_args!(
                 "{} differs from what is installed; {install}",
                 file.display()
@@ -96,34 +90,34 @@ impl Choice {
 
 impl Selection {
     /// A profile that is not there yet starts as the catalog's of that name, or else empty.
-    pub fn definition_or_new(&self, store: &Store) -> Result<Definition> {
+    pub(crate) fn blueprint_or_new(&self, store: &Store) -> Result<Blueprint> {
         if self.manifest.is_some() || store.current_generation(&self.name)?.is_some() {
-            self.definition(store)
+            self.blueprint(store)
         } else if catalog::profile(&self.name).is_ok() {
-            Definition::from_catalog(&self.name)
+            Blueprint::from_catalog(&self.name)
         } else {
             report::say(format_args!("Starting a new profile `{}`", self.name));
-            Definition::blank(&self.name)
+            Blueprint::blank(&self.name)
         }
     }
 
     /// For a command that needs only a lock, which the catalog's profiles have before any install.
-    pub fn definition_or_shipped(&self, store: &Store) -> Result<Definition> {
+    pub(crate) fn blueprint_or_shipped(&self, store: &Store) -> Result<Blueprint> {
         match catalog::profile(&self.name) {
-            Ok(_) => self.definition_or_new(store),
-            Err(_) => self.definition(store),
+            Ok(_) => self.blueprint_or_new(store),
+            Err(_) => self.blueprint(store),
         }
     }
 
     /// From the manifest that was chosen, else from the profile's own, else from its generation.
-    pub fn definition(&self, store: &Store) -> Result<Definition> {
+    pub(crate) fn blueprint(&self, store: &Store) -> Result<Blueprint> {
         if let Some(path) = &self.manifest {
-            return Definition::from_file(path);
+            return Blueprint::from_file(path);
         }
         let profile = Profile::current(store, &self.name)?;
         match &profile.record.manifest_path {
-            Some(path) if !is_absent(path) => Definition::from_file(path),
-            _ => Definition::of_generation(&profile),
+            Some(path) if !is_absent(path) => Blueprint::from_file(path),
+            _ => Blueprint::of_generation(&profile),
         }
     }
 }
@@ -134,10 +128,13 @@ fn profile_called(store: &Store, name: &ProfileName) -> Result<ProfileName> {
         return Ok(name.clone());
     }
     // Damage to another profile must not get in this one's way.
-    let profiles = store.profiles()?.into_iter().filter_map(|it| Profile::find(store, &it).ok()?);
+    let profiles =
+        store.profiles()?.into_iter().filter_map(|other| Profile::find(store, &other).ok()?);
     let projects: Vec<_> = profiles
-        .filter(|it| it.manifest().is_ok_and(|it| it.name.as_deref() == Some(name)))
-        .filter_map(|it| Some((it.name, it.record.manifest_path?)))
+        .filter(|profile| {
+            profile.manifest().is_ok_and(|manifest| manifest.name.as_deref() == Some(name))
+        })
+        .filter_map(|profile| Some((profile.name, profile.record.manifest_path?)))
         .collect();
     match &projects[..] {
         [] => Ok(name.clone()),

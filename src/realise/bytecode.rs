@@ -1,5 +1,6 @@
 //! Compiles Python sources once, since a read-only store cannot cache bytecode later.
 
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
@@ -7,15 +8,16 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
 
-use super::merge::SITE_PACKAGES;
+use super::merge::{Compiled, MemberEntry, Merged, SITE_PACKAGES};
 use crate::error::Hint;
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
 use crate::plan::derivation::{Derivation, Step};
+use crate::plan::revisions;
 use crate::store::listing::Listing;
 use crate::store::{Draft, MODIFIED};
 
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = revisions::BYTECODE;
 
 /// What a process compiled before changes the bytes of what it compiles next, so batches are fixed.
 const BATCH_SIZE: usize = 200;
@@ -69,6 +71,35 @@ pub fn source_of(compiled: &RelPath) -> Option<String> {
 
 fn is_importable(path: &RelPath) -> bool {
     path.below(SITE_PACKAGES).is_some() || path.starts_with("lib/python")
+}
+
+impl Merged {
+    /// Where the bytecode of each member goes: wherever that member's source won.
+    pub fn bytecode(&self, compiled: &[Compiled]) -> Result<BTreeMap<RelPath, MemberEntry>> {
+        let mut by_source = HashMap::new();
+        for Compiled { member, object, listing } in compiled {
+            for (path, entry) in &listing.entries {
+                by_source.extend(
+                    source_of(path).map(|source| ((member, source), (object, path, entry))),
+                );
+            }
+        }
+        let mut added = Vec::new();
+        for (place, claim) in self.paths.iter().filter(|(place, _)| place.ends_with(".py")) {
+            if let Some(&(object, path, entry)) =
+                by_source.get(&(&claim.object, claim.path.to_string()))
+            {
+                let beside = &path[claim.path.folder().len()..];
+                let claim = MemberEntry {
+                    object: object.clone(),
+                    path: path.clone(),
+                    entry: entry.clone(),
+                };
+                added.push((RelPath::new(format!("{}{beside}", place.folder()))?, claim));
+            }
+        }
+        Ok(added.into_iter().collect())
+    }
 }
 
 impl Compiler {

@@ -5,16 +5,16 @@ use std::cmp::Reverse;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use super::Realiser;
 use super::bytecode::{self, Compiler};
 use super::merge::Compiled;
+use super::supplier::Supplier;
 use crate::names::object_name::ObjectName;
 use crate::os::parallel;
 use crate::report;
 use crate::store::listing::{Header, Kind, Listing};
 use crate::store::{copy_buffers, read_checked};
 
-impl Realiser<'_> {
+impl Supplier<'_> {
     /// For each member that has modules. `python` is the member that `compiler` comes from.
     pub(super) fn compile_members(
         &self,
@@ -23,7 +23,8 @@ impl Realiser<'_> {
         members: &[(ObjectName, Listing)],
     ) -> Result<Vec<Compiled>> {
         let store = self.store;
-        let (mut objects, mut missing) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut missing = Vec::new();
         for (member, listing) in members {
             let sources = bytecode::sources(listing);
             if sources.is_empty() {
@@ -44,7 +45,9 @@ impl Realiser<'_> {
                 let object = self.obtain(derivation, |draft| {
                     let root = store.path(member);
                     // Bytecode of a damaged source would pass for sound, and outlast its repair.
-                    for (path, file) in listing.files().filter(|it| bytecode::is_module(it.0)) {
+                    for (path, file) in
+                        listing.files().filter(|(path, _)| bytecode::is_module(path))
+                    {
                         read_checked(&root.join(path), file, |input| {
                             copy_buffers(input, std::io::sink())
                         })?;

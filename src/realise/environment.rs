@@ -6,16 +6,15 @@ use anyhow::{Context, Result, anyhow};
 
 use super::bytecode::{self, Compiler};
 use super::merge::{MemberEntry, Merged, Python, SITE_PACKAGES};
-use super::{Member, Realiser};
+use super::packages::Member;
+use super::supplier::Supplier;
 use crate::error::Hint;
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
+use crate::plan::revisions;
 use crate::report;
 use crate::store::listing::{Entry, Header, Kind, MergeSpec, PrefixPlace};
 use crate::store::{Draft, Store};
-
-/// Must go up with the revision of bytecode, which an environment's name does not otherwise cover.
-pub const REVISION: u32 = 2;
 
 /// The start of the module that a `.pth` file imports, here and in an export.
 pub const IGNORE_USER_SITE: &str = include_str!("user_site.py");
@@ -27,10 +26,10 @@ const EXTERNALLY_MANAGED: &str = "[externally-managed]\n\
 /// `bytecode` says whether the members' programs can run on this machine.
 pub fn merge_spec(members: &[Member], location: PrefixPlace, bytecode: bool) -> MergeSpec {
     let members = members.iter().map(|member| member.object.clone()).collect();
-    MergeSpec { revision: REVISION, members, location, bytecode }
+    MergeSpec { revision: revisions::ENVIRONMENT, members, location, bytecode }
 }
 
-impl Realiser<'_> {
+impl Supplier<'_> {
     /// The environment that `spec` describes, made unless the store has it.
     pub fn environment(&self, spec: &MergeSpec) -> Result<ObjectName> {
         let store = self.store;
@@ -61,7 +60,7 @@ impl Realiser<'_> {
                 let mut of_members = merged.bytecode(&compiled)?;
                 of_members.retain(|path, _| !draft.entries().contains_key(path));
                 place(store, &of_members, &prefix, &mut draft)?;
-                header.references.extend(compiled.into_iter().map(|it| it.object));
+                header.references.extend(compiled.into_iter().map(|bytecode| bytecode.object));
 
                 let filled = merged.placeholders().map(|(path, ..)| path);
                 unfinished.extend(filled.filter(|path| bytecode::is_module(path)).cloned());
@@ -74,9 +73,10 @@ impl Realiser<'_> {
 }
 
 fn check_room(merged: &Merged, prefix: &str) -> Result<()> {
-    let too_short = merged.placeholders().filter(|(.., it)| !it.has_room_for(prefix));
+    let too_short =
+        merged.placeholders().filter(|(.., placeholder)| !placeholder.has_room_for(prefix));
     let Some((_, MemberEntry { object, path, .. }, placeholder)) =
-        too_short.min_by_key(|(.., it)| it.prefix.len())
+        too_short.min_by_key(|(.., placeholder)| placeholder.prefix.len())
     else {
         return Ok(());
     };
@@ -105,7 +105,7 @@ fn report_surprises(merged: &Merged) {
         .paths
         .iter()
         .filter(|(path, _)| is_script(path))
-        .map(|(_, it)| it.object.label())
+        .map(|(_, claim)| claim.object.label())
         .collect();
     scripted.dedup();
     if !scripted.is_empty() {

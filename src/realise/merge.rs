@@ -1,10 +1,9 @@
 //! Works out which member's file goes at each path of a prefix. It reads listings, and writes nothing.
 
-use std::collections::{BTreeMap, HashMap, btree_map};
+use std::collections::{BTreeMap, btree_map};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::bytecode;
 use crate::binary::placeholder::Placeholder;
 use crate::error::Hint;
 use crate::names::object_name::ObjectName;
@@ -77,33 +76,6 @@ impl Merged {
         }
         merged.check_folders()?;
         Ok(merged)
-    }
-
-    /// Where the bytecode of each member goes: wherever that member's source won.
-    pub fn bytecode(&self, compiled: &[Compiled]) -> Result<BTreeMap<RelPath, MemberEntry>> {
-        let mut by_source = HashMap::new();
-        for Compiled { member, object, listing } in compiled {
-            for (path, entry) in &listing.entries {
-                by_source.extend(
-                    bytecode::source_of(path).map(|it| ((member, it), (object, path, entry))),
-                );
-            }
-        }
-        let mut added = Vec::new();
-        for (place, claim) in self.paths.iter().filter(|(place, _)| place.ends_with(".py")) {
-            if let Some(&(object, path, entry)) =
-                by_source.get(&(&claim.object, claim.path.to_string()))
-            {
-                let beside = &path[claim.path.folder().len()..];
-                let claim = MemberEntry {
-                    object: object.clone(),
-                    path: path.clone(),
-                    entry: entry.clone(),
-                };
-                added.push((RelPath::new(format!("{}{beside}", place.folder()))?, claim));
-            }
-        }
-        Ok(added.into_iter().collect())
     }
 
     /// The files that need the prefix written into them, each with its place.

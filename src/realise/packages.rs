@@ -1,26 +1,24 @@
-//! Gets the objects of a lock's packages: from the store, else by unpacking or building them.
+//! Gets the objects of a plan's conda packages and wheels: from the store, else by unpacking them.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use super::plan::{Method, Planned};
+use super::downloads::{self, consume, spool};
+use super::supplier::Supplier;
+use super::unpack_conda;
 use super::unpack_wheel::{self, Extracted};
-use super::{Realiser, unpack_conda};
-use crate::archive;
 use crate::binary::elf::{self, Elf};
-use crate::catalog::ClosureOutline;
-use crate::fetch::Download;
-use crate::lock::{Closure, Wheel};
+use crate::names::digest::Blake3;
 use crate::names::object_name::ObjectName;
 use crate::os::parallel;
-use crate::plan::derivation::{Derivation, Step};
-use crate::python;
-use crate::report;
+use crate::plan::derivation::Step;
+use crate::plan::{Method, PackagePlan, PypiFile};
+use crate::store::Draft;
 use crate::store::listing::Header;
-use crate::store::{Draft, Store};
+use crate::{archive, python, report};
 
 /// A package of a closure, and its object.
 #[derive(Clone, Debug)]
@@ -31,74 +29,65 @@ pub struct Member {
     pub built: bool,
 }
 
-impl Realiser<'_> {
-    /// The members of each closure, in the order in which they are merged.
-    pub fn members(&self, closures: &[(&ClosureOutline, &Closure)]) -> Result<Vec<Vec<Member>>> {
-        let plans = closures.iter().map(|(outline, closure)| self.plan(outline, closure));
-        let plans = plans.collect::<Result<Vec<_>>>()?;
+impl Supplier<'_> {
+    /// The objects of those `packages` that need no build, by the hashes of their derivations.
+    pub fn unpack_all<'p>(
+        &self,
+        packages: impl Iterator<Item = &'p PackagePlan>,
+    ) -> Result<HashMap<Blake3, ObjectName>> {
+        let unbuilt = packages.filter(|package| package.build().is_none());
         let distinct: BTreeMap<_, _> =
-            plans.iter().flatten().map(|it| (it.derivation.hash(), it)).collect();
+            unbuilt.map(|package| (package.derivation.hash(), package)).collect();
         let mut objects = HashMap::new();
         let mut missing = Vec::new();
         for (hash, package) in distinct {
             match self.store.lookup(&package.derivation)? {
                 Some(object) => drop(objects.insert(hash, object)),
-                None => missing.push(package),
+                None => missing.push((hash, package)),
             }
         }
-        let (builds, mut downloads): (Vec<_>, Vec<_>) =
-            missing.into_iter().partition(|it| it.is_built());
-        let realise = |package: &&Planned| Ok((package.derivation.hash(), self.realise(package)?));
-        if !downloads.is_empty() {
-            report::say(format_args!("Fetching {}", report::count(downloads.len(), "package")));
-            downloads.sort_by_key(|package| Reverse(package.effort()));
-            let bar = report::items_bar("Packages", downloads.len());
-            objects.extend(parallel::map(&downloads, |package| {
-                realise(package).inspect(|_| bar.inc(1))
+        if !missing.is_empty() {
+            report::say(format_args!("Fetching {}", report::count(missing.len(), "package")));
+            missing.sort_by_key(|(_, package)| Reverse(effort(package)));
+            let bar = report::items_bar("Packages", missing.len());
+            objects.extend(parallel::map(&missing, |&(hash, package)| {
+                let failure = || format!("cannot install {}", package.derivation.label);
+                let object = self.unpack(package).with_context(failure)?;
+                bar.inc(1);
+                Ok((hash, object))
             })?);
         }
-        // One at a time, since each takes every core.
-        objects.extend(builds.iter().map(realise).collect::<Result<Vec<_>>>()?);
-        self.fetcher.report_substitutes();
-        let member = |it: &Planned| Member {
-            name: it.name.into(),
-            object: objects[&it.derivation.hash()].clone(),
-            built: it.is_built(),
-        };
-        Ok(plans.iter().map(|plan| plan.iter().map(member).collect()).collect())
+        Ok(objects)
+    }
+
+    fn unpack(&self, package: &PackagePlan) -> Result<ObjectName> {
+        self.obtain(&package.derivation, |draft| {
+            let header = self.download_into(package, draft)?;
+            if matches!(package.derivation.step, Step::ClearExecutableStack(_)) {
+                clear_executable_stacks(draft)?;
+            }
+            Ok(header)
+        })
     }
 
     /// A download is streamed into a draft, and its hash checked before the draft is committed.
-    fn realise(&self, package: &Planned) -> Result<ObjectName> {
-        let Planned { derivation, method, .. } = package;
-        let label = &derivation.label;
-        let object = match method {
-            Method::Build(job) => return self.build(job),
-            Method::Conda(outline, package) => self.unpack(derivation, |draft| {
-                let download = self.download_conda(outline, package)?;
-                consume(download, label, |input| unpack_conda::unpack(&package.file, input, draft))
+    fn download_into(&self, package: &PackagePlan, draft: &mut Draft) -> Result<Header> {
+        let label = &package.derivation.label;
+        match &package.method {
+            Method::Conda(file) => consume(downloads::conda(self.fetcher, file)?, label, |input| {
+                unpack_conda::unpack(&file.package.file, input, draft)
             }),
-            Method::Wheel(outline, wheel) => self.unpack(derivation, |draft| {
-                let extracted = self.extract_wheel(outline, wheel, label, draft)?;
-                unpack_wheel::install(
-                    extracted,
-                    python::only_python(&wheel.file).as_deref(),
-                    &[],
-                    draft,
-                )
-            }),
-        };
-        object.with_context(|| format!("cannot install {label}"))
+            Method::Wheel(wheel) => {
+                let extracted = self.extract_wheel(wheel, label, draft)?;
+                let python = python::only_python(&wheel.file);
+                unpack_wheel::install(extracted, python.as_deref(), &[], draft)
+            }
+            Method::Build(_) => bail!("it must be built"),
+        }
     }
 
-    fn extract_wheel(
-        &self,
-        outline: &ClosureOutline,
-        wheel: &Wheel,
-        label: &str,
-        draft: &mut Draft,
-    ) -> Result<Extracted> {
-        let start = || self.download_project(outline, &wheel.name, &wheel.file, wheel.sha256);
+    fn extract_wheel(&self, wheel: &PypiFile, label: &str, draft: &mut Draft) -> Result<Extracted> {
+        let start = || downloads::pypi(self.fetcher, wheel);
         let mut download = start()?;
         if let Some(size) = download.size()
             && archive::may_stream_zip(download.peek())
@@ -111,26 +100,12 @@ impl Realiser<'_> {
         }
         Extracted::from_file(spool(download, label, self.store)?.as_file(), draft)
     }
-
-    fn unpack(
-        &self,
-        derivation: &Derivation,
-        fill: impl FnOnce(&mut Draft) -> Result<Header>,
-    ) -> Result<ObjectName> {
-        self.obtain(derivation, |draft| {
-            let header = fill(draft)?;
-            if matches!(derivation.step, Step::ClearExecutableStack(_)) {
-                clear_executable_stacks(draft)?;
-            }
-            Ok(header)
-        })
-    }
 }
 
 fn clear_executable_stacks(draft: &mut Draft) -> Result<()> {
     for path in draft.file_paths() {
         if Elf::read(&draft.root().join(&path))?
-            .is_some_and(|it| it.executable_stack && !it.is_program)
+            .is_some_and(|elf| elf.executable_stack && !elf.is_program)
         {
             draft.edit(&path, elf::clear_executable_stack)?;
         }
@@ -138,36 +113,11 @@ fn clear_executable_stacks(draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
-/// Lets `read` have the download, with a progress bar, and then checks its hash.
-fn consume<T>(
-    mut download: Download,
-    label: &str,
-    read: impl FnOnce(&mut (dyn Read + Send)) -> Result<T>,
-) -> Result<T> {
-    let bar = report::bytes_bar(label, download.size().unwrap_or_default());
-    let outcome = read(&mut bar.wrap_read(&mut download));
-    // A bad download explains a bad archive, so its error comes first.
-    download.finish().and(outcome)
-}
-
-/// The whole download, checked, as a temporary file.
-pub fn spool(download: Download, label: &str, store: &Store) -> Result<tempfile::NamedTempFile> {
-    let mut file = store.scratch_file()?;
-    consume(download, label, |input| Ok(std::io::copy(input, &mut file)?))?;
-    Ok(file)
-}
-
-impl Planned<'_> {
-    fn is_built(&self) -> bool {
-        matches!(self.method, Method::Build(_))
-    }
-
-    /// A guess, so that the longest downloads start first. Many indexes do not say a wheel's size.
-    fn effort(&self) -> u64 {
-        match self.method {
-            Method::Conda(_, package) => package.size.unwrap_or_default(),
-            Method::Wheel(_, wheel) if !wheel.file.ends_with("-any.whl") => 50 << 20,
-            _ => 0,
-        }
+/// A guess, so that the longest downloads start first. Many indexes do not say a wheel's size.
+fn effort(package: &PackagePlan) -> u64 {
+    match &package.method {
+        Method::Conda(file) => file.package.size.unwrap_or_default(),
+        Method::Wheel(wheel) if !wheel.file.ends_with("-any.whl") => 50 << 20,
+        _ => 0,
     }
 }

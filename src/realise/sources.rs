@@ -2,161 +2,73 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use url::Url;
-use uv_normalize::PackageName;
 
-use super::packages::spool;
-use super::{Realiser, git};
+use super::downloads::{self, spool};
+use super::git;
+use super::supplier::Supplier;
 use crate::archive::folder::{self, Select};
 use crate::archive::{self, Entry};
-use crate::catalog::ClosureOutline;
 use crate::error::Hint;
-use crate::fetch::{self, ProjectFile};
-use crate::lock::Pin;
-use crate::manifest::project::Location;
 use crate::names::digest::Sha256;
 use crate::names::name::Commit;
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
+use crate::plan::SourcePlan;
 use crate::plan::derivation::{Derivation, Step};
-use crate::recipes::source_recipe::Origin;
 use crate::store::listing::{self, Header, Kind};
 use crate::store::{Draft, Scratch, Store};
-
-pub const REVISION: u32 = 1;
 
 /// The one file or folder that a source object holds.
 const TOP: &str = "source";
 
-#[derive(Clone, Copy)]
-pub enum Input<'a> {
-    Recipe(&'a Origin),
-    Project { closure: &'a ClosureOutline, name: &'a PackageName, pin: &'a Pin },
-}
-
-impl Input<'_> {
-    pub fn derivation(&self) -> Derivation {
-        derivation(match *self {
-            Self::Recipe(&Origin::File { sha256, unpack, .. }) => Step::Source { sha256, unpack },
-            Self::Project { pin: &Pin::File { sha256, .. }, .. } => {
-                Step::Source { sha256, unpack: true }
-            }
-            Self::Recipe(Origin::Git { commit, .. })
-            | Self::Project { pin: Pin::Commit { commit }, .. } => {
-                Step::Checkout { commit: commit.clone() }
-            }
-            Self::Project { pin: &Pin::Folder { blake3 }, .. } => Step::Folder { blake3 },
-        })
-    }
-}
-
-fn derivation(step: Step) -> Derivation {
-    Derivation { label: TOP.into(), revision: REVISION, step }
-}
-
-impl Realiser<'_> {
+impl Supplier<'_> {
     /// The source's object, and the path in it of its one file or its top folder.
-    pub fn source(&self, input: Input) -> Result<(ObjectName, PathBuf)> {
-        let object = self.store.realise(&input.derivation(), |draft| {
-            self.fill(input, draft)?;
+    pub fn source(&self, source: &SourcePlan) -> Result<(ObjectName, PathBuf)> {
+        let derivation = source.derivation();
+        let object = self.store.realise(&derivation, |draft| {
+            self.fill(source, draft)?;
             Ok(Header::new(Kind::Source))
         })?;
-        let listing = self.store.listing(&object)?;
         let mut top = PathBuf::from(TOP);
-        if matches!(input.derivation().step, Step::Source { .. }) {
-            top.extend(wrapping_folder(&listing.entries));
+        if matches!(derivation.step, Step::Source { .. }) {
+            top.extend(wrapping_folder(&self.store.listing(&object)?.entries));
         }
         Ok((object, top))
     }
 
-    /// The commit that `rev` names at `url` now. Its files stay in the store.
-    pub fn find_commit(&self, url: &str, rev: &str) -> Result<Commit> {
-        let (scratch, commit) = self.checkout(url, rev)?;
-        self.store.realise(&derivation(Step::Checkout { commit: commit.clone() }), |draft| {
+    /// The commit that `rev` names in `repository` now. Its files stay in the store.
+    pub fn find_commit(&self, repository: &Path, rev: &str) -> Result<Commit> {
+        let (scratch, commit) = self.checkout(repository, rev)?;
+        let derivation = Derivation::of_source(Step::Checkout { commit: commit.clone() });
+        self.store.realise(&derivation, |draft| {
             take_checkout(scratch.path(), draft)?;
             Ok(Header::new(Kind::Source))
         })?;
         Ok(commit)
     }
 
-    /// A project's page on the first index that has one.
-    pub fn project_page(
-        &self,
-        closure: &ClosureOutline,
-        project: &PackageName,
-    ) -> Result<Option<(Url, Vec<ProjectFile>)>> {
-        for index in
-            closure.manifest().indexes.iter().cloned().chain([self.fetcher.pypi_index()?])
-        {
-            if let Some(files) =
-                self.fetcher.project_files(&index, project)?.filter(|files| !files.is_empty())
-            {
-                return Ok(Some((index, files)));
+    fn fill(&self, source: &SourcePlan, draft: &mut Draft) -> Result<()> {
+        match source {
+            SourcePlan::Upstream { urls, manual, sha256, unpack } => {
+                self.fill_from_upstream(urls, manual.as_deref(), *sha256, *unpack, draft)
             }
-        }
-        Ok(None)
-    }
-
-    /// Where a project's locked `file` is, which the lock itself does not say.
-    pub fn project_url(
-        &self,
-        closure: &ClosureOutline,
-        project: &PackageName,
-        file: &str,
-    ) -> Result<Url> {
-        match closure.settings(project).location {
-            Some(Location::Url(url)) => return Ok(url),
-            Some(Location::Path(path)) => {
-                let place = std::path::absolute(self.catalog.place_of(&path))?;
-                return Url::from_file_path(place)
-                    .ok()
-                    .with_context(|| format!("{path} is not a path"));
+            SourcePlan::Sdist(sdist) => {
+                let download = downloads::pypi(self.fetcher, sdist)?;
+                take_file(spool(download, &sdist.file, self.store)?.path(), true, draft)
             }
-            Some(Location::Git { .. }) | None => {}
-        }
-        let (index, files) = match self.project_page(closure, project)? {
-            Some(page) => page,
-            None => (self.fetcher.pypi_index()?, Vec::new()),
-        };
-        let found = files.into_iter().find(|listed| listed.name == file).map(|listed| listed.url);
-        found
-            .with_context(|| format!("{} does not list {file}", fetch::redacted(&index)))
-            .hint("add the file to that index, or set MLPKG_PYPI_INDEX to one that has it")
-    }
-
-    fn fill(&self, input: Input, draft: &mut Draft) -> Result<()> {
-        let (closure, name, pin) = match input {
-            Input::Recipe(Origin::Git { url, commit }) => {
-                return self.fill_from_git(url, commit, draft);
+            SourcePlan::Commit { repository, commit } => {
+                let (scratch, found) = self.checkout(repository, commit)?;
+                ensure!(found == *commit, "the repository gave {found} for the commit {commit}");
+                take_checkout(scratch.path(), draft)
             }
-            Input::Recipe(Origin::File { urls, manual, sha256, unpack }) => {
-                return self.fill_from_upstream(urls, manual.as_deref(), *sha256, *unpack, draft);
-            }
-            Input::Project { closure, name, pin } => (closure, name, pin),
-        };
-        match (pin, closure.settings(name).location) {
-            (Pin::File { file, sha256 }, _) => {
-                let download = self.download_project(closure, name, file, *sha256)?;
-                take_file(spool(download, file, self.store)?.path(), true, draft)
-            }
-            (Pin::Commit { commit }, Some(Location::Git { url, .. })) => {
-                self.fill_from_git(&url, commit, draft)
-            }
-            (Pin::Folder { blake3 }, Some(Location::Path(path))) => {
-                folder::read(
-                    &self.catalog.place_of(&path),
-                    Select::Sources,
-                    &mut |path, entry| put(draft, path, entry),
-                )?;
-                ensure!(
-                    folder::hash_sources(&draft.root().join(TOP))? == *blake3,
-                    "{path} changed while it was read"
-                );
+            SourcePlan::Folder { path, blake3 } => {
+                folder::read(path, Select::Sources, &mut |path, entry| put(draft, path, entry))?;
+                let taken = folder::hash_sources(&draft.root().join(TOP))?;
+                ensure!(taken == *blake3, "{} has changed since it was locked", path.display());
                 Ok(())
             }
-            _ => Err(anyhow!("the lock's entry for `{name}` does not match the manifest")
-                .hint("delete the lock")),
         }
     }
 
@@ -183,20 +95,12 @@ impl Realiser<'_> {
         take_file(spool(download, TOP, self.store)?.path(), unpack, draft)
     }
 
-    fn fill_from_git(&self, url: &str, commit: &Commit, draft: &mut Draft) -> Result<()> {
-        let (scratch, found) = self.checkout(url, commit)?;
-        ensure!(found == *commit, "the repository gave {found} for the commit {commit}");
-        take_checkout(scratch.path(), draft)
-    }
-
-    fn checkout(&self, url: &str, rev: &str) -> Result<(Scratch, Commit)> {
-        let is_local = url.starts_with("file:") || !url.contains(':');
+    fn checkout(&self, repository: &Path, rev: &str) -> Result<(Scratch, Commit)> {
+        let text = repository.to_string_lossy();
+        let is_path = repository.is_absolute() || !text.contains(':');
+        let is_local = is_path || text.starts_with("file:");
         ensure!(is_local || !self.fetcher.is_offline(), "a git repository cannot be read offline");
-        let url = if url.contains(':') {
-            url.into()
-        } else {
-            std::path::absolute(self.catalog.place_of(url))?
-        };
+        let url = if is_path { std::path::absolute(repository)? } else { repository.into() };
         let scratch = self.store.scratch()?;
         let commit = git::checkout(&url.to_string_lossy(), rev, scratch.path())?;
         Ok((scratch, commit))
@@ -206,7 +110,7 @@ impl Realiser<'_> {
 /// Takes in a file that the user fetched by hand, and keeps it from `gc`.
 pub fn add_source(store: &Store, file: &Path) -> Result<Sha256> {
     let sha256 = Sha256::of_file(file)?;
-    let object = store.realise(&derivation(Step::Source { sha256, unpack: false }), |draft| {
+    let object = store.realise(&as_it_is(sha256), |draft| {
         take_file(file, false, draft)?;
         ensure!(
             Sha256::of_file(&draft.root().join(TOP))? == sha256,
@@ -221,8 +125,13 @@ pub fn add_source(store: &Store, file: &Path) -> Result<Sha256> {
 
 /// The store's own copy of a file, such as one from [`add_source`].
 pub fn added_source(store: &Store, sha256: Sha256) -> Result<Option<PathBuf>> {
-    let object = store.lookup(&derivation(Step::Source { sha256, unpack: false }))?;
+    let object = store.lookup(&as_it_is(sha256))?;
     Ok(object.map(|object| store.path(&object).join(TOP)))
+}
+
+/// The derivation of a file that is kept without being unpacked.
+fn as_it_is(sha256: Sha256) -> Derivation {
+    Derivation::of_source(Step::Source { sha256, unpack: false })
 }
 
 fn take_file(file: &Path, unpack: bool, draft: &mut Draft) -> Result<()> {

@@ -1,29 +1,28 @@
-//! Presents several environments as one: a `bin` of their commands, and the variables to set.
+//! Writes a plan's presentation down as a folder: a `bin` of commands, and links to the main closure.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
-use super::commands::{self, Commands};
-use super::{Member, Realiser, activation, merge_spec};
-use crate::catalog::{ClosureOutline, DRIVER_STUB, MAIN, Outline, Role};
-use crate::error::Hint;
-use crate::lock::Lock;
-use crate::manifest::Manifest;
+use super::activation;
+use super::environment::merge_spec;
+use super::packages::Member;
+use super::supplier::Supplier;
+use crate::names::closure_id::ClosureId;
 use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
 use crate::names::relpath::RelPath;
-use crate::recipes::recipe::{Recipe, Words};
+use crate::plan::commands::Commands;
+use crate::plan::{AppliedRecipe, Layout, Plan};
+use crate::recipes::recipe::Words;
 use crate::recipes::variables::Variables;
-use crate::report;
-use crate::store::Draft;
-use crate::store::listing::{Header, Kind, Listing, PrefixPlace};
-
-pub const REVISION: u32 = 1;
+use crate::store::listing::{Entry, Header, Kind, Listing, PrefixPlace};
+use crate::store::{Draft, Store};
 
 /// What a profile's folder will hold.
 #[derive(Default)]
 pub struct Tree {
-    /// By the names of their closures.
+    /// They are listed by the names of their closures.
     pub environments: BTreeMap<String, ObjectName>,
     pub variables: Variables,
     pub optional_libraries: BTreeSet<String>,
@@ -31,169 +30,89 @@ pub struct Tree {
     pub driver_stub: Option<String>,
     /// The labels of the members that were built without the sandbox.
     pub impure: BTreeSet<String>,
-    pub(super) members: BTreeMap<String, Vec<Member>>,
-    store_path: String,
-    /// The prefixes of `environments`.
-    prefixes: BTreeMap<String, String>,
+    prefixes: BTreeMap<ClosureId, String>,
     commands: Commands,
-    /// The tool that each command came from, if any.
-    owners: BTreeMap<String, String>,
-    /// The main environment's top folders.
+    /// The main environment's top folders, and those in its `bin`.
     folders: BTreeSet<String>,
     recipe_files: BTreeSet<ObjectName>,
 }
 
-impl Realiser<'_> {
-    /// Realises every closure of `outline`, which `lock` must be fresh for.
-    pub fn tree(&self, manifest: &Manifest, outline: &Outline, lock: &Lock) -> Result<Tree> {
-        let mut tree = self.placed_tree(outline, lock, &self.store.objects_folder(), None)?;
-        let main = self.store.path(&tree.environments[MAIN]);
-        let of_recipes = std::mem::replace(&mut tree.variables, activation::variables(&main)?);
-        tree.variables.extend(&of_recipes, str::to_string);
-        let words = tree.words(&outline.closures[0]);
-        for name in manifest.env.naming_home() {
-            report::warn(format_args!(
-                "`{name}` under [env] is plain text: `~` and `$HOME` do not expand"
-            ));
-        }
-        tree.variables.extend(&manifest.env, |text| words.expand(text));
-        tree.optional_libraries.extend(manifest.optional_libraries.iter().cloned());
-        for (closure, members) in &tree.members {
-            for Member { object, .. } in members.iter().filter(|member| member.built) {
-                tree.impure
-                    .extend(self.store.header(object)?.impure.then(|| object.label().into()));
-            }
-            self.check_built(&tree.environments[closure], members, &tree.optional_libraries)?;
-        }
-        Ok(tree)
-    }
+/// Where programs will see a tree's environments.
+#[derive(Clone, Copy)]
+pub(crate) enum TreePlace<'a> {
+    /// They are where the store has them.
+    Profile,
+    /// The store is at `store`, and the main closure at `main`.
+    Build { store: &'a str, main: &'a str },
+}
 
-    /// The tree for programs that see the store at `store_path`, and the main closure at `main_path`.
-    pub(super) fn placed_tree(
-        &self,
-        outline: &Outline,
-        lock: &Lock,
-        store_path: &str,
-        main_path: Option<&str>,
-    ) -> Result<Tree> {
-        let (closures, members) = (&outline.closures, self.members(&outline.locked_in(lock)?)?);
-        let mut tree = Tree { store_path: store_path.into(), ..Tree::default() };
-        for (closure, members) in closures.iter().zip(&members) {
-            let location = match main_path.filter(|_| closure.role == Role::Main) {
-                Some(path) => PrefixPlace::At(path.into()),
-                None => PrefixPlace::Within(store_path.into()),
+/// A plan's closures, merged.
+struct Environments<'a> {
+    store: &'a Store,
+    store_path: String,
+    prefixes: BTreeMap<ClosureId, String>,
+    members: BTreeMap<&'a ClosureId, &'a [Member]>,
+    main: Listing,
+    /// The object with each recipe's files, by its closure and its name.
+    recipe_files: BTreeMap<(ClosureId, String), ObjectName>,
+}
+
+impl Supplier<'_> {
+    /// `members` has the objects of each of the plan's closures.
+    pub fn tree(&self, plan: &Plan, members: &[Vec<Member>], place: TreePlace) -> Result<Tree> {
+        let store = self.store;
+        let store_path = match place {
+            TreePlace::Profile => store.objects_folder(),
+            TreePlace::Build { store, .. } => store.into(),
+        };
+        let mut tree =
+            Tree { optional_libraries: plan.optional_libraries.clone(), ..Tree::default() };
+        let mut recipe_files = BTreeMap::new();
+        for (closure, members) in plan.closures.iter().zip(members) {
+            let id = &closure.id;
+            let location = match (place, id) {
+                (TreePlace::Build { main, .. }, ClosureId::Main) => PrefixPlace::At(main.into()),
+                _ => PrefixPlace::Within(store_path.clone()),
             };
             let spec = merge_spec(members, location, true);
-            let object = self
-                .environment(&spec)
-                .with_context(|| format!("cannot merge the closure `{}`", closure.name))?;
-            tree.environments.insert(closure.name.clone(), object);
-            tree.prefixes.insert(closure.name.clone(), spec.prefix());
-            let built = closure.sources.iter().flat_map(|it| &it.recipe.optional_libraries);
-            tree.optional_libraries.extend(built.cloned());
-            tree.members.insert(closure.name.clone(), members.clone());
-        }
-        for (closure, members) in closures.iter().zip(&members) {
-            match &closure.role {
-                Role::Main => self.present_main(&mut tree, closure, members)?,
-                Role::Tool { .. } => self.present_tool(&mut tree, closure, members)?,
-                Role::DriverStub => tree.driver_stub = self.find_stub(&tree)?,
-                Role::Companion => {}
+            let failure = || format!("cannot merge the closure `{id}`");
+            tree.environments
+                .insert(id.to_string(), self.environment(&spec).with_context(failure)?);
+            tree.prefixes.insert(id.clone(), spec.prefix());
+            for applied in
+                closure.presenting_recipes().filter(|applied| !applied.recipe.files.is_empty())
+            {
+                recipe_files
+                    .insert((id.clone(), applied.name.clone()), write_files(store, applied)?);
             }
         }
-        Ok(tree)
-    }
-
-    fn present_main(
-        &self,
-        tree: &mut Tree,
-        closure: &ClosureOutline,
-        members: &[Member],
-    ) -> Result<()> {
-        let listing = self.store.listing(&tree.environments[MAIN])?;
-        let tops = listing.entries.keys().filter_map(|path| path.ancestors().next());
-        tree.folders =
-            tops.filter(|top| *top != "bin" && !top.starts_with('.')).map(String::from).collect();
-        let mut commands = commands::in_listing(&listing, &tree.prefixes[MAIN]);
-        for recipe in closure.recipes(members.iter().map(|member| member.name.as_str()))? {
-            self.apply(tree, closure, &recipe, &mut commands)?;
-        }
-        tree.commands = commands;
-        Ok(())
-    }
-
-    fn present_tool(
-        &self,
-        tree: &mut Tree,
-        closure: &ClosureOutline,
-        members: &[Member],
-    ) -> Result<()> {
-        let Role::Tool { name: tool, commands: chosen } = &closure.role else { return Ok(()) };
-        let prefix = tree.prefixes[&closure.name].clone();
-        // A command that is chosen by name may come from any package, which suits metapackages.
-        let mut offered = Commands::new();
-        for member in
-            members.iter().filter(|member| chosen.is_some() || closure.names(&member.name))
-        {
-            offered.extend(commands::in_listing(&self.store.listing(&member.object)?, &prefix));
-        }
-        for wanted in &closure.wanted {
-            self.apply(tree, closure, &wanted.recipe, &mut offered)?;
-        }
-        if let Some(chosen) = chosen {
-            offered = commands::select(offered, chosen, tool)?;
-        } else if offered.is_empty() {
-            let error = anyhow!("the tool `{tool}` has no command of its own");
-            return Err(
-                error.hint("name its commands with `commands = [...]`, or move it to [packages]")
-            );
-        }
-        for (name, mut command) in offered {
-            if let Some(other) = tree.owners.insert(name.clone(), tool.to_string()) {
-                let error =
-                    anyhow!("the tools `{other}` and `{tool}` both have the command `{name}`");
-                return Err(error.hint("leave it out of one of them with `commands = [...]`"));
-            }
-            command.own_bin = Some(format!("{prefix}/bin"));
-            tree.commands.insert(name, command);
-        }
-        Ok(())
-    }
-
-    fn apply(
-        &self,
-        tree: &mut Tree,
-        closure: &ClosureOutline,
-        recipe: &Recipe,
-        offered: &mut Commands,
-    ) -> Result<()> {
-        let mut words = closure.recipe_words(recipe, |name| tree.prefixes[name].clone());
-        if !recipe.files.is_empty() {
-            let mut draft = self.store.draft()?;
-            for (path, text) in &recipe.files {
-                draft.add_file(path.clone(), text.starts_with("#!"), text.as_bytes())?;
-            }
-            let object = draft.commit(Header::new(Kind::Package), "recipe-files")?;
-            let folder = format!("{}/{object}", tree.store_path);
-            if closure.role == Role::Main {
-                for (name, command) in commands::in_listing(&self.store.listing(&object)?, &folder)
-                {
-                    offered.entry(name).or_insert(command);
-                }
-            }
-            words = words.with("files", folder);
-            tree.recipe_files.insert(object);
-        }
-        commands::present(offered, recipe, &words);
-        tree.variables.extend(&recipe.env, |text| words.expand(text));
-        tree.optional_libraries.extend(recipe.optional_libraries.iter().cloned());
-        Ok(())
-    }
-
-    fn find_stub(&self, tree: &Tree) -> Result<Option<String>> {
-        let Listing { entries, .. } = self.store.listing(&tree.environments[DRIVER_STUB])?;
-        let stub = entries.keys().find(|path| path.ends_with("stubs/libcuda.so"));
-        Ok(stub.map(|path| format!("{}/{path}", tree.prefixes[DRIVER_STUB])))
+        let activation = match place {
+            TreePlace::Profile => activation::variables(&store.path(tree.main_environment()))?,
+            // The build's own shell runs those scripts.
+            TreePlace::Build { .. } => Variables::default(),
+        };
+        let environments = Environments {
+            store,
+            store_path,
+            prefixes: tree.prefixes.clone(),
+            members: plan
+                .closures
+                .iter()
+                .map(|closure| &closure.id)
+                .zip(members.iter().map(Vec::as_slice))
+                .collect(),
+            main: store.listing(tree.main_environment())?,
+            recipe_files,
+        };
+        let presentation = plan.present(&environments, activation)?;
+        Ok(Tree {
+            commands: presentation.commands(),
+            variables: presentation.variables,
+            driver_stub: tree.find_stub(store)?,
+            folders: linked_folders(&environments.main),
+            recipe_files: environments.recipe_files.into_values().collect(),
+            ..tree
+        })
     }
 }
 
@@ -205,19 +124,80 @@ impl Tree {
             let path = RelPath::new(format!("bin/{name}"))?;
             match command.wrapper() {
                 Some(script) => draft.add_file(path, true, script.as_bytes())?,
-                // Absolute, because old Pythons follow a relative symlink by text and lose their prefix.
+                // Old Pythons follow a relative symlink by its text, and lose their prefix.
                 None => draft.add_symlink(path, command.program.clone())?,
             }
         }
         for folder in &self.folders {
-            draft
-                .add_symlink(RelPath::new(folder)?, format!("{}/{folder}", self.prefixes[MAIN]))?;
+            let path = RelPath::new(folder)?;
+            if !draft.entries().contains_key(&path) {
+                draft.add_symlink(path, format!("{}/{folder}", self.prefixes[&ClosureId::Main]))?;
+            }
         }
         let references = self.environments.values().chain(&self.recipe_files).cloned().collect();
         Ok(Header { references, ..Header::new(Kind::Profile) })
     }
 
-    pub(super) fn words(&self, closure: &ClosureOutline) -> Words {
-        closure.words(|name| self.prefixes[name].clone())
+    pub(crate) fn main_environment(&self) -> &ObjectName {
+        self.environment(&ClosureId::Main)
     }
+
+    pub(crate) fn environment(&self, closure: &ClosureId) -> &ObjectName {
+        &self.environments[&closure.to_string()]
+    }
+
+    /// The values of the `{words}` in what a build sets for itself.
+    pub(crate) fn words(&self, platform: Platform) -> Words {
+        Words::of_closure(platform, &ClosureId::Main, |closure| self.prefixes[closure].clone())
+    }
+
+    fn find_stub(&self, store: &Store) -> Result<Option<String>> {
+        let Some(prefix) = self.prefixes.get(&ClosureId::DriverStub) else { return Ok(None) };
+        let entries = store.listing(self.environment(&ClosureId::DriverStub))?.entries;
+        let stub = entries.keys().find(|path| path.ends_with("stubs/libcuda.so"));
+        Ok(stub.map(|path| format!("{prefix}/{path}")))
+    }
+}
+
+impl Layout for Environments<'_> {
+    fn prefix(&self, closure: &ClosureId) -> String {
+        self.prefixes[closure].clone()
+    }
+
+    fn recipe_files(&self, closure: &ClosureId, recipe: &str) -> String {
+        format!("{}/{}", self.store_path, self.recipe_files[&(closure.clone(), recipe.into())])
+    }
+
+    fn main_programs(&self) -> Result<Vec<RelPath>> {
+        Ok(programs_in(&self.main))
+    }
+
+    fn programs_of(&self, closure: &ClosureId, position: usize) -> Result<Vec<RelPath>> {
+        Ok(programs_in(&self.store.listing(&self.members[closure][position].object)?))
+    }
+}
+
+/// The files and symlinks in an object's `bin`.
+pub(crate) fn programs_in(listing: &Listing) -> Vec<RelPath> {
+    let in_bin = listing.entries.iter().filter(|(path, _)| path.folder() == "bin");
+    in_bin.filter(|(_, entry)| **entry != Entry::Folder).map(|(path, _)| path.clone()).collect()
+}
+
+/// A command may look for a folder beside the path that it was called by, so those in `bin` count.
+fn linked_folders(main: &Listing) -> BTreeSet<String> {
+    let mut folders = BTreeSet::new();
+    for (path, entry) in &main.entries {
+        let own = (*entry == Entry::Folder && path.folder() == "bin").then_some(path.as_str());
+        folders.extend(path.ancestors().chain(own).find(|folder| *folder != "bin"));
+    }
+    let is_hidden = |folder: &str| folder.trim_start_matches("bin/").starts_with('.');
+    folders.into_iter().filter(|folder| !is_hidden(folder)).map(String::from).collect()
+}
+
+fn write_files(store: &Store, applied: &AppliedRecipe) -> Result<ObjectName> {
+    let mut draft = store.draft()?;
+    for (path, text) in &applied.recipe.files {
+        draft.add_file(path.clone(), text.starts_with("#!"), text.as_bytes())?;
+    }
+    draft.commit(Header::new(Kind::Package), "recipe-files")
 }

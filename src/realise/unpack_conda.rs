@@ -16,8 +16,6 @@ use crate::python::EntryPoint;
 use crate::store::Draft;
 use crate::store::listing::{Header, Kind};
 
-pub const REVISION: u32 = 1;
-
 const INFO_FILES: [&str; 4] = ["index.json", "paths.json", "has_prefix", "link.json"];
 const MAX_INFO_MIB: u64 = 256;
 

@@ -16,8 +16,6 @@ use crate::python::{self, EntryPoint};
 use crate::store::Draft;
 use crate::store::listing::{Header, Kind};
 
-pub const REVISION: u32 = 1;
-
 /// The name in the wheel of each file in a draft, for as long as the file is unchanged.
 #[derive(Default)]
 pub struct Extracted(HashMap<RelPath, RelPath>);

@@ -4,25 +4,30 @@
 
 use anyhow::Result;
 
-use super::{Realiser, unpack_wheel};
+use super::supplier::Supplier;
+use super::unpack_wheel;
 use crate::fetch::ProjectFile;
+use crate::plan::derivation::Derivation;
 use crate::python::WheelName;
+use crate::recipes::recipe::Recipe;
 use crate::store::{copy_buffers, read_checked};
 
-impl Realiser<'_> {
-    pub fn wheel_metadata(&self, file: &ProjectFile) -> Result<Vec<u8>> {
-        self.fetcher.wheel_metadata(file, || self.stored_metadata(file))
+impl Supplier<'_> {
+    /// `recipe` is that of the wheel's project, since it bears on the name of the object.
+    pub fn wheel_metadata(&self, file: &ProjectFile, recipe: Option<&Recipe>) -> Result<Vec<u8>> {
+        self.fetcher.wheel_metadata(file, || self.stored_metadata(file, recipe))
     }
 
     /// Damage is no error here, since the index has the same.
-    fn stored_metadata(&self, file: &ProjectFile) -> Option<Vec<u8>> {
+    fn stored_metadata(&self, file: &ProjectFile, recipe: Option<&Recipe>) -> Option<Vec<u8>> {
         let WheelName { project, version, .. } = WheelName::parse(&file.name).ok()?;
-        let derivation =
-            self.wheel_derivation(&project, &version.to_string(), &file.name, file.sha256?).ok()?;
+        let label = format!("{project}-{version}");
+        let derivation = Derivation::of_wheel(label, &file.name, file.sha256?, recipe);
         let object = self.store.lookup(&derivation).ok()??;
         let listing = self.store.listing(&object).ok()?;
         let (path, listed) = listing.files().find(|(path, _)| unpack_wheel::is_metadata(path))?;
-        let (place, mut bytes) = (self.store.path(&object).join(path), Vec::new());
+        let place = self.store.path(&object).join(path);
+        let mut bytes = Vec::new();
         read_checked(&place, listed, |input| copy_buffers(input, &mut bytes)).ok().map(|()| bytes)
     }
 }

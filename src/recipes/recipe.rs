@@ -1,12 +1,13 @@
 //! A recipe presents conda packages under a name that people know, with the commands and variables
 //! that they expect. All that is special about one package is said here, never in the code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use rattler_conda_types::VersionSpec;
 use serde::{Deserialize, Serialize};
 
+use crate::names::closure_id::ClosureId;
 use crate::names::name::{Name, VariableName};
 use crate::names::platform::{MajorMinor, Platform};
 use crate::names::relpath::RelPath;
@@ -81,13 +82,37 @@ impl Recipe {
         // A range that is open at the top means the newest that can run.
         let newest =
             cuda.filter(|_| self.is_cuda).unwrap_or(MajorMinor(9999, 0)).to_string().parse().ok();
-        let version =
-            newest.filter(|it| asked.version.allows(it)).or_else(|| asked.version.first_version());
-        let variant = version.and_then(|it| self.variants.iter().find(|v| v.versions.matches(&it)));
+        let newest = newest.filter(|version| asked.version.allows(version));
+        let variant = newest.or_else(|| asked.version.first_version()).and_then(|version| {
+            self.variants.iter().find(|variant| variant.versions.matches(&version))
+        });
         match variant.map_or(&self.packages, |variant| &variant.packages).as_slice() {
             [] => Ok(vec![asked.clone()]),
             packages => Words::new(platform).with("version", &asked.version).specs(packages),
         }
+    }
+
+    /// The closure of each companion of this recipe, which is called `name`. `all` are the recipes
+    /// that were asked for in `owner`.
+    ///
+    /// Recipes that give one name to the same packages share that companion. Where they give it to
+    /// other packages, the later recipe's name tells the two apart.
+    pub(crate) fn companion_ids<'a>(
+        &self,
+        name: &str,
+        owner: &ClosureId,
+        all: impl Iterator<Item = &'a Self> + Clone,
+    ) -> BTreeMap<Name, ClosureId> {
+        let identify = |(companion, packages): (&Name, _)| {
+            let first = all.clone().find_map(|recipe| recipe.companions.get(companion));
+            let id = if first.is_none_or(|first| first == packages) {
+                owner.companion(companion)
+            } else {
+                owner.companion(&format!("{companion}@{name}"))
+            };
+            (companion.clone(), id)
+        };
+        self.companions.iter().map(identify).collect()
     }
 
     /// The part that a build would notice, if there is any.
@@ -104,9 +129,36 @@ impl Recipe {
     }
 }
 
+/// The recipes that come with `packages`, each once and with its name. A recipe that was asked for
+/// does not come again.
+pub(crate) fn describing<'a>(
+    packages: impl Iterator<Item = &'a str>,
+    asked_for: impl Fn(&str) -> bool,
+    recipe_of: impl Fn(&str) -> Result<Option<Recipe>>,
+) -> Result<Vec<(&'a str, Recipe)>> {
+    let mut seen = BTreeSet::new();
+    let mut recipes = Vec::new();
+    for name in packages.filter(|name| !asked_for(name) && seen.insert(*name)) {
+        recipes
+            .extend(recipe_of(name)?.filter(Recipe::only_describes).map(|recipe| (name, recipe)));
+    }
+    Ok(recipes)
+}
+
 impl Words {
     pub fn new(platform: Platform) -> Self {
         Self(BTreeMap::new()).with("platform", platform).with("arch", platform.arch())
+    }
+
+    /// Adds `{prefix}` and `{main}`, given where each closure is.
+    pub(crate) fn of_closure(
+        platform: Platform,
+        closure: &ClosureId,
+        prefix_of: impl Fn(&ClosureId) -> String,
+    ) -> Self {
+        Self::new(platform)
+            .with("prefix", prefix_of(closure))
+            .with("main", prefix_of(&ClosureId::Main))
     }
 
     pub fn with(mut self, word: &str, value: impl ToString) -> Self {

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::manifest::{Package, entries};
+use super::packages::{Package, entries};
+use super::recipe::Recipe;
 use crate::names::digest::Sha256;
 use crate::names::name::{Commit, Name, VariableName};
 use crate::names::relpath::RelPath;
@@ -138,7 +139,15 @@ impl SourceRecipe {
         format!("{}-{}", self.name, self.version)
     }
 
-    /// Of the files that it downloads.
+    /// How the result is presented, given the recipe that presents conda's package of its name.
+    pub(crate) fn presented(&self, of_conda: Option<Recipe>) -> Recipe {
+        let mut recipe = of_conda.filter(Recipe::only_describes).unwrap_or_default();
+        recipe.env.extend(&self.env, str::to_string);
+        recipe.optional_libraries.extend(self.optional_libraries.iter().cloned());
+        recipe
+    }
+
+    /// The hashes of the files that it downloads.
     pub fn hashes(&self) -> Vec<Sha256> {
         let hash = |source: &Source| match source.origin {
             Origin::File { sha256, .. } => Some(sha256),

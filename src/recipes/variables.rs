@@ -66,7 +66,7 @@ impl Variables {
             let value = match value {
                 Value::Text(text) => Value::Text(expand(text)),
                 Value::Folders(folders) => {
-                    Value::Folders(folders.iter().map(|f| expand(f)).collect())
+                    Value::Folders(folders.iter().map(|folder| expand(folder)).collect())
                 }
                 Value::Default { default } => Value::Default { default: expand(default) },
             };
@@ -79,7 +79,7 @@ impl Variables {
         for (name, value) in self.iter().filter(|(name, _)| SEARCH_PATHS.contains(&&***name)) {
             let Value::Text(text) = value else { continue };
             let appends =
-                [format!("${name}:"), format!("${{{name}}}:")].iter().any(|it| text.contains(it));
+                [format!("${name}:"), format!("${{{name}}}:")].iter().any(|own| text.contains(own));
             anyhow::ensure!(
                 !appends,
                 "a profile can only put folders in front of `{name}`; list just those"
@@ -94,7 +94,7 @@ impl Variables {
             text.starts_with("~/") || text.contains("$HOME") || text.contains("${HOME}")
         };
         self.iter()
-            .filter(move |(_, it)| names_home(&it.over(None).to_string_lossy()))
+            .filter(move |(_, value)| names_home(&value.over(None).to_string_lossy()))
             .map(|(name, _)| name)
     }
 

@@ -6,7 +6,7 @@ use rattler_conda_types::{
 };
 use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampPolicy, resolvo};
 
-use super::Task;
+use super::task::Task;
 use crate::catalog::{ClosureOutline, SourceOutline};
 use crate::fetch::Fetcher;
 use crate::lock::{CondaPackage, channel_name};
@@ -32,7 +32,8 @@ impl<'a> CondaSolver<'a> {
         let outline = task.outline;
         let preferred = task.previous.map_or(&[][..], |previous| &previous.conda);
         let shared = task.consumer.into_iter().flat_map(|consumer| &consumer.conda);
-        let constraints = shared.map(|it| parse_spec(&it.exact_spec())).collect::<Result<_>>()?;
+        let constraints =
+            shared.map(|package| parse_spec(&package.exact_spec())).collect::<Result<_>>()?;
         let fact = |name: &str, version: &str, build: &str| -> Result<_> {
             Ok(GenericVirtualPackage {
                 name: name.parse()?,
@@ -63,7 +64,7 @@ impl<'a> CondaSolver<'a> {
             self.outline
                 .sources
                 .iter()
-                .any(|it| *it.recipe.name == *record.package_record.name.as_normalized())
+                .any(|source| *source.recipe.name == *record.package_record.name.as_normalized())
         };
         available.iter_mut().for_each(|records| records.retain(|record| !is_built(record)));
         available.push(self.outline.sources.iter().map(stand_in).collect::<Result<_>>()?);
@@ -91,7 +92,7 @@ impl<'a> CondaSolver<'a> {
         };
         match resolvo::Solver.solve(task) {
             Ok(solution) => {
-                Ok(Ok(solution.records.into_iter().filter(|it| !is_built(it)).collect()))
+                Ok(Ok(solution.records.into_iter().filter(|record| !is_built(record)).collect()))
             }
             Err(SolveError::Unsolvable(reasons)) => Ok(Err(reasons.join("\n"))),
             Err(other) => Err(other.into()),

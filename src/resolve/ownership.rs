@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow};
 use uv_normalize::PackageName;
 
-use super::Task;
+use super::task::Task;
+
 use super::conda::parse_spec;
 use super::pypi::{Installed, Resolved};
 use crate::catalog::ClosureOutline;
 use crate::error::Hint;
 use crate::fetch::Fetcher;
-use crate::lock::CondaPackage;
+use crate::lock::{CondaPackage, channel_called};
 use crate::os::parallel;
 use crate::report;
 
@@ -21,17 +22,18 @@ pub fn learn_projects(
     Task { outline, previous, .. }: Task,
     packages: &mut [CondaPackage],
 ) -> Result<()> {
-    let needs_python = |it: &&mut CondaPackage| it.dependency_names().any(|name| name == "python");
+    let needs_python =
+        |package: &&mut CondaPackage| package.dependency_names().any(|name| name == "python");
     let packages: Vec<_> = packages.iter_mut().filter(needs_python).collect();
     let projects = parallel::map(&packages, |package| {
-        let mut earlier = previous.iter().flat_map(|it| &it.conda);
+        let mut earlier = previous.iter().flat_map(|closure| &closure.conda);
         if let Some(same) =
-            earlier.find(|it| it.sha256 == package.sha256 && !it.provides.is_empty())
+            earlier.find(|old| old.sha256 == package.sha256 && !old.provides.is_empty())
         {
             return Ok(same.provides.clone());
         }
-        let url =
-            fetcher.conda_url(outline.channel_of(package)?, &package.subdir, &package.file)?;
+        let channel = channel_called(&outline.channels, &package.channel, &package.name)?;
+        let url = fetcher.conda_url(channel, &package.subdir, &package.file)?;
         let paths = fetcher.conda_paths(&url, package.sha256)?;
         Ok(paths.iter().filter_map(|path| project_in(path, &package.version)).collect())
     })?;
@@ -56,8 +58,9 @@ fn project_in(path: &str, package_version: &str) -> Option<(PackageName, String)
 }
 
 pub fn installed(packages: &[CondaPackage]) -> BTreeMap<PackageName, Installed> {
-    let provided =
-        packages.iter().flat_map(|it| it.provides.iter().map(move |project| (it, project)));
+    let provided = packages
+        .iter()
+        .flat_map(|package| package.provides.iter().map(move |project| (package, project)));
     provided
         .filter_map(|(package, (name, version))| {
             let version = version.parse().or_else(|_| package.version.parse()).ok()?;
@@ -94,7 +97,7 @@ pub fn take_over(
             .depends
             .iter()
             .zip(dependent.dependency_names())
-            .filter(|it| it.1 == owner.name)
+            .filter(|(_, needed)| *needed == owner.name)
         {
             if parse_spec(text)?.version.is_some_and(|allowed| !allowed.matches(&as_conda)) {
                 let hint = format!("put `{} = \"{version}\"` under [packages] instead", owner.name);

@@ -8,25 +8,29 @@ use url::Url;
 use uv_normalize::PackageName;
 
 use super::pypi::{Index, Resolved};
-use super::{Resolver, Task};
+use super::resolver::Resolver;
+use super::task::Task;
 use crate::error::Hint;
 use crate::fetch::ProjectFile;
-use crate::lock::{Closure, Pin, Sdist, Wheel};
+use crate::lock::{Pin, PinnedClosure, PinnedSdist, PinnedWheel, ProjectNeed};
 use crate::manifest::project::{Location, Settings};
+use crate::names::digest::Sha256;
+use crate::plan::{Place, SourcePlan};
 use crate::python::WheelName;
+use crate::realise::downloads;
 
 pub struct Projects<'a> {
     resolver: &'a Resolver<'a>,
     task: Task<'a>,
     /// Its conda and source packages are settled.
-    closure: &'a Closure,
+    closure: &'a PinnedClosure,
     settings: BTreeMap<PackageName, Settings>,
     /// What was examined, by the name of the file that the resolver knows it as.
-    sdists: Mutex<BTreeMap<String, Sdist>>,
+    sdists: Mutex<BTreeMap<String, PinnedSdist>>,
 }
 
 impl<'a> Projects<'a> {
-    pub fn new(resolver: &'a Resolver<'a>, task: Task<'a>, closure: &'a Closure) -> Self {
+    pub fn new(resolver: &'a Resolver<'a>, task: Task<'a>, closure: &'a PinnedClosure) -> Self {
         Self {
             resolver,
             task,
@@ -37,28 +41,43 @@ impl<'a> Projects<'a> {
     }
 
     /// Adds the resolver's choice to `into`. An sdist's build is not yet bound to its final closure.
-    pub fn pin(&self, project: Resolved, into: &mut Closure) -> Result<()> {
-        let Resolved { name, version, file, depends } = project;
+    pub fn pin(
+        &self,
+        project: &Resolved,
+        depends: Vec<ProjectNeed>,
+        into: &mut PinnedClosure,
+    ) -> Result<()> {
+        let Resolved { name, version, file, .. } = project;
         let version = version.to_string();
         if is_wheel(&file.name) {
-            let (sha256, location) =
-                (self.sha256(&file)?, self.location(&name).map(Location::hash));
-            into.wheels.push(Wheel { name, version, file: file.name, sha256, location, depends });
+            into.wheels.push(PinnedWheel {
+                name: name.clone(),
+                version,
+                file: file.name.clone(),
+                sha256: self.sha256(file)?,
+                location: self.location(name).map(Location::hash),
+                depends,
+            });
         } else {
-            into.sdists.push(Sdist { version, depends, ..self.sdist(&name, &file)? });
+            into.sdists.push(PinnedSdist { version, depends, ..self.sdist(name, file)? });
         }
         Ok(())
+    }
+
+    /// The hashes that the manifest allows for a project's files, if it names any.
+    fn allowed_hashes(&self, project: &PackageName) -> Option<&[Sha256]> {
+        Some(&self.settings.get(project)?.sha256[..]).filter(|hashes| !hashes.is_empty())
     }
 
     fn location(&self, project: &PackageName) -> Option<&Location> {
         self.settings.get(project)?.location.as_ref()
     }
 
-    fn sha256(&self, file: &ProjectFile) -> Result<crate::names::digest::Sha256> {
-        file.sha256.map_or_else(|| self.resolver.realiser.fetcher.sha256_of(&file.url), Ok)
+    fn sha256(&self, file: &ProjectFile) -> Result<Sha256> {
+        file.sha256.map_or_else(|| self.resolver.fetcher().sha256_of(&file.url), Ok)
     }
 
-    fn sdist(&self, project: &PackageName, file: &ProjectFile) -> Result<Sdist> {
+    fn sdist(&self, project: &PackageName, file: &ProjectFile) -> Result<PinnedSdist> {
         let known =
             self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&file.name).cloned();
         match known {
@@ -72,7 +91,12 @@ impl<'a> Projects<'a> {
     }
 
     /// Remembers the result as `file_name`, or else under the name that an sdist of it would have.
-    fn examine(&self, project: &PackageName, pin: Pin, file_name: Option<&str>) -> Result<Sdist> {
+    fn examine(
+        &self,
+        project: &PackageName,
+        pin: Pin,
+        file_name: Option<&str>,
+    ) -> Result<PinnedSdist> {
         let mut sdist = self.resolver.examine_sdist(self.task, self.closure, project, pin)?;
         sdist.location = self.location(project).map(Location::hash);
         let name = file_name.map_or_else(|| sdist_file_name(&sdist), String::from);
@@ -82,22 +106,28 @@ impl<'a> Projects<'a> {
 
     /// The one file of a project that the manifest gives a path or an address for.
     fn direct(&self, project: &PackageName, location: &Location) -> Result<ProjectFile> {
-        let realiser = self.resolver.realiser;
+        let Resolver { builder, catalog, .. } = self.resolver;
+        let fetcher = self.resolver.fetcher();
         let pin = match (location, self.earlier_pin(project, location)) {
-            (Location::Path(path), _) => realiser.catalog.local(path)?.clone(),
+            (Location::Path(path), _) => catalog.local(path)?.clone(),
             (_, Some(pin)) => pin,
             (Location::Git { url, rev }, None) => {
-                Pin::Commit { commit: realiser.find_commit(url, rev.as_deref().unwrap_or("HEAD"))? }
+                let repository = SourcePlan::repository(url, catalog.folder());
+                Pin::Commit {
+                    commit: builder
+                        .supplier
+                        .find_commit(&repository, rev.as_deref().unwrap_or("HEAD"))?,
+                }
             }
             (Location::Url(url), None) => {
                 let last = url.path_segments().and_then(Iterator::last).unwrap_or_default();
                 let file = percent_encoding::percent_decode_str(last).decode_utf8_lossy().into();
-                let sha256 = realiser.fetcher.sha256_of(url)?;
+                let sha256 = fetcher.sha256_of(url)?;
                 let stated = url.fragment().and_then(|fragment| {
-                    fragment.split('&').find_map(|it| it.strip_prefix("sha256="))
+                    fragment.split('&').find_map(|pair| pair.strip_prefix("sha256="))
                 });
                 ensure!(
-                    stated.is_none_or(|it| it == sha256.to_string()),
+                    stated.is_none_or(|stated| stated == sha256.to_string()),
                     "its SHA-256 is {sha256}, not the one in its address"
                 );
                 Pin::File { file, sha256 }
@@ -108,7 +138,8 @@ impl<'a> Projects<'a> {
             Pin::File { file, .. } if is_wheel(file) => {
                 let holds = WheelName::parse(file)?.project;
                 ensure!(holds == *project, "{file} is a wheel of `{holds}`");
-                (file.clone(), realiser.project_url(self.task.outline, project, file)?)
+                let place = Place::of(project, self.task.outline.manifest(), catalog.folder());
+                (file.clone(), downloads::project_url(fetcher, &place, project, file)?)
             }
             _ => (sdist_file_name(&self.examine(project, pin, None)?), Url::parse("file:///")?),
         };
@@ -130,31 +161,31 @@ impl<'a> Projects<'a> {
     fn earlier_pin(&self, project: &PackageName, location: &Location) -> Option<Pin> {
         let location = Some(location.hash());
         self.task.consumer.into_iter().chain(self.task.previous).find_map(|closure| {
-            let sdist =
-                closure.sdists.iter().find(|it| it.name == *project && it.location == location);
-            let wheel =
-                closure.wheels.iter().find(|it| it.name == *project && it.location == location);
-            let of_wheel = wheel.map(|it| Pin::File { file: it.file.clone(), sha256: it.sha256 });
-            sdist.map(|it| it.pin.clone()).or(of_wheel)
+            let is_same =
+                |name, its_location: &Option<String>| name == project && *its_location == location;
+            let sdist = closure.sdists.iter().find(|sdist| is_same(&sdist.name, &sdist.location));
+            let wheel = closure.wheels.iter().find(|wheel| is_same(&wheel.name, &wheel.location));
+            let of_wheel =
+                wheel.map(|wheel| Pin::File { file: wheel.file.clone(), sha256: wheel.sha256 });
+            sdist.map(|sdist| sdist.pin.clone()).or(of_wheel)
         })
     }
 }
 
 impl Index for Projects<'_> {
     fn files(&self, project: &PackageName) -> Result<Option<Vec<ProjectFile>>> {
+        let indexes = &self.task.outline.manifest().indexes;
         let mut files = match self.location(project) {
             Some(location) => vec![
                 self.direct(project, location)
                     .with_context(|| format!("cannot use the project `{project}`"))?,
             ],
-            None => match self.resolver.realiser.project_page(self.task.outline, project)? {
+            None => match downloads::project_page(self.resolver.fetcher(), indexes, project)? {
                 Some((_, files)) => files,
                 None => return Ok(None),
             },
         };
-        if let Some(allowed) =
-            self.settings.get(project).map(|it| &it.sha256).filter(|it| !it.is_empty())
-        {
+        if let Some(allowed) = self.allowed_hashes(project) {
             files.retain(|file| file.sha256.is_none_or(|sha256| allowed.contains(&sha256)));
             if files.is_empty() {
                 let error = anyhow!(
@@ -168,9 +199,7 @@ impl Index for Projects<'_> {
 
     fn metadata(&self, project: &PackageName, file: &ProjectFile) -> Result<Vec<u8>> {
         // An index that lists no hashes could not be filtered by them.
-        if let Some(allowed) =
-            self.settings.get(project).map(|it| &it.sha256).filter(|it| !it.is_empty())
-        {
+        if let Some(allowed) = self.allowed_hashes(project) {
             ensure!(
                 allowed.contains(&self.sha256(file)?),
                 "{} has none of the hashes that the manifest allows",
@@ -178,7 +207,8 @@ impl Index for Projects<'_> {
             );
         }
         if is_wheel(&file.name) {
-            return self.resolver.realiser.wheel_metadata(file);
+            let recipe = self.resolver.catalog.recipe(project.as_str()).unwrap_or_default();
+            return self.resolver.builder.supplier.wheel_metadata(file, recipe.as_ref());
         }
         Ok(self.sdist(project, file)?.metadata.core.join("\n").into_bytes())
     }
@@ -192,6 +222,6 @@ fn is_wheel(file_name: &str) -> bool {
     file_name.ends_with(".whl")
 }
 
-fn sdist_file_name(sdist: &Sdist) -> String {
+fn sdist_file_name(sdist: &PinnedSdist) -> String {
     format!("{}-{}.tar.gz", sdist.name, sdist.version)
 }

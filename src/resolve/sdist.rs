@@ -6,16 +6,17 @@ use std::sync::PoisonError;
 use anyhow::{Context, Result, anyhow, ensure};
 use uv_normalize::PackageName;
 
-use super::{Resolver, Task};
-use crate::catalog::MAIN;
+use super::resolver::Resolver;
+use super::task::Task;
+use crate::build::pyproject::BuildSystem;
 use crate::error::Hint;
-use crate::lock::{Closure, Lock, Pin, Sdist, SdistMetadata};
+use crate::lock::{Pin, PinnedClosure, PinnedSdist, Pins, SdistMetadata};
 use crate::manifest::project::Settings;
+use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
 use crate::os::disk::file_within;
+use crate::plan::{Hook, SourcePlan};
 use crate::python::{self, Metadata};
-use crate::realise::pyproject::BuildSystem;
-use crate::realise::{Hook, Input, Job};
 use crate::report;
 
 const COMPILED: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx"];
@@ -25,33 +26,33 @@ impl Resolver<'_> {
     pub(super) fn examine_sdist(
         &self,
         task: Task,
-        closure: &Closure,
+        closure: &PinnedClosure,
         name: &PackageName,
         pin: Pin,
-    ) -> Result<Sdist> {
-        let earlier = task.consumer.into_iter().chain(task.previous);
-        let earlier = earlier
-            .filter_map(|it| Some((it, it.sdists.iter().find(|sdist| sdist.name == *name)?)))
-            .next();
-        let mut sdist = Sdist {
+    ) -> Result<PinnedSdist> {
+        let earlier = task.consumer.into_iter().chain(task.previous).find_map(|closure| {
+            Some((closure, closure.sdists.iter().find(|sdist| sdist.name == *name)?))
+        });
+        let mut sdist = PinnedSdist {
             name: name.clone(),
             version: String::new(),
             pin,
             location: None,
             depends: Vec::new(),
             metadata: SdistMetadata::default(),
-            build: earlier.map_or_else(Lock::default, |(_, it)| it.build.clone()),
+            build: earlier.map_or_else(Pins::default, |(_, old)| old.build.clone()),
         };
         // A setup.py answers according to its Python, its variables, its patches and what it can import.
-        let still_holds = earlier.filter(|(old, it)| {
-            it.pin == sdist.pin
-                && old.request.pypi_settings == closure.request.pypi_settings
-                && super::python::version(old) == super::python::version(closure)
-                && shared_with(&it.build, old) == shared_with(&it.build, closure)
+        let still_holds = earlier.filter(|(old_closure, old)| {
+            old.pin == sdist.pin
+                && !old.metadata.core.is_empty()
+                && old_closure.request.pypi_settings == closure.request.pypi_settings
+                && old_closure.python_version() == closure.python_version()
+                && shared_with(&old.build, old_closure) == shared_with(&old.build, closure)
         });
-        let learn = |sdist: &mut Sdist| {
+        let learn = |sdist: &mut PinnedSdist| {
             match still_holds {
-                Some((_, it)) => sdist.metadata = it.metadata.clone(),
+                Some((_, old)) => sdist.metadata = old.metadata.clone(),
                 None => self.learn(task, closure, sdist)?,
             }
             let metadata = Metadata::parse(sdist.metadata.core.join("\n").as_bytes())?;
@@ -69,8 +70,8 @@ impl Resolver<'_> {
     pub(super) fn lock_sdist_build(
         &self,
         task: Task,
-        closure: &Closure,
-        sdist: &mut Sdist,
+        closure: &PinnedClosure,
+        sdist: &mut PinnedSdist,
     ) -> Result<()> {
         let outline = task.outline.sdist_build(&sdist.name, &sdist.metadata)?;
         sdist.build = self
@@ -79,8 +80,9 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn learn(&self, task: Task, closure: &Closure, sdist: &mut Sdist) -> Result<()> {
-        let (realiser, is_native) = (self.realiser, closure.platform == Platform::host()?);
+    fn learn(&self, task: Task, closure: &PinnedClosure, sdist: &mut PinnedSdist) -> Result<()> {
+        let supplier = self.builder.supplier;
+        let is_native = closure.platform == Platform::host()?;
         let known =
             self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&sdist.pin).cloned();
         if let Some(known) = known.filter(|_| !is_native) {
@@ -88,19 +90,18 @@ impl Resolver<'_> {
             return Ok(());
         }
         report::say(format_args!("Examining {}", describe(sdist)));
-        let (object, top) = realiser.source(Input::Project {
-            closure: task.outline,
-            name: &sdist.name,
-            pin: &sdist.pin,
-        })?;
+        let manifest = task.outline.manifest();
+        let source =
+            SourcePlan::of_project(&sdist.name, &sdist.pin, manifest, self.catalog.folder())?;
+        let (object, top) = supplier.source(&source)?;
         let Settings { subdirectory, build, .. } = task.outline.settings(&sdist.name);
-        let source = realiser.store.path(&object);
+        let source = supplier.store.path(&object);
         let folder = source.join(top).join(subdirectory.as_deref().unwrap_or_default());
-        let paths = realiser.store.listing(&object)?.entries.into_keys();
+        let paths = supplier.store.listing(&object)?.entries.into_keys();
         sdist.metadata.compiled =
-            paths.into_iter().any(|path| COMPILED.iter().any(|it| path.ends_with(it)));
+            paths.into_iter().any(|path| COMPILED.iter().any(|ending| path.ends_with(ending)));
         let patches_it =
-            |patch| realiser.catalog.patch(patch).is_ok_and(|it| it.mentions("pyproject.toml"));
+            |patch| self.catalog.patch(patch).is_ok_and(|patch| patch.mentions("pyproject.toml"));
         if build.requires.is_none() && build.patches.iter().any(patches_it) {
             report::warn(
                 "[build-system] is read before patches apply; `requires` in `build` replaces its list",
@@ -118,32 +119,44 @@ impl Resolver<'_> {
             })?;
             return Ok(());
         }
-        let ask = |sdist: &mut Sdist, hook| {
-            self.lock_sdist_build(task, closure, sdist)?;
-            let answer = realiser.build(&Job::of_sdist(task.outline, sdist, Some(hook))?)?;
-            anyhow::Ok(fs_err::read(realiser.store.path(&answer).join("answer"))?)
-        };
-        let more = ask(sdist, Hook::Requires)?;
+        let more = self.ask(task, closure, sdist, Hook::Requires)?;
         let requires = &mut sdist.metadata.build_requires;
         requires.extend(String::from_utf8_lossy(&more).lines().map(String::from));
         requires.sort();
         requires.dedup();
-        sdist.metadata.core = python::resolving_fields(&ask(sdist, Hook::Metadata)?);
+        sdist.metadata.core =
+            python::resolving_fields(&self.ask(task, closure, sdist, Hook::Metadata)?);
         Ok(())
+    }
+
+    /// Asks the project's build backend, in a build that sees what it has asked for so far.
+    fn ask(
+        &self,
+        task: Task,
+        closure: &PinnedClosure,
+        sdist: &mut PinnedSdist,
+        hook: Hook,
+    ) -> Result<Vec<u8>> {
+        self.lock_sdist_build(task, closure, sdist)?;
+        let (build, key) = self.catalog.project_build(task.outline, sdist, Some(hook))?;
+        let answer = self.builder.build(&key, &build)?;
+        Ok(fs_err::read(self.builder.supplier.store.path(&answer).join("answer"))?)
     }
 }
 
 /// What `closure` says about the packages and projects that `build` has too.
-fn shared_with(build: &Lock, closure: &Closure) -> Vec<String> {
-    let Some(build) = build.closure(closure.platform, MAIN) else { return Vec::new() };
-    let packages =
-        closure.conda.iter().filter(|it| build.conda.iter().any(|own| own.name == it.name));
+fn shared_with(build: &Pins, closure: &PinnedClosure) -> Vec<String> {
+    let Some(build) = build.closure(closure.platform, &ClosureId::Main) else { return Vec::new() };
+    let packages = closure
+        .conda
+        .iter()
+        .filter(|package| build.conda.iter().any(|own| own.name == package.name));
     let projects = build.projects();
     let is_shared = |text: &&String| {
-        python::parse_requirement(text).is_ok_and(|it| projects.contains_key(&it.name))
+        python::parse_requirement(text).is_ok_and(|needed| projects.contains_key(&needed.name))
     };
     packages
-        .map(|it| it.file.clone())
+        .map(|package| package.file.clone())
         .chain(closure.request.pypi.iter().filter(is_shared).cloned())
         .collect()
 }
@@ -158,7 +171,7 @@ fn static_metadata(source: &Path, project: &Path) -> Option<Vec<String>> {
         .then(|| python::resolving_fields(&bytes))
 }
 
-fn describe(sdist: &Sdist) -> String {
+fn describe(sdist: &PinnedSdist) -> String {
     match &sdist.pin {
         Pin::File { file, .. } => file.clone(),
         Pin::Commit { commit } => format!("{} at {}", sdist.name, &commit[..12]),

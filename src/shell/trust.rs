@@ -11,8 +11,8 @@ use crate::error::Hint;
 use crate::manifest;
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
-use crate::os::disk::{if_present, write_atomically};
-use crate::profile::{Choice, Definition, Profile, Purpose, nearest_manifest};
+use crate::os::disk::{if_present, is_absent, write_atomically};
+use crate::profile::{Blueprint, Choice, Profile, Purpose, nearest_manifest};
 use crate::store::Store;
 
 pub struct ProjectFolder {
@@ -35,9 +35,19 @@ impl ProjectFolder {
     }
 
     pub fn allow(&self, store: &Store) -> Result<()> {
-        let content = fingerprint(&Definition::from_file(&self.manifest)?)?;
+        let content = fingerprint(&Blueprint::from_file(&self.manifest)?)?;
         fs_err::create_dir_all(records_folder(store))?;
         write_atomically(&self.record(store), format!("{content}\n").as_bytes())
+    }
+
+    /// Follows an install. A comment or an unused recipe makes no generation, so only the record
+    /// can show that the user has installed it.
+    pub(crate) fn renew(&self, store: &Store) -> Result<()> {
+        if is_absent(&self.record(store)) {
+            return Ok(());
+        }
+        let profile = Profile::current(store, &self.name)?;
+        if profile.was_made_from_texts_at(&self.manifest)? { Ok(()) } else { self.allow(store) }
     }
 
     /// Returns whether it had been allowed.
@@ -57,8 +67,11 @@ impl ProjectFolder {
         let allowed = if_present(fs_err::read_to_string(self.record(store)))?
             .with_context(|| format!("{path:?} is not allowed"))
             .hint("run `mlpkg allow` to activate it whenever you enter its folder")?;
-        let content = Definition::from_file(path).and_then(|it| fingerprint(&it));
-        if !content.is_ok_and(|it| allowed.trim() == it.to_string() || self.installed(store, it)) {
+        let content = Blueprint::from_file(path).and_then(|now| fingerprint(&now));
+        let is_trusted = |content: Blake3| {
+            allowed.trim() == content.to_string() || self.installed(store, content)
+        };
+        if !content.is_ok_and(is_trusted) {
             return Err(anyhow!("{path:?}, its lock or its recipes changed since you allowed it")
                 .hint("read the changes, then run `mlpkg install` or `mlpkg allow`"));
         }
@@ -71,10 +84,10 @@ impl ProjectFolder {
     /// Whether any generation was made from `content`.
     fn installed(&self, store: &Store, content: Blake3) -> bool {
         let made_from = |generation| {
-            fingerprint(&Definition::of_generation(&Profile::at(store, &self.name, generation)?)?)
+            fingerprint(&Blueprint::of_generation(&Profile::at(store, &self.name, generation)?)?)
         };
         let newest_first = store.generations(&self.name).into_iter().flatten().rev();
-        newest_first.flat_map(made_from).any(|it| it == content)
+        newest_first.flat_map(made_from).any(|installed| installed == content)
     }
 }
 
@@ -82,6 +95,6 @@ fn records_folder(store: &Store) -> PathBuf {
     store.home().join("allowed")
 }
 
-fn fingerprint(Definition { text, lock, catalog, .. }: &Definition) -> Result<Blake3> {
+fn fingerprint(Blueprint { text, lock, catalog, .. }: &Blueprint) -> Result<Blake3> {
     Ok(Blake3::of(serde_json::to_vec(&(text, lock.to_toml()?, catalog.own_recipes()))?))
 }

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 
 use super::layer::Contents;
+use crate::build::{Builder, missing_seed};
+use crate::catalog::{Catalog, SeedTexts};
 use crate::error::Hint;
-use crate::export::Needs;
+use crate::export::assemble::Needs;
 use crate::export::files::{Content, Stored};
+use crate::manifest::Manifest;
 use crate::names::platform::Platform;
 use crate::names::relpath::RelPath;
-use crate::realise::{Realiser, Seed, merge_spec};
+use crate::realise::merge_spec;
 use crate::store::listing::{Entry, PrefixPlace};
 
 /// The seed's own prefix, which keeps its libraries out of the profile's sight.
@@ -47,18 +50,23 @@ const TEXTS: [(&str, &str); 6] = [
     ("etc/services", "ssh 22/tcp\ndomain 53/tcp\ndomain 53/udp\nhttp 80/tcp\nhttps 443/tcp\n"),
 ];
 
-pub fn contents(realiser: Realiser, platform: Platform, needs: &Needs) -> Result<Contents> {
-    let (store, seed) = (realiser.store, Seed::load(platform)?);
-    let (outline, closure) = seed.closure().context("an image takes its glibc from the seed")?;
-    if let Some((needed, has)) = needs.glibc.zip(outline.manifest().target.glibc)
+pub(super) fn contents(builder: Builder, platform: Platform, needs: &Needs) -> Result<Contents> {
+    let store = builder.supplier.store;
+    let seed = Catalog::default().seed_plan(platform)?.ok_or_else(|| missing_seed(platform));
+    let seed = seed.context("an image takes its glibc from the seed")?;
+    let stated = Manifest::parse(&SeedTexts::current()?.manifest)?.target.glibc;
+    if let Some((needed, has)) = needs.glibc.zip(stated)
         && needed > has
     {
         let error = anyhow!("the profile needs glibc {needed}, and the image would have {has}");
         return Err(error.hint(format!("put `glibc = \"{has}\"` under [target]")));
     }
-    let members = realiser.members(&[(outline, closure)])?.concat();
-    let merged =
-        realiser.environment(&merge_spec(&members, PrefixPlace::At(PREFIX.into()), false))?;
+    let members = builder.members_of(&seed)?;
+    let merged = builder.supplier.environment(&merge_spec(
+        &members,
+        PrefixPlace::At(PREFIX.into()),
+        false,
+    ))?;
     let entries = store.listing(&merged)?.entries;
     let libc = entries.keys().find(|path| path.file_name() == "libc.so.6");
     let glibc = libc.context("the seed has no glibc")?.folder();

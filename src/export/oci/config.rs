@@ -8,15 +8,27 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::layer::Layer;
-use super::{Image, PREFIX};
-use crate::catalog::{CUDA_TABLE, MAIN};
+use crate::build::Builder;
+use crate::catalog::CUDA_TABLE;
+use crate::export::assemble::Needs;
 use crate::export::sh::ROOT;
+use crate::export::subject::Subject;
+use crate::names::closure_id::ClosureId;
 use crate::names::platform::{MajorMinor, Platform};
 use crate::recipes::variables::Variables;
 use crate::store::MODIFIED;
 
+/// Where the export lies in the image.
+pub const PREFIX: &str = "/opt/profile";
 /// Where Kubernetes' device plug-ins mount the driver, when NVIDIA's run time is not in use.
 const MOUNTED_DRIVER: &str = "/usr/local/nvidia";
+
+pub(crate) struct Image<'a> {
+    pub builder: Builder<'a>,
+    pub subject: &'a Subject,
+    pub needs: &'a Needs,
+    pub variables: &'a Variables,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -75,10 +87,12 @@ impl Image<'_> {
 
     /// The version of the run time that the main closure holds, else of the manifest's target.
     fn cuda(&self, table: &CudaTable) -> Option<MajorMinor> {
-        let main = self.subject.definition.lock.closure(self.subject.platform, MAIN)?;
-        let patterns = || table.runtime_packages.iter().flat_map(|it| glob::Pattern::new(it));
+        let main =
+            self.subject.blueprint.lock.pins.closure(self.subject.platform, &ClosureId::Main)?;
+        let patterns = || table.runtime_packages.iter().flat_map(|text| glob::Pattern::new(text));
         let is_runtime = |name| patterns().any(|pattern| pattern.matches(name));
-        let runtime = main.packages().into_iter().find(|it| is_runtime(it.name));
-        runtime.and_then(|it| it.version.parse().ok()).or(main.request.cuda)
+        let packages = main.packages();
+        let runtime = packages.iter().find(|package| is_runtime(package.id.name));
+        runtime.and_then(|package| package.version.parse().ok()).or(main.request.cuda)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Digest;
 use tar::EntryType;
 
-use crate::export::REVISION;
+use crate::export::cache::REVISION;
 use crate::export::cache::{Cache, Piece};
 use crate::export::compress::{Codec, GZIP_HEADER, gzip_end};
 use crate::export::files::Content;

@@ -10,8 +10,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use self::arguments::Arguments;
+use super::exporter::Exporter;
+use super::options::Format;
 use super::python::INTERPRETER;
-use super::{Exporter, Format};
 use crate::error::Hint;
 use crate::names::platform::MajorMinor;
 use crate::os::disk::write_atomically;

@@ -11,15 +11,15 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Catalog, SEED};
+use crate::catalog::Catalog;
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
-use crate::realise::REVISIONS;
+use crate::plan::revisions;
 use crate::store::Realisation;
 
-/// Goes up with any change to this file, or to the form of a pack.
-const REVISION: u32 = 1;
+/// Goes up with any change to this file, or to the form of a pack or a lock.
+const REVISION: u32 = 2;
 /// Tells a reply from whatever the host's startup files print.
 pub const MARKER: &str = "mlpkg-reply:";
 pub const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -57,7 +57,7 @@ pub enum Reply {
 
 /// Two mlpkg with the same fingerprint turn a lock into the same derivations.
 pub fn fingerprint() -> Result<String> {
-    let (version, catalog) = (env!("CARGO_PKG_VERSION"), Catalog::default());
-    let all = (REVISION, version, REVISIONS, catalog.texts(), SEED.manifest, SEED.lock);
+    let version = env!("CARGO_PKG_VERSION");
+    let all = (REVISION, version, revisions::ALL);
     Ok(format!("{version}-{}", &Blake3::of(serde_json::to_vec(&all)?).short()[..12]))
 }

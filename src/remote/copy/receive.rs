@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::protocol::{FRAME_SIZE, HEARTBEAT, MARKER, Offer, Reply, fingerprint};
+use crate::build::BuildOptions;
 use crate::fetch::{Fetcher, Settings};
 use crate::manifest::Manifest;
 use crate::names::object_name::ObjectName;
-use crate::profile::{self, Definition, Installer, Profile};
-use crate::realise::BuildOptions;
+use crate::profile::{self, Blueprint, Installer, Profile};
 use crate::store::Store;
 
 /// The hidden subcommand that calls [`receive`].
@@ -85,9 +85,9 @@ fn lacking(store: &Store, offer: &Offer) -> Result<Vec<ObjectName>> {
 
 fn install(installer: Installer, offer: Offer) -> Result<Reply> {
     let (store, name) = (installer.store, &offer.profile);
-    let mut definition = Definition::from_texts(offer.manifest, &offer.lock, offer.catalog)?;
-    (definition.path, definition.options) = (offer.manifest_path, installer.options);
-    let object = installer.prepare(name, &definition)?;
+    let blueprint = Blueprint::from_texts(offer.manifest, &offer.lock, offer.catalog)?;
+    let object =
+        installer.next_generation(name, &Blueprint { path: offer.manifest_path, ..blueprint })?;
     let generation = match &object {
         Some(object) => installer.switch(name, object)?,
         None => Profile::current(store, name)?.generation.number,

@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::hosts::Host;
 use super::link::Link;
+use super::options::Options;
+use super::outcome::{Outcome, Status};
 use super::packs::Packs;
 use super::protocol::{MARKER, Offer, Reply, fingerprint};
-use super::{COMMAND, Host, Options, Outcome, Status};
+use super::receive::COMMAND;
+use crate::catalog::{SeedTexts, chosen_seed};
 use crate::error::{self, Hint};
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
-use crate::realise::Seed;
 use crate::report;
 use crate::text::shell::quote;
 
@@ -36,7 +39,8 @@ impl<'a> Session<'a> {
         packs: &'a Packs,
         options: &'a Options,
     ) -> Result<Self> {
-        let (seed_manifest, seed_lock) = Seed::chosen()?.unwrap_or_default();
+        let SeedTexts { manifest: seed_manifest, lock: seed_lock } =
+            chosen_seed()?.unwrap_or_default();
         // The script starts in the host's home, which a quoted `~` would not name.
         let home = match options.home.as_deref().unwrap_or_default() {
             home if home == "~" || home.starts_with("~/") => format!(".{}", &home[1..]),

@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::needs::ClosureRef;
 use crate::fetch::Fetcher;
 use crate::lock::CondaPackage;
 use crate::names::digest::Sha256;
+use crate::names::platform::Platform;
 use crate::os::disk::{if_present, write_atomically};
 use crate::report;
 
@@ -47,11 +47,7 @@ pub fn has(folder: &Path, file: &str, sha256: Sha256) -> Result<bool> {
 }
 
 /// Adds `packages` to the index in `folder`.
-pub fn add(
-    folder: &Path,
-    packages: &[(&ClosureRef, &CondaPackage)],
-    fetcher: &Fetcher,
-) -> Result<()> {
+pub fn add(folder: &Path, packages: &[(Platform, &CondaPackage)], fetcher: &Fetcher) -> Result<()> {
     let found = Repodata::read(folder)?;
     let exists = found.is_some();
     let mut repodata = found.unwrap_or_default();
@@ -62,8 +58,8 @@ pub fn add(
     }
     let names = new.iter().map(|(_, it)| it.name.parse()).collect::<Result<Vec<_>, _>>()?;
     // A lock has no build numbers and no constraints, which solving against the mirror needs.
-    let published = new.first().map_or(Ok(Vec::new()), |(closure, package)| {
-        fetcher.conda_builds(std::slice::from_ref(&package.channel), closure.platform, &names)
+    let published = new.first().map_or(Ok(Vec::new()), |(platform, package)| {
+        fetcher.conda_builds(std::slice::from_ref(&package.channel), *platform, &names)
     });
     let published = published.unwrap_or_else(|error| {
         report::warn(format_args!("listing packages by what the lock says of them: {error:#}"));

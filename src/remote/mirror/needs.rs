@@ -1,164 +1,134 @@
 //! Lists every file that installing a lock could download, with its place in a mirror.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use url::Url;
-use uv_normalize::PackageName;
 
-use super::{CONDA, PYPI, SOURCES};
-use crate::catalog::{ClosureOutline, Outline};
-use crate::lock::{Closure, CondaPackage, Lock, Pin};
-use crate::manifest::project::Location;
+use crate::build::missing_seed;
+use crate::catalog::Catalog;
+use crate::lock::{CondaPackage, channel_name};
 use crate::names::digest::Sha256;
+use crate::names::platform::Platform;
 use crate::names::relpath::RelPath;
-use crate::profile::Definition;
-use crate::realise::Seed;
-use crate::recipes::source_recipe::Origin;
+use crate::plan::{
+    BuildPlan, ClosurePlan, CondaFile, Method, Place, Product, PypiFile, SourcePlan,
+};
+use crate::profile::Blueprint;
 use crate::report;
 
+pub(super) const CONDA: &str = "conda";
+pub(super) const PYPI: &str = "pypi/simple";
+pub(super) const SOURCES: &str = "sources";
+
 #[derive(Default)]
-pub struct Needs {
+pub(super) struct Needs {
     pub files: BTreeMap<RelPath, File>,
-    /// By name, even those that no package comes from.
+    /// Their names, even of those that no package comes from.
     pub channels: BTreeSet<String>,
     pub from_git: BTreeSet<String>,
 }
 
-#[derive(Clone)]
-pub enum File {
-    Conda(ClosureRef, CondaPackage),
-    Project(Project),
+pub(super) enum File {
+    Conda(Platform, CondaFile),
+    Project(PypiFile),
     Tarball(Tarball),
 }
 
-/// A wheel or an sdist.
-#[derive(Clone)]
-pub struct Project {
-    pub closure: ClosureRef,
-    pub name: PackageName,
-    pub file: String,
-    pub sha256: Sha256,
-}
-
-#[derive(Clone)]
-pub struct Tarball {
+pub(super) struct Tarball {
     pub recipe: String,
     pub urls: Vec<Url>,
     pub sha256: Sha256,
 }
 
-/// The closure that a file is for, which knows its channels and indexes.
-#[derive(Clone)]
-pub struct ClosureRef {
-    outline: Arc<Outline>,
-    position: usize,
-}
-
-impl std::ops::Deref for ClosureRef {
-    type Target = ClosureOutline;
-
-    fn deref(&self) -> &ClosureOutline {
-        &self.outline.closures[self.position]
-    }
-}
-
 impl File {
     pub fn sha256(&self) -> Sha256 {
         match self {
-            Self::Conda(_, package) => package.sha256,
-            Self::Project(project) => project.sha256,
+            Self::Conda(_, conda) => conda.package.sha256,
+            Self::Project(pypi) => pypi.sha256,
             Self::Tarball(tarball) => tarball.sha256,
         }
     }
 }
 
 impl Needs {
-    pub fn of(definition: &Definition, with_seed: bool) -> Result<Self> {
+    /// `with_seed` adds the seed that an image takes its glibc from.
+    pub fn of(blueprint: &Blueprint, with_seed: bool) -> Result<Self> {
         let mut needs = Self::default();
-        for platform in definition.manifest.platforms()? {
-            needs.add_outline(&definition.outline(platform)?.into(), &definition.lock)?;
-            let builds = |it: &Closure| {
-                it.platform == platform && !(it.sources.is_empty() && it.sdists.is_empty())
-            };
-            if with_seed || definition.lock.closures.iter().any(builds) {
-                let seed = Seed::load(platform)?;
-                match seed.closure().map(drop) {
-                    Ok(()) => needs.add_outline(&seed.outline.into(), &seed.lock)?,
-                    Err(error) => report::warn(format_args!("{error}, so it is not saved")),
-                }
+        for closure in &blueprint.lock.pins.closures {
+            needs.channels.extend(closure.request.channels.iter().cloned());
+        }
+        for platform in blueprint.manifest.platforms()? {
+            let plan = blueprint.plan(platform)?;
+            let packages = plan.closures.iter().flat_map(|closure| &closure.packages);
+            let of_builds =
+                packages.filter_map(|package| Some(package.build()?.seed.clone())).next();
+            let of_images =
+                with_seed.then(|| Catalog::default().seed_plan(platform)).transpose()?;
+            let seeds: Vec<_> = of_builds.into_iter().chain(of_images).collect();
+            if seeds.iter().any(Option::is_none) {
+                report::warn(format_args!("{}, so it is not saved", missing_seed(platform)));
+            }
+            for closure in plan.closures.iter().chain(seeds.iter().flatten()) {
+                needs.add_closure(closure, platform)?;
             }
         }
         Ok(needs)
     }
 
-    fn add_outline(&mut self, outline: &Arc<Outline>, lock: &Lock) -> Result<()> {
-        for position in 0..outline.closures.len() {
-            let owner = ClosureRef { outline: Arc::clone(outline), position };
-            self.add_closure(&owner, owner.locked_in(lock)?)?;
+    fn add_closure(&mut self, closure: &ClosurePlan, platform: Platform) -> Result<()> {
+        for package in &closure.packages {
+            match &package.method {
+                Method::Conda(conda) => self.add_conda(conda, platform)?,
+                Method::Wheel(wheel) => self.add_project(wheel)?,
+                Method::Build(build) => self.add_build(&package.name, build)?,
+            }
         }
         Ok(())
     }
 
-    fn add_closure(&mut self, owner: &ClosureRef, closure: &Closure) -> Result<()> {
-        self.channels.extend(closure.request.channels.iter().cloned());
-        for package in &closure.conda {
-            let CondaPackage { channel, subdir, file, sha256, .. } = package;
-            let needed = File::Conda(owner.clone(), package.clone());
-            if owner.has_address_for_channel(package) {
-                self.add(SOURCES, &sha256.to_string(), needed)?;
-            } else {
-                self.add(&format!("{CONDA}/{channel}/{subdir}"), file, needed)?;
-            }
+    fn add_conda(&mut self, conda: &CondaFile, platform: Platform) -> Result<()> {
+        let CondaPackage { channel, subdir, file, sha256, .. } = &conda.package;
+        let needed = File::Conda(platform, conda.clone());
+        self.channels.insert(channel_name(&conda.channel));
+        if conda.has_own_address() {
+            self.add(SOURCES, &sha256.to_string(), needed)
+        } else {
+            self.add(&format!("{CONDA}/{channel}/{subdir}"), file, needed)
         }
-        for wheel in &closure.wheels {
-            self.add_project(owner, &wheel.name, &wheel.file, wheel.sha256)?;
-        }
-        for sdist in &closure.sdists {
-            match &sdist.pin {
-                Pin::File { file, sha256 } => {
-                    self.add_project(owner, &sdist.name, file, *sha256)?
-                }
-                Pin::Commit { .. } => drop(self.from_git.insert(sdist.name.to_string())),
-                Pin::Folder { .. } => {}
-            }
-            let build = owner.sdist_build(&sdist.name, &sdist.metadata)?;
-            self.add_outline(&build.into(), &sdist.build)?;
-        }
-        for (source, pinned) in owner.sources.iter().zip(&closure.sources) {
-            let recipe = source.recipe.label();
-            for origin in source.recipe.sources.iter().map(|it| &it.origin) {
-                let Origin::File { urls, sha256, .. } = origin else {
-                    self.from_git.insert(recipe.clone());
-                    continue;
-                };
-                let needed =
-                    Tarball { recipe: recipe.clone(), urls: urls.clone(), sha256: *sha256 };
-                self.add(SOURCES, &sha256.to_string(), File::Tarball(needed))?;
-            }
-            self.add_outline(&source.build, &pinned.build)?;
-        }
-        Ok(())
     }
 
-    fn add_project(
-        &mut self,
-        owner: &ClosureRef,
-        name: &PackageName,
-        file: &str,
-        sha256: Sha256,
-    ) -> Result<()> {
-        let project =
-            Project { closure: owner.clone(), name: name.clone(), file: file.into(), sha256 };
-        match owner.settings(name).location {
+    fn add_project(&mut self, pypi: &PypiFile) -> Result<()> {
+        let needed = File::Project(pypi.clone());
+        match &pypi.place {
             // It travels with the manifest.
-            Some(Location::Path(_)) => Ok(()),
-            _ if owner.has_address_for_project(name) => {
-                self.add(SOURCES, &sha256.to_string(), File::Project(project))
-            }
-            _ => self.add(&format!("{PYPI}/{name}"), file, File::Project(project)),
+            Place::Path(_) => Ok(()),
+            place if place.is_own_address() => self.add(SOURCES, &pypi.sha256.to_string(), needed),
+            _ => self.add(&format!("{PYPI}/{}", pypi.project), &pypi.file, needed),
         }
+    }
+
+    fn add_build(&mut self, package: &str, build: &BuildPlan) -> Result<()> {
+        for (source, _) in &build.sources {
+            match source {
+                SourcePlan::Upstream { urls, sha256, .. } => {
+                    let needed = Tarball {
+                        recipe: build.label.clone(),
+                        urls: urls.clone(),
+                        sha256: *sha256,
+                    };
+                    self.add(SOURCES, &sha256.to_string(), File::Tarball(needed))?;
+                }
+                SourcePlan::Sdist(sdist) => self.add_project(sdist)?,
+                SourcePlan::Commit { .. } => {
+                    let is_recipe = matches!(build.product, Product::Prefix(_));
+                    self.from_git.insert(if is_recipe { &build.label } else { package }.into());
+                }
+                SourcePlan::Folder { .. } => {}
+            }
+        }
+        let mut closures = build.inputs.closures.iter();
+        closures.try_for_each(|closure| self.add_closure(closure, build.inputs.platform))
     }
 
     fn add(&mut self, folder: &str, name: &str, file: File) -> Result<()> {

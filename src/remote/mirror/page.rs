@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::needs::Project;
+use crate::fetch::Fetcher;
 use crate::names::digest::Sha256;
 use crate::os::disk::{if_present, write_atomically};
-use crate::realise::Realiser;
+use crate::plan::PypiFile;
+use crate::realise::downloads::project_page;
 
 const FILE_NAME: &str = "index.html";
 const START: &str = "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n<title>Files</title>\n";
@@ -19,8 +20,8 @@ pub fn has(folder: &Path, sha256: Sha256) -> Result<bool> {
 }
 
 /// Adds a link to the page in `folder`, with what its origin says that bears on resolving.
-pub fn add(folder: &Path, project: &Project, realiser: Realiser) -> Result<()> {
-    let Project { closure, name, file, sha256 } = project;
+pub(super) fn add(folder: &Path, pypi: &PypiFile, fetcher: &Fetcher) -> Result<()> {
+    let PypiFile { project, file, sha256, .. } = pypi;
     let href = format!("{}#sha256={sha256}", utf8_percent_encode(file, UNSAFE_IN_URLS));
     let mut page = read(folder)?;
     if page.contains(&href) {
@@ -28,7 +29,7 @@ pub fn add(folder: &Path, project: &Project, realiser: Realiser) -> Result<()> {
     }
     page += &format!("<a href=\"{href}\"");
     let mut published =
-        realiser.project_page(closure, name)?.into_iter().flat_map(|(_, files)| files);
+        project_page(fetcher, &[], project)?.into_iter().flat_map(|(_, files)| files);
     if let Some(published) = published.find(|it| it.name == *file) {
         for (attribute, value) in [
             ("requires-python", published.requires_python),

@@ -15,32 +15,24 @@ mod solver;
 mod tests;
 
 use anyhow::Result;
-use uv_normalize::PackageName;
-use uv_pep440::Version;
 
 use self::knowledge::Knowledge;
 pub use self::problem::{Index, Installed, Problem};
-use self::solution::Solution;
+pub use self::solution::Resolved;
+pub(super) use self::solution::Solution;
 use self::solver::Solver;
-use crate::fetch::ProjectFile;
-pub use crate::python::Target;
-pub use crate::python::parse_requirement;
+pub use crate::released::paths::pypi::*;
 use crate::report;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Resolved {
-    pub name: PackageName,
-    pub version: Version,
-    pub file: ProjectFile,
-    /// Sorted, and including the projects that conda provides.
-    pub depends: Vec<PackageName>,
-}
 
 /// The files to install from the index, sorted by project.
 pub fn resolve(problem: &Problem, index: &dyn Index) -> Result<Vec<Resolved>> {
-    let Solution { projects, warnings } = solve(problem, index)?;
-    warnings.iter().for_each(report::warn);
-    Ok(projects)
+    solve_and_warn(problem, index).map(|solution| solution.projects)
+}
+
+pub(super) fn solve_and_warn(problem: &Problem, index: &dyn Index) -> Result<Solution> {
+    let solution = solve(problem, index)?;
+    solution.warnings.iter().for_each(report::warn);
+    Ok(solution)
 }
 
 fn solve(problem: &Problem, index: &dyn Index) -> Result<Solution> {

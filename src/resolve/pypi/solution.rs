@@ -5,20 +5,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use uv_normalize::{ExtraName, PackageName};
 use uv_pep440::Version;
+use uv_pep508::{Requirement, VersionOrUrl};
 
-use super::Resolved;
 use super::knowledge::Knowledge;
-use super::solver::{Needs, Node};
+use super::node::{Needs, Node};
 use crate::fetch::ProjectFile;
+use crate::lock::ProjectNeed;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub name: PackageName,
+    pub version: Version,
+    pub file: ProjectFile,
+    /// Sorted, and including the projects that conda provides.
+    pub depends: Vec<PackageName>,
+}
 
 #[derive(Debug, Default)]
-pub struct Solution {
+pub(crate) struct Solution {
     pub projects: Vec<Resolved>,
+    /// What each of `projects` needs, with the versions that will do.
+    pub needs: BTreeMap<PackageName, Vec<ProjectNeed>>,
     pub warnings: Vec<String>,
 }
 
 impl Solution {
-    pub fn new(
+    pub(super) fn new(
         knowledge: &Knowledge,
         selected: &BTreeMap<Node, Version>,
         needs: &Needs,
@@ -31,14 +43,13 @@ impl Solution {
                     let file = file.with_context(|| format!("{name} {version} has no file"))?;
                     solution.check_file(knowledge, name, &file)?;
                     let parts = selected.keys().filter(|part| part.project() == Some(name));
-                    let needed = parts.flat_map(|part| &needs[part][version]).map(|it| &it.name);
-                    let depends: BTreeSet<_> = needed.filter(|it| *it != name).cloned().collect();
-                    solution.projects.push(Resolved {
-                        name: name.clone(),
-                        version: version.clone(),
-                        file,
-                        depends: depends.into_iter().collect(),
-                    });
+                    let mut needed = joined(parts.flat_map(|part| &needs[part][version]));
+                    needed.retain(|need| need.name != *name);
+                    let depends = needed.iter().map(|need| need.name.clone()).collect();
+                    let resolved =
+                        Resolved { name: name.clone(), version: version.clone(), file, depends };
+                    solution.projects.push(resolved);
+                    solution.needs.insert(name.clone(), needed);
                 }
                 Node::Extra(name, extra) if needs[node][version].is_empty() => {
                     solution.check_empty_extra(knowledge, name, version, extra)?;
@@ -87,4 +98,20 @@ impl Solution {
         }
         Ok(())
     }
+}
+
+/// One need for each project that `requirements` name, sorted.
+fn joined<'a>(requirements: impl Iterator<Item = &'a Requirement>) -> Vec<ProjectNeed> {
+    let mut limits = BTreeMap::<_, BTreeSet<_>>::new();
+    for requirement in requirements {
+        let of_project = limits.entry(&requirement.name).or_default();
+        if let Some(VersionOrUrl::VersionSpecifier(specifiers)) = &requirement.version_or_url {
+            of_project.extend(specifiers.iter().map(ToString::to_string));
+        }
+    }
+    let need = |(name, limits): (&PackageName, _)| ProjectNeed {
+        name: name.clone(),
+        versions: Vec::from_iter(limits).join(","),
+    };
+    limits.into_iter().map(need).collect()
 }

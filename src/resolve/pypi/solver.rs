@@ -20,7 +20,7 @@ use uv_pep508::{Requirement, VersionOrUrl};
 use super::choice::Chooser;
 use super::explain::explain;
 use super::knowledge::{Knowledge, range};
-pub(super) use super::node::{Needs, Node};
+use super::node::{Needs, Node};
 use super::solution::Solution;
 use crate::error::Hint;
 

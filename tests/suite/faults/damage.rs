@@ -122,22 +122,28 @@ fn a_newer_store_or_lock_is_refused_and_left_alone() {
     let world = stocked();
     world.does(&["install a", "install b"]);
     let lock = world.read("mlpkg.lock");
-    for (file, newer, lines) in [
+    for (file, newer, format, lines) in [
         (
             world.project().join("mlpkg.lock"),
-            lock.replace("format = 1", "format = 2"),
+            lock.replace("format = 2", "format = 3"),
+            3,
             &["install", "lock", "update"][..],
         ),
         (
             world.store().join("format"),
             "2\n".into(),
+            2,
             &["install", "run a", "rollback", "gc", "verify --repair"],
         ),
     ] {
         world.write(file, newer);
         let before = state::everything(&world);
         for line in lines {
-            world.line(line).fails().says("it has format 2").says("use a newer mlpkg");
+            world
+                .line(line)
+                .fails()
+                .says(&format!("it has format {format}"))
+                .says("use a newer mlpkg");
         }
         assert_eq!(state::everything(&world), before);
     }

@@ -50,12 +50,36 @@ fn damage(world: &World, label: &str, file: &str) -> (std::path::PathBuf, String
 fn the_lock_installs_unchanged_and_finds_its_builds_in_the_store() {
     let world = unpacked();
     let lock = world.read("mlpkg.lock");
-    for command in ["install --locked", "install", "lock"] {
+    for command in ["install --locked", "install"] {
         let output = world.mlpkg(command.split(' ')).succeeds();
         output.never_says("Building").never_says("Examining").never_says("warning");
         assert_eq!(world.read("mlpkg.lock"), lock, "`{command}` changed the lock");
     }
     assert_runs(&world, &[], 2);
+}
+
+#[test]
+fn lock_brings_it_to_format_2_and_moves_nothing() {
+    let world = unpacked();
+    remove_tree(&world.mirror()).unwrap();
+    world.mlpkg(["install"]).succeeds();
+    world.mlpkg(["lock"]).succeeds().says("now has format 2").never_says("Resolving");
+    world.unset_env("MLPKG_SEED");
+    world.mlpkg(["install", "--locked"]).succeeds().never_says("Building").never_says("warning");
+    assert_eq!(world.mlpkg(["diff"]).succeeds().stdout, "");
+    assert_runs(&world, &[], 2);
+}
+
+#[test]
+fn its_lock_is_refused_once_a_pin_is_cut_off() {
+    let world = unpacked();
+    let lock = world.read("mlpkg.lock");
+    let pins = lock.match_indices("\n[[").map(|(start, _)| start);
+    assert!(pins.clone().count() > 10);
+    for start in pins {
+        world.write("mlpkg.lock", &lock[..start]);
+        world.mlpkg(["install", "--locked", "--dry-run"]).fails().says("mlpkg lock");
+    }
 }
 
 #[test]

@@ -10,8 +10,12 @@ use std::sync::Mutex;
 use jiff::Timestamp;
 use uv_pep508::Requirement;
 
+use uv_normalize::PackageName;
+use uv_pep440::Version;
+
 use super::*;
 use crate::error::render;
+use crate::fetch::ProjectFile;
 use crate::names::platform::{MajorMinor, Platform};
 
 struct Scenario {

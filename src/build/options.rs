@@ -1,0 +1,14 @@
+//! How builds run, whatever they build.
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct BuildOptions {
+    /// Build without user namespaces. The build sees this machine, so its result is marked impure
+    #[arg(long, env = "MLPKG_NO_SANDBOX", value_parser = clap::builder::FalseyValueParser::new())]
+    pub no_sandbox: bool,
+    /// Keep the folder of a build that fails
+    #[arg(long)]
+    pub keep_failed: bool,
+    /// How many compilers to run at once [default: by cores and free memory]
+    #[arg(long, env = "MLPKG_JOBS", value_name = "N")]
+    pub jobs: Option<std::num::NonZeroUsize>,
+}

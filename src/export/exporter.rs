@@ -1,0 +1,108 @@
+//! Writes an export in the format that was asked for.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::assemble::{Assembler, Assembly, Needs};
+use super::cache::{Cache, REVISION};
+use super::compress::Codec;
+use super::options::{Format, Options};
+use super::subject::Subject;
+use super::{oci, python, tar, write, zip};
+use crate::build::{BuildOptions, Builder};
+use crate::fetch::Fetcher;
+use crate::names::digest::Blake3;
+use crate::os::disk::temporary_beside;
+use crate::profile::Profile;
+use crate::realise::Supplier;
+use crate::report;
+use crate::store::Store;
+
+pub struct Summary {
+    pub size: u64,
+    pub files: usize,
+    /// With their compressed sizes, largest first. Of an image, these are the layers.
+    pub packages: Vec<(String, u64)>,
+    pub needs: Needs,
+    pub has_python: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Exporter<'a> {
+    pub store: &'a Store,
+    pub fetcher: &'a Fetcher,
+}
+
+impl Exporter<'_> {
+    /// `path` appears whole or not at all.
+    pub fn export(
+        &self,
+        subject: &Subject,
+        options: &Options,
+        format: Format,
+        path: &Path,
+    ) -> Result<Summary> {
+        let cache = Cache::open(self.store)?;
+        let summary = self.write(subject, options, format, path);
+        cache.trim(Some(path))?;
+        summary.with_context(|| format!("cannot export to {}", path.display()))
+    }
+
+    /// An archive of `profile` in the cache, which is made only if the profile has changed.
+    pub fn cached(&self, profile: &Profile, format: Format) -> Result<PathBuf> {
+        let subject = Subject::installed(self.store, profile)?;
+        let inputs = (REVISION, &profile.generation.object);
+        let key = Blake3::of(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), inputs))?).short();
+        let path = Cache::open(self.store)?.path(&format!("{key}.{}", format.extension()));
+        if !path.exists() {
+            report::say(format_args!("Exporting `{}`", profile.name));
+            self.export(&subject, &Options::default(), format, &path)?;
+        }
+        Ok(path)
+    }
+
+    fn write(
+        &self,
+        subject: &Subject,
+        options: &Options,
+        format: Format,
+        path: &Path,
+    ) -> Result<Summary> {
+        let Self { store, fetcher } = *self;
+        let path = std::path::absolute(path)?;
+        let is_replaceable = fs_err::metadata(&path).ok().is_none_or(|found| found.is_file());
+        ensure!(is_replaceable, "something other than a file is there");
+        // Fails before the long work, not after it.
+        temporary_beside(&path)?;
+
+        let builder =
+            Builder { supplier: Supplier { store, fetcher }, options: BuildOptions::default() };
+        let place = (format == Format::Oci).then_some(oci::PREFIX);
+        let assembler =
+            Assembler { builder, subject, options, symlinks: format != Format::Zip, place };
+        let Assembly { mut files, needs, variables } = assembler.assemble()?;
+        if format == Format::Zip {
+            zip::leave_out_non_ascii(&mut files);
+        }
+        let count = files.len();
+        let cache = Cache::open(store)?;
+        let mut packages = match format {
+            Format::Zip => write::write(&zip::Zip, &files, &cache, &path)?,
+            Format::TarGz | Format::TarZst => {
+                let codec = if format == Format::TarGz { Codec::Deflate } else { Codec::Zstd };
+                tar::add_folders(&mut files)?;
+                write::write(&tar::Tar(codec), &files, &cache, &path)?
+            }
+            Format::Oci => {
+                let image = oci::Image { builder, subject, needs: &needs, variables: &variables };
+                image.write(&files, &cache, &path)?
+            }
+        };
+        packages.sort_by_key(|(_, size)| Reverse(*size));
+        let size = fs_err::metadata(&path)?.len();
+        let has_python = files.contains_key(python::INTERPRETER);
+        Ok(Summary { size, files: count, packages, needs, has_python })
+    }
+}

@@ -1,0 +1,44 @@
+//! The profile that is exported, which may be another platform's and so not installed.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::names::object_name::ObjectName;
+use crate::names::platform::Platform;
+use crate::profile::{Blueprint, Choice, Profile, Purpose};
+use crate::report;
+use crate::store::Store;
+
+/// A profile on one platform.
+pub struct Subject {
+    pub(super) blueprint: Blueprint,
+    pub(super) platform: Platform,
+    /// The installed closures by name, which have bytecode. Another platform has none.
+    pub(super) environments: BTreeMap<String, ObjectName>,
+}
+
+impl Subject {
+    /// The profile as it is installed, or as it is locked for another `platform`.
+    pub fn choose(store: &Store, choice: &Choice, platform: Option<Platform>) -> Result<Self> {
+        let Some(platform) = platform.filter(|&platform| Platform::host().ok() != Some(platform))
+        else {
+            return Self::installed(store, &choice.installed(store)?);
+        };
+        let blueprint = choice.select(store, Purpose::Read)?.blueprint_or_shipped(store)?;
+        blueprint.require_platform(platform)?;
+        blueprint.require_exact_lock()?;
+        report::say(format_args!("Code for {platform} is not run here, so there is no bytecode"));
+        Ok(Self { blueprint, platform, environments: BTreeMap::new() })
+    }
+
+    pub fn installed(store: &Store, profile: &Profile) -> Result<Self> {
+        profile.enter(store)?;
+        profile.warn_of_surprises()?;
+        Ok(Self {
+            blueprint: Blueprint::of_generation(profile)?,
+            platform: profile.record.platform,
+            environments: profile.record.environments.clone(),
+        })
+    }
+}

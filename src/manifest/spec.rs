@@ -1,0 +1,59 @@
+//! What a SPEC on the command line becomes in a manifest.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::entry::{Entry, Section};
+use super::requirement::Requirement;
+use crate::error::{Hint, closest};
+use crate::text::shell::quote;
+
+const PREFIXES: [&str; 4] = ["profile", "pypi", "source", "tool"];
+
+impl Entry {
+    /// Any SPEC but `profile:NAME`. Paths are written relative to `project`, if there is one.
+    pub fn from_spec(spec: &str, project: Option<&Path>) -> Result<Self> {
+        if let Some(text) = spec.strip_prefix("pypi:") {
+            // Only a path needs it, and a path in a deleted folder is reported as missing.
+            let here = std::env::current_dir().unwrap_or_default();
+            return Requirement::parse(text, &here)?.into_entry(project);
+        }
+        // A conda package's name may end in these too, as `ruamel.yaml` does.
+        if [".txt", ".yml", ".yaml"].iter().any(|ending| spec.ends_with(ending))
+            && Path::new(spec).is_file()
+        {
+            return Err(anyhow!("`{spec}` is a file, not a package")
+                .hint(format!("import it: `mlpkg init --from {}`", quote(spec))));
+        }
+        let (section, rest) = match spec.strip_prefix("tool:") {
+            Some(rest) => (Section::Tools, rest),
+            None => (Section::Packages, spec),
+        };
+        let from_source = rest.strip_prefix("source:");
+        let package = from_source.unwrap_or(rest).parse();
+        let package = package.with_context(|| format!("cannot understand `{spec}`"));
+        let mut entry = Self::conda(section, &package.map_err(|error| advise(error, spec))?);
+        if from_source.is_some() {
+            entry.fields.insert("source", true.into());
+        }
+        Ok(entry)
+    }
+}
+
+/// Guesses what was meant by a spec that names no conda package.
+fn advise(error: anyhow::Error, spec: &str) -> anyhow::Error {
+    if let Some((channel, _)) = spec.split_once("::") {
+        return error.hint(format!("put \"{channel}\" in the manifest's `channels` instead"));
+    }
+    if spec.contains(['/', '[']) || spec.starts_with('.') {
+        let spec = quote(&format!("pypi:{spec}"));
+        return error.hint(format!("if it is a Python project, ask for `{spec}`"));
+    }
+    let Some((prefix, rest)) = spec.split_once(':') else { return error };
+    let meant = if prefix == "pip" { Some("pypi") } else { closest(prefix, PREFIXES) };
+    anyhow!("`{prefix}:` is not a kind of package").hint(match meant {
+        Some(meant) => format!("did you mean `{meant}:{rest}`?"),
+        None => "use `pypi:`, `tool:`, `source:`, `profile:`, or nothing for conda's".into(),
+    })
+}

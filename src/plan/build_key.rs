@@ -1,0 +1,92 @@
+//! Names a build by its pinned inputs, and by the revisions that can change its result.
+//!
+//! A build may take hours, so a newer way to unpack, merge or present its inputs must not run it
+//! again. Those revisions stand in the key with the values of the first release, whose builds thus
+//! keep their keys in every store and cache.
+
+use anyhow::Result;
+
+use super::derivation::{BuildStep, Derivation, Step};
+use super::parts::{BuildPlan, ClosurePlan, Method, PackagePlan, Product};
+use super::revisions;
+use crate::lock::RecipeBook;
+use crate::names::digest::{Blake3, short_hash};
+use crate::recipes::recipe::Recipe;
+
+/// The first release's revision of unpacking, for conda packages and wheels alike.
+const FIRST_UNPACKING: u32 = 1;
+/// The first release's revisions of bytecode, environments and profiles.
+const FIRST_MERGING: [u32; 3] = [1, 2, 1];
+
+impl BuildPlan {
+    /// The derivation of the build in the sandbox. `book` has the recipes of its inputs.
+    pub fn key(&self, book: &RecipeBook) -> Result<Derivation> {
+        let inputs = self.inputs.closures.iter().map(|closure| (closure.id.to_string(), closure));
+        let closures: Vec<_> =
+            inputs.chain(self.seed.iter().map(|seed| ("seed".into(), seed))).collect();
+        let mut recipes = Vec::new();
+        for (_, closure) in &closures {
+            recipes.extend(recipes_in(closure, book)?);
+        }
+        let presentations: Vec<_> = recipes.iter().filter_map(Recipe::presentation).collect();
+        let members = |closure: &ClosurePlan| closure.packages.iter().map(pin_of).collect();
+        let sources = self.sources.iter();
+        let step = BuildStep {
+            platform: self.inputs.platform,
+            impure: false,
+            sources: sources
+                .map(|(source, path)| (source.derivation().hash().short(), path.clone()))
+                .collect(),
+            patches: self.patches.iter().map(Blake3::of).collect(),
+            closures: closures
+                .into_iter()
+                .map(|(name, closure)| (name, members(closure)))
+                .collect(),
+            presentation: short_hash(&presentations),
+            variables: self.variables.clone(),
+            script: self.script.clone(),
+            acceptance: self.acceptance_hash(),
+        };
+        let step = Step::Build(step.into());
+        Ok(Derivation { label: self.label.clone(), revision: revisions::BUILD, step })
+    }
+
+    fn acceptance_hash(&self) -> String {
+        // A wheel that was built is installed as any other, so that transform shapes the result.
+        let wheel = match self.product {
+            Product::Wheel => revisions::WHEEL,
+            Product::Prefix(_) | Product::Answer => FIRST_UNPACKING,
+        };
+        let counted = [revisions::BUILD, revisions::SOURCE, FIRST_UNPACKING, wheel];
+        let rules = match &self.product {
+            Product::Prefix(rules) => Some((
+                &rules.depends,
+                &rules.checks,
+                &rules.variables,
+                &rules.optional_libraries,
+                &rules.ignore_references,
+            )),
+            Product::Wheel | Product::Answer => None,
+        };
+        short_hash(&([&counted[..], &FIRST_MERGING].concat(), rules))
+    }
+}
+
+/// Identifies an input, however it is unpacked today.
+fn pin_of(package: &PackagePlan) -> String {
+    let revision = match package.method {
+        Method::Conda(_) | Method::Wheel(_) => FIRST_UNPACKING,
+        Method::Build(_) => package.derivation.revision,
+    };
+    Derivation { revision, ..package.derivation.clone() }.hash().short()
+}
+
+/// Those that were asked for, then the one that describes each package.
+fn recipes_in(closure: &ClosurePlan, book: &RecipeBook) -> Result<Vec<Recipe>> {
+    let asked_for = closure.recipes.iter().filter(|applied| applied.is_asked_for);
+    let mut recipes: Vec<_> = asked_for.map(|applied| applied.recipe.clone()).collect();
+    for package in &closure.packages {
+        recipes.extend(book.recipe(&package.name)?.filter(Recipe::only_describes));
+    }
+    Ok(recipes)
+}

@@ -1,0 +1,156 @@
+//! Decides which closures to solve, and solves each with the builds in it.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, Once, PoisonError};
+
+use anyhow::{Context, Result};
+
+use super::conda::CondaSolver;
+use super::conflict;
+use super::task::Task;
+use super::update::Loosening;
+use crate::build::Builder;
+use crate::catalog::{Catalog, ClosureOutline, Outline, Recorder, Role};
+use crate::fetch::Fetcher;
+use crate::lock::{LockFile, Pin, PinnedClosure, Pins, SdistMetadata};
+use crate::manifest::Manifest;
+use crate::names::platform::Platform;
+use crate::report;
+
+pub struct Resolver<'a> {
+    /// An sdist's metadata may take a build to learn.
+    pub(super) builder: Builder<'a>,
+    pub(super) catalog: &'a Catalog,
+    /// What was learnt on this machine serves the platforms whose Python cannot run here.
+    pub(super) sdists: Mutex<BTreeMap<Pin, SdistMetadata>>,
+}
+
+impl<'a> Resolver<'a> {
+    pub(crate) fn with(builder: Builder<'a>, catalog: &'a Catalog) -> Self {
+        Self { builder, catalog, sdists: Mutex::default() }
+    }
+
+    /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
+    pub(crate) fn relock(
+        &self,
+        manifest: &Manifest,
+        previous: &Pins,
+        loosening: &Loosening,
+    ) -> Result<LockFile> {
+        let mut platforms = manifest.platforms()?;
+        platforms.sort_by_key(|&platform| Platform::host().ok() != Some(platform));
+        let mut recorder = Recorder::new(self.catalog);
+        let mut closures = Vec::new();
+        for platform in platforms {
+            let announce = Once::new();
+            for outline in &Outline::new(manifest, self.catalog, platform)?.closures {
+                let old = previous.closure(platform, &outline.id);
+                let loosened = old.and_then(|old| loosening.loosen(outline, old));
+                let closure = match outline.fresh_among(previous).filter(|_| loosened.is_none()) {
+                    Some(fresh) => recorder.closure(outline, fresh)?,
+                    None => {
+                        announce
+                            .call_once(|| report::say(format_args!("Resolving for {platform}")));
+                        let task =
+                            Task { outline, previous: loosened.as_ref().or(old), consumer: None };
+                        recorder.closure(outline, &self.solve(task)?)?
+                    }
+                };
+                self.remember_sdists(&closure);
+                closures.push(closure);
+            }
+        }
+        Ok(recorder.into_lock(Pins::new(closures)))
+    }
+
+    pub(super) fn fetcher(&self) -> &'a Fetcher {
+        self.builder.supplier.fetcher
+    }
+
+    /// The pins of a build whose result joins `consumer`.
+    pub(super) fn lock_build(
+        &self,
+        build: &Outline,
+        previous: &Pins,
+        consumer: &PinnedClosure,
+    ) -> Result<Pins> {
+        let closures = build.closures.iter().map(|outline| {
+            let consumer = (outline.role == Role::Main).then_some(consumer);
+            let agrees =
+                |fresh: &&PinnedClosure| consumer.is_none_or(|consumer| agree(fresh, consumer));
+            match outline.fresh_among(previous).filter(agrees) {
+                Some(fresh) => Ok(fresh.clone()),
+                None => {
+                    let previous = previous.closure(outline.platform, &outline.id);
+                    self.solve(Task { outline, previous, consumer })
+                }
+            }
+        });
+        Ok(Pins::new(closures.collect::<Result<_>>()?))
+    }
+
+    fn solve(&self, task: Task) -> Result<PinnedClosure> {
+        let ClosureOutline { name, platform, role, .. } = task.outline;
+        let solved = self.try_solve(task);
+        match (role, Platform::host().ok() == Some(*platform)) {
+            (Role::Main, true) => solved,
+            (_, true) => solved.with_context(|| format!("cannot resolve `{name}`")),
+            (_, false) => solved.with_context(|| format!("cannot resolve `{name}` for {platform}")),
+        }
+    }
+
+    fn try_solve(&self, task: Task) -> Result<PinnedClosure> {
+        let outline = task.outline;
+        let mut closure =
+            PinnedClosure::empty(outline.platform, &outline.name, outline.request.clone());
+        let solver = CondaSolver::new(self.fetcher(), task)?;
+        match solver.solve(&outline.request.conda)? {
+            Ok(records) => closure.conda = solver.pin(&records)?,
+            // Nobody asked for it, and a machine with a GPU does not need it.
+            Err(_) if outline.role == Role::DriverStub => {
+                report::warn(format_args!(
+                    "the channels have no driver stub for {}",
+                    outline.platform
+                ));
+            }
+            Err(reasons) => return Err(conflict::explain(&solver, &reasons)?),
+        }
+        for source in &outline.sources {
+            // The consumer's own copy comes first, so that the package is built only once.
+            let earlier = task.consumer.into_iter().chain(task.previous);
+            let mut earlier = earlier.flat_map(|closure| &closure.sources);
+            let earlier = earlier.find(|pinned| pinned.name == *source.recipe.name);
+            let none = Pins::default();
+            let build = self
+                .lock_build(&source.build, earlier.map_or(&none, |pinned| &pinned.build), &closure)
+                .with_context(|| {
+                    format!("cannot resolve the build of {}", source.recipe.label())
+                })?;
+            closure.sources.push(source.pinned(build));
+        }
+        if !outline.request.pypi.is_empty() {
+            self.add_projects(task, &solver, &mut closure)?;
+        }
+        closure.note_exceptions();
+        Ok(closure)
+    }
+
+    fn remember_sdists(&self, closure: &PinnedClosure) {
+        for sdist in &closure.sdists {
+            let mut known = self.sdists.lock().unwrap_or_else(PoisonError::into_inner);
+            known.entry(sdist.pin.clone()).or_insert_with(|| sdist.metadata.clone());
+        }
+    }
+}
+
+/// Whether a build's closure surely has `consumer`'s own version of all that it shares with it.
+fn agree(build: &PinnedClosure, consumer: &PinnedClosure) -> bool {
+    let same_conda = build.conda.iter().all(|ours| {
+        consumer.conda.iter().all(|theirs| theirs.name != ours.name || theirs.sha256 == ours.sha256)
+    });
+    let same_sources = build.sources.iter().all(|ours| {
+        consumer.sources.iter().all(|theirs| theirs.name != ours.name || theirs.has_pins_of(ours))
+    });
+    // Whether a project can have the consumer's version, only solving tells.
+    same_conda && same_sources && build.request.pypi.is_empty()
+}

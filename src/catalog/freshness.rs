@@ -42,7 +42,7 @@ impl ClosureOutline {
     /// A merge can join one branch's constraint with another branch's pin.
     fn has_its_constraints_kept(&self, pinned: &PinnedClosure) -> bool {
         let applies = self.id == ClosureId::Main && !self.scope.is_of_build();
-        !applies || pinned.keeps_to(&self.manifest().constraints())
+        !applies || pinned.keeps_to(&self.manifest_file().constraints())
     }
 }
 

@@ -9,7 +9,7 @@ use uv_normalize::PackageName;
 use super::lookup::Catalog;
 use super::scope::Scope;
 use crate::lock::{PinnedSource, Pins, Request};
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::manifest::project::Settings;
 use crate::names::closure_id::ClosureId;
 use crate::names::name::Name;
@@ -68,7 +68,7 @@ pub struct SourceOutline {
 }
 
 impl ClosureOutline {
-    pub fn manifest(&self) -> &Manifest {
+    pub(crate) fn manifest_file(&self) -> &ManifestFile {
         &self.scope.manifest
     }
 
@@ -78,7 +78,7 @@ impl ClosureOutline {
 
     /// What the manifest says about a project beyond its version.
     pub fn settings(&self, project: &PackageName) -> Settings {
-        self.manifest().settings_of(project)
+        self.manifest_file().settings_of(project)
     }
 
     /// The same for every project that the manifest says more about.

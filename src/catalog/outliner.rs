@@ -9,7 +9,7 @@ use super::lookup::Catalog;
 use super::outline::{ClosureOutline, Outline, Role, SourceOutline, Wanted};
 use super::scope::Scope;
 use crate::lock::{Request, SdistMetadata, channel_name, resolve_channels};
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, ManifestFile};
 use crate::names::closure_id::{ClosureId, DRIVER_STUB};
 use crate::names::platform::{MajorMinor, Platform};
 use crate::python::parse_requirement;
@@ -22,7 +22,11 @@ const DEFAULT_GLIBC: MajorMinor = MajorMinor(2, 28);
 const DEFAULT_COMPILER: &str = "gcc";
 
 impl Outline {
-    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
+    pub(crate) fn of(
+        manifest: &ManifestFile,
+        catalog: &Catalog,
+        platform: Platform,
+    ) -> Result<Self> {
         Scope::new(manifest, catalog, platform)?.profile()
     }
 }
@@ -43,7 +47,7 @@ impl ClosureOutline {
 
 impl Scope {
     fn profile(&self) -> Result<Outline> {
-        let Manifest { packages, pypi, tools, target, .. } = &*self.manifest;
+        let Manifest { packages, pypi, tools, target, .. } = &self.manifest.tables;
         let platform = self.platform;
         let packages = packages.iter().filter(|(_, package)| package.platforms.includes(platform));
         let projects = pypi.iter().filter(|(_, project)| project.platforms.includes(platform));
@@ -201,7 +205,7 @@ impl Scope {
         wanted: Vec<Wanted>,
         sources: Vec<SourceOutline>,
     ) -> Result<ClosureOutline> {
-        let Manifest { channels, target, exclude_newer, .. } = &*self.manifest;
+        let Manifest { channels, target, exclude_newer, .. } = &self.manifest.tables;
         let channels = resolve_channels(channels);
         let packages = wanted.iter().flat_map(|wanted| &wanted.packages);
         let conda: BTreeSet<_> = packages.map(PackageSpec::match_spec).collect();

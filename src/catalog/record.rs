@@ -6,7 +6,7 @@ use super::lookup::Catalog;
 use super::outline::{ClosureOutline, Outline, SourceOutline, Wanted};
 use super::seed::chosen_seed_channels;
 use crate::lock::{Format, LockFile, PinnedClosure, PinnedSdist, PinnedSource, Pins, RecipeBook};
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
 use crate::plan::derivation::Derivation;
@@ -24,7 +24,7 @@ impl Catalog {
     /// The lock of format 2 with these pins, which must be fresh on each of `platforms`.
     pub(crate) fn complete(
         &self,
-        manifest: &Manifest,
+        manifest: &ManifestFile,
         pins: &Pins,
         platforms: &[Platform],
     ) -> Result<LockFile> {
@@ -32,7 +32,7 @@ impl Catalog {
         let mut closures = Vec::new();
         for &platform in platforms {
             closures
-                .extend(recorder.outline(&Outline::new(manifest, self, platform)?, pins)?.closures);
+                .extend(recorder.outline(&Outline::of(manifest, self, platform)?, pins)?.closures);
         }
         Ok(recorder.into_lock(Pins::new(closures)))
     }
@@ -47,7 +47,7 @@ impl Catalog {
         let mut recorder = Recorder::new(self);
         let sdist = recorder.sdist(consumer, sdist)?;
         let lock = recorder.into_lock(Pins::default());
-        self.plan_with(consumer.manifest(), &lock, consumer.platform, |planner| {
+        self.plan_with(consumer.manifest_file(), &lock, consumer.platform, |planner| {
             let build = planner.project_build(&sdist, hook)?;
             let key = build.key(planner.book)?;
             Ok((build, key))
@@ -59,13 +59,13 @@ impl Catalog {
         let mut recorder = Recorder::new(self);
         recorder.add_seed(platform)?;
         let lock = recorder.into_lock(Pins::default());
-        self.plan_with(&Manifest::default(), &lock, platform, |planner| planner.seed())
+        self.plan_with(&ManifestFile::default(), &lock, platform, |planner| planner.seed())
     }
 
     /// Calls `plan` with a planner for `lock`, which is complete.
     pub(crate) fn plan_with<T>(
         &self,
-        manifest: &Manifest,
+        manifest: &ManifestFile,
         lock: &LockFile,
         platform: Platform,
         plan: impl FnOnce(Planner) -> Result<T>,

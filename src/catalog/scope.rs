@@ -8,14 +8,14 @@ use uv_normalize::PackageName;
 
 use super::lookup::Catalog;
 use crate::error::Hint;
-use crate::manifest::Manifest;
 use crate::manifest::project::{Location, Project, Settings};
+use crate::manifest::{Manifest, ManifestFile};
 use crate::names::digest::short_hash;
 use crate::names::platform::{MajorMinor, Platform};
 
 #[derive(Clone)]
 pub(super) struct Scope {
-    pub manifest: Arc<Manifest>,
+    pub manifest: Arc<ManifestFile>,
     pub catalog: Arc<Catalog>,
     pub platform: Platform,
     /// The builds that this outline is nested in, outermost first.
@@ -23,7 +23,7 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
+    pub fn new(manifest: &ManifestFile, catalog: &Catalog, platform: Platform) -> Result<Self> {
         let mut manifest = manifest.clone();
         if manifest.target.cuda.is_none() {
             manifest.target.cuda = cuda_of_packages(&manifest, catalog, platform)?;
@@ -58,7 +58,7 @@ impl Scope {
 
     /// A hash of all that bears on PyPI and that a lock cannot hold as it is.
     pub fn pypi_settings(&self) -> Result<Option<String>> {
-        let Manifest { indexes, constraints, .. } = &*self.manifest;
+        let Manifest { indexes, constraints, .. } = &self.manifest.tables;
         let settings = self.all_settings();
         if indexes.is_empty() && constraints.is_empty() && settings.is_empty() {
             return Ok(None);
@@ -79,7 +79,7 @@ impl Scope {
 
 /// With no CUDA in the target, the solver would quietly pick every framework's CPU build.
 fn cuda_of_packages(
-    manifest: &Manifest,
+    manifest: &ManifestFile,
     catalog: &Catalog,
     platform: Platform,
 ) -> Result<Option<MajorMinor>> {

@@ -9,7 +9,7 @@ use super::lookup::Catalog;
 use super::outline::Outline;
 use super::shipped::{FORMAT_1_SEED, SEED, ShippedProfile};
 use crate::lock::{Format, LockFile, PinnedClosure};
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::platform::Platform;
 use crate::{report, text};
 
@@ -35,8 +35,8 @@ pub(crate) fn chosen_seed() -> Result<Option<SeedTexts>> {
 /// A lock has only the names of its seed's channels, and the chosen seed may have their addresses.
 pub(crate) fn chosen_seed_channels() -> Vec<String> {
     let manifest =
-        chosen_seed().ok().flatten().and_then(|seed| Manifest::parse(&seed.manifest).ok());
-    manifest.map(|manifest| manifest.channels).unwrap_or_default()
+        chosen_seed().ok().flatten().and_then(|seed| ManifestFile::parse(&seed.manifest).ok());
+    manifest.map(|manifest| manifest.tables.channels).unwrap_or_default()
 }
 
 impl SeedTexts {
@@ -53,7 +53,7 @@ impl SeedTexts {
     pub fn outline(&self, platform: Platform) -> Result<(Outline, LockFile)> {
         let lock = LockFile::parse(&self.lock)?;
         let catalog = Catalog::default().keeping(Kept::of(&lock)?);
-        Ok((Outline::new(&Manifest::parse(&self.manifest)?, &catalog, platform)?, lock))
+        Ok((Outline::of(&ManifestFile::parse(&self.manifest)?, &catalog, platform)?, lock))
     }
 
     /// It is `None` if the seed is not locked for `platform`.

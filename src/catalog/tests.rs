@@ -1,7 +1,7 @@
 use super::lookup::Catalog;
 use super::shipped::{FORMAT_1_RECIPES, FORMAT_1_SEED, SEED, profile, profile_names};
 use crate::lock::LockFile;
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::digest::short_hash;
 use crate::recipes::source_recipe::SourceRecipe;
 
@@ -29,7 +29,7 @@ fn every_shipped_lock_is_fresh_and_holds_no_address() {
     assert_ne!(profile_names().count(), 0);
     let profiles = profile_names().map(|name| (name, profile(name).unwrap()));
     for (name, shipped) in profiles.chain([("seed", SEED)]) {
-        let manifest = Manifest::parse(shipped.manifest).unwrap();
+        let manifest = ManifestFile::parse(shipped.manifest).unwrap();
         let lock = LockFile::parse(shipped.lock).unwrap();
         lock.check().unwrap();
         let platforms = manifest.platforms().unwrap();

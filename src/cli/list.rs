@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::output::Format;
 use crate::catalog;
 use crate::lock::ListedPackage;
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::profile::{Choice, Profile};
 use crate::report;
 use crate::store::Store;
@@ -84,7 +84,8 @@ impl Args {
         }
         for name in catalog::profile_names() {
             if !rows.iter().any(|row| row.name == name) {
-                let description = Manifest::parse(catalog::profile(name)?.manifest)?.description;
+                let description =
+                    ManifestFile::parse(catalog::profile(name)?.manifest)?.tables.description;
                 rows.push(ProfileRow { name: name.into(), description, ..ProfileRow::default() });
             }
         }

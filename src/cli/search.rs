@@ -33,7 +33,7 @@ impl Args {
         let project = profile::nearest_manifest(&std::env::current_dir()?);
         let project = project.as_deref().map(Blueprint::from_file).transpose()?;
         let (channels, catalog) =
-            project.map(|it| (it.manifest.channels, it.catalog)).unwrap_or_default();
+            project.map(|it| (it.manifest.tables.channels, it.catalog)).unwrap_or_default();
         let channels = [self.channel, channels].into_iter().find(|list| !list.is_empty());
         let channels = channels.unwrap_or_else(|| vec![DEFAULT_CHANNEL.into()]);
         let platform = self.platform.map_or_else(Platform::host, Ok)?;

@@ -1,96 +1,156 @@
-//! The keys of `mlpkg.toml`.
+//! Reads `mlpkg.toml`.
 
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 
 use anyhow::{Result, anyhow, ensure};
-use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 use uv_normalize::PackageName;
 
-use super::project::{Location, Project, Settings, Specifiers};
+use super::choices::{
+    ChannelPriority, Choices, CondaChoices, IndexStrategy, Override, PypiChoices,
+};
+use super::project::{IndexedProject, Specifiers};
+use super::tables::{Cutoff, Manifest, TOKEN_ADVICE, Target, Tool};
 use crate::error::Hint;
+use crate::names::cpu::Cpu;
 use crate::names::name::Name;
 use crate::names::platform::{MajorMinor, Platform};
 use crate::recipes::export_rules::ExportRules;
 use crate::recipes::packages::{OnlyOn, Package, entries};
-use crate::recipes::spec::{Constraint, PackageSpec};
+use crate::recipes::spec::Constraint;
 use crate::recipes::variables::Variables;
 use crate::secret;
+use crate::text::mistake::parse_toml;
 
-pub const FILE_NAME: &str = "mlpkg.toml";
-pub const TOKEN_ADVICE: &str = "give the channel by its name, and the token in MLPKG_CONDA_MIRROR \
-    or under `custom_channels` in ~/.condarc";
+/// All that a manifest says. [`Manifest`] has a released shape, so the later keys stand beside it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ManifestFile {
+    pub tables: Manifest,
+    pub choices: Choices,
+}
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// The keys as they are written.
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Manifest {
-    pub name: Option<String>,
-    pub description: Option<String>,
-    /// Empty means this machine's.
-    pub platforms: Vec<Platform>,
-    /// In order of priority. Empty means conda-forge.
-    pub channels: Vec<String>,
-    /// Searched in order, before the configured one.
-    pub indexes: Vec<Url>,
-    pub exclude_newer: Option<Cutoff>,
-    /// Patterns for libraries that the host may lack.
-    pub optional_libraries: Vec<String>,
-    pub export: ExportRules,
-    pub target: Target,
+struct Keys {
+    name: Option<String>,
+    description: Option<String>,
+    platforms: Vec<Platform>,
+    channels: Vec<String>,
+    channel_priority: ChannelPriority,
+    indexes: Vec<Url>,
+    index_strategy: IndexStrategy,
+    default_index: Option<bool>,
+    find_links: Vec<String>,
+    pre_releases: bool,
+    prefer_pypi: bool,
+    exclude_newer: Option<Cutoff>,
+    optional_libraries: Vec<String>,
+    export: ExportRules,
+    target: TargetKeys,
     #[serde(deserialize_with = "entries")]
-    pub packages: BTreeMap<Name, Package>,
+    packages: BTreeMap<Name, PackageKeys>,
     #[serde(deserialize_with = "entries")]
-    pub pypi: BTreeMap<PackageName, Project>,
-    /// Limits on PyPI projects, which do not themselves bring one in.
-    pub constraints: BTreeMap<PackageName, Specifiers>,
+    pypi: BTreeMap<PackageName, IndexedProject>,
+    constraints: BTreeMap<PackageName, Specifiers>,
+    overrides: BTreeMap<PackageName, Override>,
     #[serde(deserialize_with = "entries")]
-    pub tools: BTreeMap<Name, Tool>,
-    pub env: Variables,
-    /// Shell commands by name.
-    pub checks: BTreeMap<String, String>,
+    tools: BTreeMap<Name, Tool>,
+    env: Variables,
+    checks: BTreeMap<String, String>,
 }
 
-/// The machines that will run the profile, whatever machine locks it.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Target {
-    pub cuda: Option<MajorMinor>,
-    pub glibc: Option<MajorMinor>,
+struct TargetKeys {
+    cuda: Option<MajorMinor>,
+    glibc: Option<MajorMinor>,
+    cpu: Option<Cpu>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Tool {
-    pub version: Constraint,
-    pub source: bool,
-    /// Empty means the package of the tool's own name.
-    pub packages: Vec<PackageSpec>,
-    /// Absent means all that those packages have.
-    pub commands: Option<Vec<String>>,
-    pub platforms: OnlyOn,
+struct PackageKeys {
+    version: Constraint,
+    source: bool,
+    platforms: OnlyOn,
+    channel: Option<String>,
+    recipe: Option<bool>,
 }
 
-/// A moment, or a day in UTC up to its end.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub struct Cutoff(pub Timestamp);
-
-impl Manifest {
+impl ManifestFile {
     pub fn parse(text: &str) -> Result<Self> {
-        let manifest: Self = crate::text::mistake::parse_toml(text)?;
+        let manifest = Self::of_keys(parse_toml(text)?)?;
         manifest.env.refuse_appending()?;
         manifest.refuse_credentials()?;
         Ok(manifest)
     }
 
+    fn of_keys(keys: Keys) -> Result<Self> {
+        let mut conda = CondaChoices {
+            priority: keys.channel_priority,
+            cpu: keys.target.cpu,
+            ..CondaChoices::default()
+        };
+        let mut packages = BTreeMap::new();
+        for (name, PackageKeys { version, source, platforms, channel, recipe }) in keys.packages {
+            if channel.is_some() || recipe == Some(false) {
+                ensure!(
+                    !source,
+                    "`{name}` has `source = true`, so a recipe builds it and no channel has it"
+                );
+                conda.plain.insert(name.clone());
+            }
+            conda.channels.extend(channel.map(|channel| (name.clone(), channel)));
+            packages.insert(name, Package { version, source, platforms });
+        }
+        let mut pypi = PypiChoices {
+            strategy: keys.index_strategy,
+            skips_default_index: keys.default_index == Some(false),
+            find_links: keys.find_links,
+            indexes: BTreeMap::new(),
+            pre_releases: keys.pre_releases,
+            wins_over_conda: keys.prefer_pypi,
+            overrides: keys.overrides,
+        };
+        let mut projects = BTreeMap::new();
+        for (name, IndexedProject { project, index }) in keys.pypi {
+            pypi.indexes.extend(index.map(|index| (name.clone(), index)));
+            projects.insert(name, project);
+        }
+        let tables = Manifest {
+            name: keys.name,
+            description: keys.description,
+            platforms: keys.platforms,
+            channels: keys.channels,
+            indexes: keys.indexes,
+            exclude_newer: keys.exclude_newer,
+            optional_libraries: keys.optional_libraries,
+            export: keys.export,
+            target: Target { cuda: keys.target.cuda, glibc: keys.target.glibc },
+            packages,
+            pypi: projects,
+            constraints: keys.constraints,
+            tools: keys.tools,
+            env: keys.env,
+            checks: keys.checks,
+        };
+        Ok(Self { tables, choices: Choices { conda, pypi } })
+    }
+
     /// A manifest is shared, and copied into the store, which others may read.
     fn refuse_credentials(&self) -> Result<()> {
+        let Choices { conda, pypi } = &self.choices;
         let parse = |text: &str| Url::parse(text).ok();
-        let channels: Vec<_> = self.channels.iter().filter_map(|text| parse(text)).collect();
-        let locations = (self.pypi.values())
-            .filter_map(|project| parse(project.settings.location.as_ref()?.address()?));
-        let mut addresses = channels.iter().chain(&self.indexes).cloned().chain(locations);
+        let channels = self.channels.iter().chain(conda.channels.values());
+        let channels: Vec<_> = channels.filter_map(|text| parse(text)).collect();
+        let locations =
+            self.pypi.values().filter_map(|project| project.settings.location.as_ref()?.address());
+        let others = locations.chain(pypi.find_links.iter().map(String::as_str)).filter_map(parse);
+        let indexes = self.indexes.iter().chain(pypi.indexes.values());
+        let mut addresses = channels.iter().chain(indexes).cloned().chain(others);
         let refuse = |url: &Url, what, advice| {
             let host = url.host_str().unwrap_or_default();
             Err(anyhow!("the address of {host} holds {what}").hint(advice))
@@ -103,64 +163,25 @@ impl Manifest {
             None => Ok(()),
         }
     }
+}
 
-    /// As PEP 508 requirements.
-    pub fn constraints(&self) -> Vec<String> {
-        self.constraints
-            .iter()
-            .map(|(name, version)| format!("{name}{}", version.as_str()))
-            .collect()
-    }
-
-    /// What it says about a PyPI project beyond its version.
-    pub(crate) fn settings_of(&self, project: &PackageName) -> Settings {
-        self.pypi.get(project).map(|project| project.settings.clone()).unwrap_or_default()
-    }
-
-    pub(crate) fn location_of(&self, project: &PackageName) -> Option<&Location> {
-        self.pypi.get(project)?.settings.location.as_ref()
-    }
-
-    pub fn platforms(&self) -> Result<Vec<Platform>> {
-        let mut platforms = self.platforms.clone();
-        if platforms.is_empty() {
-            platforms.push(Platform::host()?);
-        }
-        platforms.sort();
-        platforms.dedup();
-        Ok(platforms)
+impl From<Manifest> for ManifestFile {
+    fn from(tables: Manifest) -> Self {
+        Self { tables, choices: Choices::default() }
     }
 }
 
-impl Tool {
-    pub fn specs(&self, name: &Name) -> Result<Vec<PackageSpec>> {
-        if self.packages.is_empty() {
-            return Ok(vec![PackageSpec {
-                name: name.clone(),
-                version: self.version.clone(),
-                source: self.source,
-            }]);
-        }
-        ensure!(
-            self.version.is_any() && !self.source,
-            "the tool `{name}` has `packages`, so each of those says its own version and source"
-        );
-        Ok(self.packages.clone())
+impl Deref for ManifestFile {
+    type Target = Manifest;
+
+    fn deref(&self) -> &Manifest {
+        &self.tables
     }
 }
 
-impl TryFrom<toml::Value> for Cutoff {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let text = match &value {
-            toml::Value::String(text) => text.trim().into(),
-            toml::Value::Datetime(moment) => moment.to_string(),
-            other => other.to_string(),
-        };
-        let parsed =
-            ["", "Z", "T23:59:59Z"].iter().find_map(|rest| format!("{text}{rest}").parse().ok());
-        parsed.map(Self).ok_or_else(|| format!("`{text}` is not a date such as 2021-03-01"))
+impl DerefMut for ManifestFile {
+    fn deref_mut(&mut self) -> &mut Manifest {
+        &mut self.tables
     }
 }
 
@@ -171,7 +192,7 @@ mod tests {
     #[test]
     fn pypi_entries_become_requirements() {
         let text = "[pypi]\nA_b = '1.2'\nc = { version = '>=1', extras = ['x'] }\nd = '*'";
-        let projects = Manifest::parse(text).unwrap().pypi;
+        let projects = ManifestFile::parse(text).unwrap().tables.pypi;
         let written: Vec<_> =
             projects.iter().map(|(name, project)| project.requirement(name)).collect();
         assert_eq!(written, ["a-b==1.2", "c[x]>=1", "d"]);
@@ -184,14 +205,14 @@ mod tests {
             ("'2021-03-01'", "2021-03-01T23:59:59Z"),
             ("2021-03-01T08:00:00+08:00", "2021-03-01T00:00:00Z"),
         ] {
-            let manifest = Manifest::parse(&format!("exclude-newer = {written}")).unwrap();
+            let manifest = ManifestFile::parse(&format!("exclude-newer = {written}")).unwrap();
             assert_eq!(manifest.exclude_newer.unwrap().0.to_string(), meant);
         }
     }
 
     #[test]
     fn a_script_has_unix_line_ends() {
-        let manifest = Manifest::parse("[checks]\r\na = '''\r\none\r\ntwo'''\r\n").unwrap();
+        let manifest = ManifestFile::parse("[checks]\r\na = '''\r\none\r\ntwo'''\r\n").unwrap();
         assert_eq!(manifest.checks["a"], "one\ntwo");
     }
 
@@ -206,7 +227,7 @@ mod tests {
             ("[env]\n'A B' = 'x'", "not a variable's name"),
             ("\n[pypi]\nSix = '*'\nsix = '*'", "`six` is here twice"),
         ] {
-            let error = Manifest::parse(text).unwrap_err().to_string();
+            let error = ManifestFile::parse(text).unwrap_err().to_string();
             assert!(error.contains("line 2") && error.contains(complaint), "{error}");
         }
     }

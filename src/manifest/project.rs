@@ -18,6 +18,14 @@ pub struct Project {
     pub settings: Settings,
 }
 
+/// An entry, with the index that alone serves it if it names one.
+#[derive(Deserialize)]
+#[serde(try_from = "ProjectFields")]
+pub(super) struct IndexedProject {
+    pub project: Project,
+    pub index: Option<Url>,
+}
+
 /// What a requirement cannot say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Settings {
@@ -55,6 +63,7 @@ struct ProjectFields {
     extras: Vec<ExtraName>,
     marker: Option<String>,
     platforms: OnlyOn,
+    index: Option<Url>,
     path: Option<String>,
     url: Option<Url>,
     git: Option<String>,
@@ -96,10 +105,26 @@ impl Location {
     }
 }
 
+impl TryFrom<ProjectFields> for IndexedProject {
+    type Error = String;
+
+    fn try_from(mut fields: ProjectFields) -> Result<Self, String> {
+        let index = fields.index.take();
+        let project = Project::try_from(fields)?;
+        if index.is_some() && project.settings.location.is_some() {
+            return Err("a project with a `path`, `url` or `git` comes from no `index`".into());
+        }
+        Ok(Self { project, index })
+    }
+}
+
 impl TryFrom<ProjectFields> for Project {
     type Error = String;
 
     fn try_from(fields: ProjectFields) -> Result<Self, String> {
+        if fields.index.is_some() {
+            return Err("unknown field `index`".into());
+        }
         let ProjectFields { mut version, extras, platforms, subdirectory, sha256, build, .. } =
             fields;
         if let Some(marker) = fields.marker {

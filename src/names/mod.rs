@@ -2,6 +2,7 @@
 
 mod as_text;
 pub(crate) mod closure_id;
+pub(crate) mod cpu;
 pub(crate) mod digest;
 pub(crate) mod name;
 pub(crate) mod object_name;

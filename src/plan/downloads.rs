@@ -9,7 +9,7 @@ use uv_normalize::PackageName;
 use super::derivation::{Derivation, Step};
 use crate::error::Hint;
 use crate::lock::{CondaPackage, Pin, channel_called, is_address};
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::manifest::project::Location;
 use crate::names::digest::{Blake3, Sha256};
 use crate::names::name::Commit;
@@ -75,7 +75,7 @@ impl CondaFile {
 
 impl Place {
     /// `folder` is what the manifest's paths are relative to.
-    pub fn of(project: &PackageName, manifest: &Manifest, folder: &Path) -> Self {
+    pub fn of(project: &PackageName, manifest: &ManifestFile, folder: &Path) -> Self {
         match manifest.location_of(project) {
             Some(Location::Url(url)) => Self::Url(url.clone()),
             Some(Location::Path(path)) => Self::Path(folder.join(path)),
@@ -108,7 +108,7 @@ impl SourcePlan {
     pub fn of_project(
         project: &PackageName,
         pin: &Pin,
-        manifest: &Manifest,
+        manifest: &ManifestFile,
         folder: &Path,
     ) -> Result<Self> {
         Ok(match (pin.clone(), manifest.location_of(project)) {

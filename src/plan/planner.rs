@@ -15,7 +15,7 @@ use crate::lock::{
     CondaPackage, PackageId, Patch, PinnedClosure, PinnedSdist, PinnedSource, PinnedWheel, Pins,
     RecipeBook, is_address, resolve_channels,
 };
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
 use crate::recipes::recipe::{Recipe, describing};
@@ -23,7 +23,7 @@ use crate::recipes::source_recipe::Build;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Planner<'a> {
-    pub manifest: &'a Manifest,
+    pub manifest: &'a ManifestFile,
     /// The folder that the manifest's paths are relative to.
     pub folder: &'a Path,
     pub platform: Platform,

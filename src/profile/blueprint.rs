@@ -9,7 +9,7 @@ use super::record::{LOCK, MANIFEST, RECIPES};
 use crate::catalog::{self, Catalog};
 use crate::error::Hint;
 use crate::lock::LockFile;
-use crate::manifest::{Editor, Manifest};
+use crate::manifest::{Editor, ManifestFile};
 use crate::names::name::ProfileName;
 use crate::os::disk::{if_present, is_absent, write_atomically};
 use crate::store::Store;
@@ -17,7 +17,7 @@ use crate::text;
 
 pub(crate) struct Blueprint {
     pub text: String,
-    pub manifest: Manifest,
+    pub manifest: ManifestFile,
     pub lock: LockFile,
     pub lock_state: LockState,
     pub catalog: Catalog,
@@ -38,8 +38,8 @@ impl Blueprint {
     /// The manifest at `path`, the lock beside it if there is one, and the recipes in its `pkgs/`.
     pub fn from_file(path: &Path) -> Result<Self> {
         let text = text::read(path)?;
-        let manifest =
-            Manifest::parse(&text).with_context(|| format!("cannot read {}", path.display()))?;
+        let manifest = ManifestFile::parse(&text)
+            .with_context(|| format!("cannot read {}", path.display()))?;
         let (lock, lock_state) = read_lock(&lock_path(path))?;
         let mut catalog = Catalog::for_project(path.parent().unwrap_or(path))?;
         catalog.read_local(&manifest)?;
@@ -83,7 +83,7 @@ impl Blueprint {
     }
 
     fn new(text: String, lock: LockFile, catalog: Catalog) -> Result<Self> {
-        let manifest = Manifest::parse(&text)?;
+        let manifest = ManifestFile::parse(&text)?;
         Ok(Self { text, manifest, lock, lock_state: LockState::Unsaved, catalog, path: None })
     }
 
@@ -91,7 +91,7 @@ impl Blueprint {
     pub fn edit(&mut self, change: impl FnOnce(&mut Editor) -> Result<()>) -> Result<()> {
         let mut editor = Editor::open(&self.text)?;
         change(&mut editor)?;
-        self.manifest = Manifest::parse(&editor.text())?;
+        self.manifest = ManifestFile::parse(&editor.text())?;
         self.text = editor.text();
         Ok(())
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use super::record::{LOCK, MANIFEST, RECORD, Record};
 use crate::error::{Hint, suggest};
 use crate::lock::{LockFile, PinnedClosure};
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, ManifestFile};
 use crate::names::closure_id::MAIN;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
@@ -65,7 +65,7 @@ impl Profile {
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
-        Manifest::parse(&fs_err::read_to_string(self.root.join(MANIFEST))?)
+        Ok(ManifestFile::parse(&fs_err::read_to_string(self.root.join(MANIFEST))?)?.tables)
     }
 
     /// The closures that are installed, with the main one first.

@@ -48,9 +48,9 @@ impl<'a> RecipeBuild<'a> {
             recipe.parse()?
         };
         let package = Package { version: spec.version, source: true, ..Package::default() };
-        let Manifest { channels, indexes, exclude_newer, target, .. } = blueprint.manifest;
+        let Manifest { channels, indexes, exclude_newer, target, .. } = blueprint.manifest.tables;
         let packages = [(spec.name, package)].into();
-        blueprint.manifest =
+        blueprint.manifest.tables =
             Manifest { channels, indexes, exclude_newer, target, packages, ..Manifest::default() };
         let builder = Builder { supplier: Supplier { store, fetcher }, options };
         blueprint.resolve(builder, &Loosening::Nothing)?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::lock::{Closure, Lock};
 use super::realiser::Realiser;
@@ -11,7 +11,7 @@ use crate::build::BuildOptions;
 use crate::catalog::{Catalog, Kept, Outline};
 use crate::fetch::Fetcher;
 use crate::lock::LockFile;
-use crate::manifest::{Editor, Manifest};
+use crate::manifest::{Choices, Editor, Manifest, ManifestFile};
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
@@ -64,8 +64,9 @@ impl Definition {
     }
 
     pub fn outline(&self, platform: Platform) -> Result<Outline> {
-        self.blueprint().require_platform(platform)?;
-        Outline::new(&self.manifest, &self.catalog, platform)
+        let blueprint = self.blueprint();
+        blueprint.require_platform(platform)?;
+        Outline::of(&blueprint.manifest, &self.catalog, platform)
     }
 
     /// Brings the lock up to date with the manifest, in memory.
@@ -104,7 +105,7 @@ impl Definition {
         let catalog = catalog.keeping(Kept::of(&lock)?);
         Ok(Self {
             text,
-            manifest,
+            manifest: manifest.tables,
             lock: Lock::of(&lock.pins),
             catalog,
             path,
@@ -114,11 +115,12 @@ impl Definition {
 
     /// Pins that the caller has changed are all there is of their lock, as in format 1.
     fn blueprint(&self) -> Blueprint {
+        let written = ManifestFile::parse(&self.text).unwrap_or_default();
         let whole = &self.catalog.kept().lock;
         let is_unchanged = Lock::of(&whole.pins) == self.lock;
         Blueprint {
             text: self.text.clone(),
-            manifest: self.manifest.clone(),
+            manifest: ManifestFile { tables: self.manifest.clone(), ..written },
             lock: if is_unchanged {
                 whole.clone()
             } else {
@@ -184,6 +186,15 @@ impl Installer<'_> {
         let blueprint = definition.blueprint();
         blueprint.require_fresh_lock()?;
         Installer { options, ..*self }.next_generation(name, &blueprint)
+    }
+}
+
+impl Manifest {
+    /// Refuses the keys that this type has no field for.
+    pub fn parse(text: &str) -> Result<Self> {
+        let ManifestFile { tables, choices } = ManifestFile::parse(text)?;
+        ensure!(choices == Choices::default(), "it has keys that only a `Definition` can carry");
+        Ok(tables)
     }
 }
 

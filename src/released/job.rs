@@ -59,7 +59,7 @@ impl<'a> Job<'a> {
                 let lock = recorder.into_lock(Pins::default());
                 let main = &source.build.closures[0];
                 let build =
-                    catalog.plan_with(main.manifest(), &lock, main.platform, |planner| {
+                    catalog.plan_with(main.manifest_file(), &lock, main.platform, |planner| {
                         planner.recipe_build(&pinned)
                     })?;
                 let key = build.key(&lock.book)?;
@@ -81,7 +81,7 @@ impl Input<'_> {
         match *self {
             Self::Recipe(origin) => Ok(SourcePlan::of_recipe(origin, catalog.folder())),
             Self::Project { closure, name, pin } => {
-                SourcePlan::of_project(name, pin, closure.manifest(), catalog.folder())
+                SourcePlan::of_project(name, pin, closure.manifest_file(), catalog.folder())
             }
         }
     }

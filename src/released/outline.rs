@@ -4,13 +4,19 @@ use anyhow::Result;
 use uv_normalize::PackageName;
 
 use super::lock::{Closure, Lock, SourcePackage};
-use crate::catalog::{ClosureOutline, Outline, SourceOutline};
+use crate::catalog::{Catalog, ClosureOutline, Outline, SourceOutline};
 use crate::lock::{CondaPackage, channel_called, is_address};
+use crate::manifest::Manifest;
 use crate::names::name::Name;
+use crate::names::platform::Platform;
 use crate::plan::Place;
 use crate::recipes::recipe::{Recipe, Words, describing};
 
 impl Outline {
+    pub fn new(manifest: &Manifest, catalog: &Catalog, platform: Platform) -> Result<Self> {
+        Self::of(&manifest.clone().into(), catalog, platform)
+    }
+
     /// Each closure with its pins.
     pub fn locked_in<'a>(
         &'a self,
@@ -21,6 +27,10 @@ impl Outline {
 }
 
 impl ClosureOutline {
+    pub fn manifest(&self) -> &Manifest {
+        self.manifest_file()
+    }
+
     /// This closure in `lock`, unless the manifest or a recipe has changed since.
     pub fn fresh_in<'l>(&self, lock: &'l Lock) -> Option<&'l Closure> {
         self.locked_in(lock).ok()
@@ -41,7 +51,7 @@ impl ClosureOutline {
     }
 
     pub fn has_address_for_project(&self, project: &PackageName) -> bool {
-        Place::of(project, self.manifest(), self.catalog().folder()).is_own_address()
+        Place::of(project, self.manifest_file(), self.catalog().folder()).is_own_address()
     }
 
     /// Those that describe one of `members`, then those that were asked for.

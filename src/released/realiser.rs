@@ -56,9 +56,10 @@ impl Realiser<'_> {
         let pins = recorder.outline(outline, &lock.pins_as_format_2())?;
         let lock = recorder.into_lock(pins);
         let platform = outline.closures[0].platform;
-        let plan = self
-            .catalog
-            .plan_with(manifest, &lock, platform, |planner| planner.profile(&lock.pins))?;
+        let plan =
+            self.catalog.plan_with(&manifest.clone().into(), &lock, platform, |planner| {
+                planner.profile(&lock.pins)
+            })?;
         self.builder().profile(&plan)
     }
 
@@ -151,7 +152,7 @@ impl Realiser<'_> {
         closure: &ClosureOutline,
         project: &PackageName,
     ) -> Result<Option<(Url, Vec<ProjectFile>)>> {
-        downloads::project_page(self.fetcher, &closure.manifest().indexes, project)
+        downloads::project_page(self.fetcher, &closure.manifest_file().indexes, project)
     }
 
     /// Where a project's locked `file` is, which the lock itself does not say.
@@ -171,14 +172,14 @@ impl Realiser<'_> {
     }
 
     fn place(&self, closure: &ClosureOutline, project: &PackageName) -> Place {
-        Place::of(project, closure.manifest(), self.catalog.folder())
+        Place::of(project, closure.manifest_file(), self.catalog.folder())
     }
 
     fn closure_plan(&self, outline: &ClosureOutline, closure: &Closure) -> Result<ClosurePlan> {
         let mut recorder = Recorder::new(self.catalog);
         let pinned = recorder.closure(outline, &closure.pinned())?;
         let lock = recorder.into_lock(Pins::default());
-        self.catalog.plan_with(outline.manifest(), &lock, outline.platform, |planner| {
+        self.catalog.plan_with(outline.manifest_file(), &lock, outline.platform, |planner| {
             planner.closure(&pinned)
         })
     }

@@ -51,7 +51,13 @@ impl<'a> Resolver<'a> {
     /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
     pub fn lock(&self, manifest: &Manifest, previous: &Lock, update: &Update) -> Result<Lock> {
         Ok(Lock::of(
-            &self.relock(manifest, &previous.pins_as_format_2(), &update.loosening())?.pins,
+            &self
+                .relock(
+                    &manifest.clone().into(),
+                    &previous.pins_as_format_2(),
+                    &update.loosening(),
+                )?
+                .pins,
         ))
     }
 }

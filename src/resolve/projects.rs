@@ -138,7 +138,7 @@ impl<'a> Projects<'a> {
             Pin::File { file, .. } if is_wheel(file) => {
                 let holds = WheelName::parse(file)?.project;
                 ensure!(holds == *project, "{file} is a wheel of `{holds}`");
-                let place = Place::of(project, self.task.outline.manifest(), catalog.folder());
+                let place = Place::of(project, self.task.outline.manifest_file(), catalog.folder());
                 (file.clone(), downloads::project_url(fetcher, &place, project, file)?)
             }
             _ => (sdist_file_name(&self.examine(project, pin, None)?), Url::parse("file:///")?),
@@ -174,7 +174,7 @@ impl<'a> Projects<'a> {
 
 impl Index for Projects<'_> {
     fn files(&self, project: &PackageName) -> Result<Option<Vec<ProjectFile>>> {
-        let indexes = &self.task.outline.manifest().indexes;
+        let indexes = &self.task.outline.manifest_file().indexes;
         let mut files = match self.location(project) {
             Some(location) => vec![
                 self.direct(project, location)

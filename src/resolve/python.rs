@@ -140,7 +140,7 @@ fn exact_version(requirement: Requirement) -> Option<(PackageName, Version)> {
 
 /// The manifest's, for a profile. For a build, whatever holds its shared projects to the consumer's.
 fn constraints(task: Task) -> Result<Vec<Requirement>> {
-    let of_manifest = parse_all(&task.outline.manifest().constraints())?;
+    let of_manifest = parse_all(&task.outline.manifest_file().constraints())?;
     let Some(consumer) = task.consumer else { return Ok(of_manifest) };
     // While the consumer is still being solved, its requirements are the best guess.
     let mut all = [of_manifest, parse_all(&consumer.request.pypi)?].concat();

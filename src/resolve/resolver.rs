@@ -13,7 +13,7 @@ use crate::build::Builder;
 use crate::catalog::{Catalog, ClosureOutline, Outline, Recorder, Role};
 use crate::fetch::Fetcher;
 use crate::lock::{LockFile, Pin, PinnedClosure, Pins, SdistMetadata};
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::platform::Platform;
 use crate::report;
 
@@ -33,7 +33,7 @@ impl<'a> Resolver<'a> {
     /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
     pub(crate) fn relock(
         &self,
-        manifest: &Manifest,
+        manifest: &ManifestFile,
         previous: &Pins,
         loosening: &Loosening,
     ) -> Result<LockFile> {
@@ -43,7 +43,7 @@ impl<'a> Resolver<'a> {
         let mut closures = Vec::new();
         for platform in platforms {
             let announce = Once::new();
-            for outline in &Outline::new(manifest, self.catalog, platform)?.closures {
+            for outline in &Outline::of(manifest, self.catalog, platform)?.closures {
                 let old = previous.closure(platform, &outline.id);
                 let loosened = old.and_then(|old| loosening.loosen(outline, old));
                 let closure = match outline.fresh_among(previous).filter(|_| loosened.is_none()) {

@@ -90,7 +90,7 @@ impl Resolver<'_> {
             return Ok(());
         }
         report::say(format_args!("Examining {}", describe(sdist)));
-        let manifest = task.outline.manifest();
+        let manifest = task.outline.manifest_file();
         let source =
             SourcePlan::of_project(&sdist.name, &sdist.pin, manifest, self.catalog.folder())?;
         let (object, top) = supplier.source(&source)?;

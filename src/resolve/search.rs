@@ -10,7 +10,7 @@ use uv_normalize::PackageName;
 use crate::catalog::{self, Catalog};
 use crate::error::{Hint, suggest};
 use crate::fetch::Fetcher;
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::platform::Platform;
 use crate::python::{WheelName, sdist_version};
 use crate::recipes::source_recipe::SourceRecipe;
@@ -104,8 +104,9 @@ impl Search<'_> {
             }
         }
         for name in catalog::profile_names() {
-            let manifest = Manifest::parse(catalog::profile(name)?.manifest)?;
-            described.push((format!("profile:{name}"), manifest.description.unwrap_or_default()));
+            let manifest = ManifestFile::parse(catalog::profile(name)?.manifest)?;
+            described
+                .push((format!("profile:{name}"), manifest.tables.description.unwrap_or_default()));
         }
         for (spec, description) in described {
             let words = description.to_lowercase();

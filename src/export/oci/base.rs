@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, SeedTexts};
 use crate::error::Hint;
 use crate::export::assemble::Needs;
 use crate::export::files::{Content, Stored};
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::platform::Platform;
 use crate::names::relpath::RelPath;
 use crate::realise::merge_spec;
@@ -54,7 +54,7 @@ pub(super) fn contents(builder: Builder, platform: Platform, needs: &Needs) -> R
     let store = builder.supplier.store;
     let seed = Catalog::default().seed_plan(platform)?.ok_or_else(|| missing_seed(platform));
     let seed = seed.context("an image takes its glibc from the seed")?;
-    let stated = Manifest::parse(&SeedTexts::current()?.manifest)?.target.glibc;
+    let stated = ManifestFile::parse(&SeedTexts::current()?.manifest)?.target.glibc;
     if let Some((needed, has)) = needs.glibc.zip(stated)
         && needed > has
     {

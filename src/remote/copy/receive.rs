@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::protocol::{FRAME_SIZE, HEARTBEAT, MARKER, Offer, Reply, fingerprint};
 use crate::build::BuildOptions;
 use crate::fetch::{Fetcher, Settings};
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::object_name::ObjectName;
 use crate::profile::{self, Blueprint, Installer, Profile};
 use crate::store::Store;
@@ -39,7 +39,8 @@ pub fn receive(timeout: &OsStr) -> Result<()> {
     let mut offer: Offer = serde_json::from_str(&line).context("the offer is garbled")?;
     // A project's profile is keyed by its path, which differs from one checkout to the next.
     if offer.manifest_path.take_if(|path| !path.exists()).is_some()
-        && let Some(name) = Manifest::parse(&offer.manifest)?.name.and_then(|it| it.parse().ok())
+        && let Some(name) =
+            ManifestFile::parse(&offer.manifest)?.tables.name.and_then(|it| it.parse().ok())
     {
         offer.profile = name;
     }

@@ -5,20 +5,21 @@ use anyhow::{Result, anyhow};
 use super::arguments::WorkArgs;
 use crate::error::Hint;
 use crate::fetch::Settings;
-use crate::import::Import;
-use crate::manifest;
+use crate::import::{Import, Surroundings, write_drivers_target};
 use crate::manifest::{Entry, Section};
 use crate::names::name::ProfileName;
 use crate::profile::{Blueprint, Change, Choice, Purpose};
+use crate::realise::Supplier;
 use crate::recipes::spec::{Constraint, PackageSpec};
 use crate::report;
 use crate::resolve::Loosening;
 use crate::store::Store;
+use crate::{doctor, manifest};
 
 /// Start a manifest: empty, from your conda or pip files, or as a copy of a profile
 #[derive(clap::Args)]
 pub struct Args {
-    /// An environment.yml, a conda list, a requirements.txt, or `profile:NAME`
+    /// A file of conda, pip, uv, Poetry or pixi, or `profile:NAME`
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     /// The Python to ask for, such as 3.7
@@ -74,14 +75,19 @@ impl Args {
         };
         let python = "python".parse::<PackageSpec>()?;
         let python = self.python.clone().map(|version| PackageSpec { version, ..python });
+        // A copy keeps its target, which its lock was made for.
+        let driver = if copied.is_some() { None } else { doctor::cuda_of_driver()? };
         blueprint.edit(|editor| {
             editor.set("name", name);
-            match self.from.as_deref().filter(|_| copied.is_none()) {
-                Some(file) => Import::read(file, &Settings::load()?)?.write(editor, python, folder),
-                None => {
-                    python.map_or(Ok(()), |it| editor.add(Entry::conda(Section::Packages, &it)))
-                }
-            }
+            let Some(file) = self.from.as_deref().filter(|_| copied.is_none()) else {
+                driver.map_or(Ok(()), |cuda| write_drivers_target(editor, cuda))?;
+                let python = python.map(|python| Entry::conda(Section::Packages, &python));
+                return python.map_or(Ok(()), |python| editor.add(python));
+            };
+            let fetcher = self.work.network.fetcher(store)?;
+            let supplier = Some(Supplier { store, fetcher: &fetcher });
+            let surroundings = Surroundings { project: folder, supplier, driver };
+            Import::read(file, &Settings::load()?)?.write_in(editor, python, surroundings)
         })?;
         Ok(blueprint)
     }

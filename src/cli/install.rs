@@ -13,6 +13,7 @@ use crate::store::Store;
 #[command(after_help = "\
 Specs:
   python@3.7.5            A recipe or a conda package; conda's `python=3.7.5` works too
+  bioconda::samtools      A conda package from that channel
   pypi:numpy==1.17.5      A Python requirement, in any form that pip takes
   pypi:./dist/a.whl       A wheel, an sdist or a project's folder
   'pypi:NAME @ URL'       The same from a URL, or from `git+URL@REV`

@@ -85,7 +85,7 @@ impl Machine {
     }
 }
 
-fn version_of(driver: &Driver) -> Option<Version> {
+pub(super) fn version_of(driver: &Driver) -> Option<Version> {
     let in_name = || {
         let real = fs_err::canonicalize(&driver.library).ok()?;
         real.file_name()?.to_str()?.strip_prefix("libcuda.so.")?.parse::<Version>().ok()

@@ -23,7 +23,9 @@ use self::toolkit::Toolkit;
 use crate::binary::fatbin::Kernels;
 use crate::names::closure_id::{DRIVER_STUB, MAIN};
 use crate::names::name::ProfileName;
+use crate::names::platform::MajorMinor;
 use crate::names::relpath::RelPath;
+use crate::profile::driver::Driver;
 use crate::profile::{Blueprint, Profile};
 use crate::store::Store;
 
@@ -34,6 +36,15 @@ pub struct Report {
     /// Of each file in the main closure that has any.
     pub kernels: BTreeMap<RelPath, Kernels>,
     pub findings: Vec<Finding>,
+}
+
+/// The newest CUDA that this machine's driver runs, if it has one.
+pub(crate) fn cuda_of_driver() -> Result<Option<MajorMinor>> {
+    let Some(driver) = Driver::find().as_ref().and_then(machine::version_of) else {
+        return Ok(None);
+    };
+    let table = Table::shipped()?;
+    table.newest_for_driver(&driver).map(|release| release.cuda.to_string().parse()).transpose()
 }
 
 /// Judges `profile` on the machine that is `described`, which is this one where nothing is said.

@@ -9,10 +9,11 @@ use percent_encoding::percent_decode_str;
 use super::Import;
 use super::lines::without_comment;
 use super::omissions::left_out;
+use super::packages::{OTHER_BUILDS, Package, Transfer, VENDORS, parse_conda_spec};
+use super::projects::Line;
 use crate::error::Hint;
-use crate::lock::DEFAULT_CHANNEL;
-use crate::manifest::Requirement;
-use crate::recipes::spec::PackageSpec;
+use crate::lock::{DEFAULT_CHANNEL, channel_name};
+use crate::manifest::{Requirement, split_channel};
 
 const EXPLICIT: &str = "@EXPLICIT";
 const ARCHIVES: [&str; 2] = [".conda", ".tar.bz2"];
@@ -22,7 +23,7 @@ pub fn is_one(text: &str) -> bool {
     let mut lines = text.lines().map(without_comment).filter(|line| !line.is_empty());
     let is_condas = |line: &str| {
         let name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        line.split_once('=').is_some_and(|(before, after)| {
+        split_channel(line).1.split_once('=').is_some_and(|(before, after)| {
             before.trim().chars().all(name)
                 && after.trim().starts_with(|c: char| c.is_ascii_digit())
         })
@@ -36,24 +37,37 @@ impl Import<'_> {
     pub(super) fn read_conda_list(&mut self, path: &Path, text: &str) -> Result<()> {
         let file = path.display();
         let mut has_hashes = false;
-        for (line, number) in text.lines().map(without_comment).zip(1..) {
+        self.conda.is_for_conda = true;
+        self.conda.adds_pip = true;
+        for (written, number) in text.lines().zip(1..) {
             let origin = format!("{file}:{number}");
+            let line = without_comment(written);
             let (location, hash) = line.split_once('#').unwrap_or((line, ""));
             has_hashes |= !hash.is_empty();
-            let outcome = match line {
-                _ if line.is_empty() || line.eq_ignore_ascii_case(EXPLICIT) => Ok(()),
-                _ if line.contains('/') && !line.contains("::") => {
-                    self.add_archive(location, &origin)
+            // conda-lock keeps pip's projects in such comments.
+            let project = written.trim().strip_prefix("# pip ").filter(|rest| rest.contains(" @ "));
+            let outcome = match project {
+                Some(project) => self.add_pip_comment(project, &origin),
+                None if line.is_empty() || line.eq_ignore_ascii_case(EXPLICIT) => Ok(()),
+                None if is_archive(location) => {
+                    self.conda.adds_pip = false;
+                    self.add_archive(location, &[], &origin)
                 }
-                _ => self.add_conda_spec(line, &origin),
+                None => self.add_conda_spec(line, &origin),
             };
             outcome.with_context(|| format!("line {number} is wrong"))?;
         }
         if has_hashes {
             left_out(&file, "the hashes", "the lock will pin each build by its channel's SHA-256");
         }
-        // A package comes from the first channel that has its name, and conda-forge has most names.
-        self.channels.sort_by_key(|channel| channel == DEFAULT_CHANNEL);
+        if self.conda.adds_pip {
+            self.add_channel(DEFAULT_CHANNEL, &file);
+            // `conda list --export` names no channel, so its builds may be those of `defaults`.
+            if self.conda.looks_exported() {
+                self.conda.transfer = Some(Transfer { is_export: true, foreign_builds: None });
+            }
+        }
+        self.settle_lock_channels(&file);
         Ok(())
     }
 
@@ -62,26 +76,33 @@ impl Import<'_> {
         // This is how conda lists what pip installed.
         if let Some(project) = text.strip_suffix("=pypi_0") {
             let requirement = Requirement::parse(&project.replacen('=', "==", 1), Path::new(""))?;
-            self.projects.require(requirement, origin);
+            self.projects.require(Line::new(requirement, origin)?);
             return Ok(());
         }
-        let (channel, spec) =
-            text.rsplit_once("::").map_or((None, text), |(channel, spec)| (Some(channel), spec));
-        let spec: PackageSpec = spec.parse()?;
-        if let Some(channel) = channel {
-            let subdir = channel
-                .rsplit_once('/')
-                .filter(|(_, name)| *name == "noarch" || name.starts_with("linux-"));
-            self.add_channel(subdir.map_or(channel, |(channel, _)| channel).trim(), origin);
-            if self.channels.len() > 1 {
-                let what = format_args!("the channel of `{}`", spec.name);
-                left_out(origin, what, "it will come from the first of `channels` that has it");
-            }
+        if is_archive(text) {
+            return self.add_archive(text.split('#').next().unwrap_or(text), &[], origin);
         }
-        self.add_package(spec)
+        let (channel, spec) = split_channel(text);
+        let (spec, in_brackets) = parse_conda_spec(spec)?;
+        let channel = in_brackets.as_deref().or(channel);
+        let channel = channel.map(|channel| self.shorten_channel(channel, origin));
+        self.conda.add(Package { spec, channel, origin: origin.to_string() })
     }
 
-    fn add_archive(&mut self, location: &str, origin: &dyn Display) -> Result<()> {
+    fn add_pip_comment(&mut self, text: &str, origin: &dyn Display) -> Result<()> {
+        let requirement = Requirement::parse(text, Path::new(""))?;
+        self.prefers_pypi = true;
+        self.require_locked(Line::new(requirement, origin)?);
+        Ok(())
+    }
+
+    /// `named` are channels that the file knows by name, whichever mirror `location` is on.
+    pub(super) fn add_archive(
+        &mut self,
+        location: &str,
+        named: &[&str],
+        origin: &dyn Display,
+    ) -> Result<()> {
         let parts = || {
             let (folder, file) = location.rsplit_once('/')?;
             let (channel, subdir) = folder.rsplit_once('/')?;
@@ -97,7 +118,34 @@ impl Import<'_> {
                 subdir.parse().hint("make the list on Linux, or import environment.yml")?;
             self.platforms = vec![platform];
         }
-        self.add_channel(channel, origin);
-        self.add_package(percent_decode_str(&spec).decode_utf8_lossy().parse()?)
+        let name = channel_name(channel);
+        let channel = if named.contains(&&*name) { &name } else { channel };
+        let channel = Some(self.shorten_channel(channel, origin));
+        let spec = percent_decode_str(&spec).decode_utf8_lossy().parse()?;
+        self.conda.add(Package { spec, channel, origin: origin.to_string() })
     }
+
+    /// Lists the channels that the packages name. One that has them all needs no more said.
+    pub(super) fn settle_lock_channels(&mut self, file: &dyn Display) {
+        let names = |name| {
+            self.conda.packages.iter().any(|package| package.channel.as_deref() == Some(name))
+        };
+        let has_vendors = names(VENDORS);
+        if has_vendors || names(DEFAULT_CHANNEL) {
+            self.add_channel(DEFAULT_CHANNEL, file);
+        }
+        if has_vendors {
+            left_out(file, "the channel `defaults`", "conda-forge takes its place");
+            let foreign_builds = Some(OTHER_BUILDS);
+            self.conda.transfer = Some(Transfer { is_export: true, foreign_builds });
+        }
+        self.list_bound_channels();
+        for package in &mut self.conda.packages {
+            package.channel.take_if(|channel| self.channels.first() == Some(channel));
+        }
+    }
+}
+
+fn is_archive(text: &str) -> bool {
+    text.contains('/') && !text.contains("::") && !text.contains('[')
 }

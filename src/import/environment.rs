@@ -1,21 +1,23 @@
 //! conda's environment.yml, written by hand or by `conda env export`.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::Deserialize;
 use yaml_serde::{Mapping, Value};
 
 use super::Import;
+use super::kind::KNOWN;
+use super::lines::without_comment;
 use super::omissions::left_out;
+use super::packages::{OTHER_BUILDS, Transfer, VENDORS};
+use super::selectors;
 use crate::error::{Hint, closest};
 use crate::lock::DEFAULT_CHANNEL;
-use crate::recipes::spec::PackageSpec;
 
 const KEYS: [&str; 6] = ["name", "channels", "dependencies", "variables", "platforms", "prefix"];
-/// The vendor's channels, which conda knows by an alias and which have terms of their own.
-const VENDORS: &str = "defaults";
 
 /// A key with nothing after it is null, so each is optional.
 #[derive(Deserialize)]
@@ -29,72 +31,99 @@ struct Environment {
     prefix: Option<String>,
 }
 
-pub fn is_one(text: &str) -> bool {
-    text.lines().any(|line| line.starts_with("dependencies:"))
-}
-
 impl Import<'_> {
     pub(super) fn read_environment(&mut self, path: &Path, text: &str) -> Result<()> {
         let file = path.display();
-        let environment: Environment =
+        let keys: Mapping =
             yaml_serde::from_str(text).map_err(|error| advise(error.into(), text))?;
-        for key in yaml_serde::from_str::<Mapping>(text)?.keys().map(show) {
-            match closest(&key.to_lowercase(), KEYS)
-                .or(KEYS.into_iter().find(|known| key.eq_ignore_ascii_case(known)))
-            {
-                _ if KEYS.contains(&&*key) => {}
-                Some(near) => bail!("`{key}` means nothing to conda; did you mean `{near}`?"),
-                None => left_out(&file, format_args!("`{key}`"), "it means nothing to conda"),
-            }
+        let keys: Vec<_> = keys.keys().map(show).collect();
+        check_keys(&keys, &file)?;
+        let parse = |text: &str| yaml_serde::from_str::<Environment>(text);
+        for platform in parse(text)?.platforms.iter().flatten() {
+            self.add_platform(platform, &file);
         }
+        let platform = self.platform()?;
+        let selected = selectors::apply(text, platform);
+        if self.platforms.iter().any(|&other| selectors::apply(text, other) != selected) {
+            self.keep_one_platform(&file)?;
+        }
+        for (line, number) in
+            text.lines().zip(selected.lines()).zip(1..).filter_map(|((line, kept), number)| {
+                (line != kept).then_some((without_comment(line), number))
+            })
+        {
+            let what = format_args!("`{}`", line.trim_start_matches(['-', ' ']));
+            left_out(&format!("{file}:{number}"), what, &format!("it is not for {platform}"));
+        }
+        let environment = parse(&selected)?;
         // A path here is where conda kept the environment, as `prefix` is.
         self.name = environment.name.filter(|name| !name.contains(['/', '\\']));
-        for channel in environment.channels.iter().flatten().filter(|name| *name != "nodefaults") {
+        let listed = environment.channels.unwrap_or_default();
+        for channel in listed.iter().filter(|name| *name != "nodefaults") {
             self.add_channel(channel.trim(), &file);
         }
-        for platform in environment.platforms.iter().flatten() {
-            match platform.parse() {
-                Ok(platform) => self.platforms.push(platform),
-                Err(_) => left_out(&file, format_args!("`{platform}`"), "mlpkg is for Linux"),
-            }
-        }
         for dependency in environment.dependencies.iter().flatten() {
-            self.add_dependency(dependency, path, text)?;
+            self.add_dependency(dependency, path, &selected)?;
         }
         for (name, value) in environment.variables.into_iter().flatten() {
             self.variables.push((name.parse()?, value));
         }
-
-        let position = |name| self.channels.iter().position(|channel| channel == name);
-        let vendors = position(VENDORS);
-        let ours = position(DEFAULT_CHANNEL);
-        let prefix = environment.prefix.unwrap_or_default();
-        if prefix.contains('\\') || prefix.starts_with("/Users/") {
-            self.forget_builds(path, "the file was exported on Windows or macOS")?;
-        } else if vendors.is_some_and(|at| ours.is_none_or(|ours| at < ours)) {
-            self.forget_builds(path, "conda-forge has other builds than `defaults`")?;
-            // By convention, a leading `_` marks a channel's own plumbing, such as its mutexes.
-            for spec in self.packages.extract_if(.., |spec| spec.name.starts_with('_')) {
-                left_out(&file, format_args!("`{spec}`"), "it only serves `defaults`");
-            }
-        }
-        if vendors.is_some() {
-            left_out(&file, "the channel `defaults`", "conda-forge takes its place");
-            self.channels.retain(|channel| channel != VENDORS);
-        }
-        // conda adds `defaults` to any list that does not say `nodefaults`.
-        let closed = environment.channels.iter().flatten().any(|name| name == "nodefaults");
-        if vendors.is_some() || !closed {
-            self.add_channel(DEFAULT_CHANNEL, &file);
-        }
+        self.conda.is_for_conda = true;
+        self.conda.adds_pip = true;
+        self.prefers_pypi = !self.projects.is_empty();
+        let is_closed = listed.iter().any(|name| name == "nodefaults");
+        self.replace_defaults(is_closed, environment.prefix.as_deref(), &file);
         Ok(())
     }
 
+    /// conda adds `defaults` to any list of channels that is not closed by `nodefaults`.
+    fn replace_defaults(&mut self, is_closed: bool, prefix: Option<&str>, file: &dyn Display) {
+        let position = |name| self.channels.iter().position(|channel| channel == name);
+        let vendors = position(VENDORS);
+        let ours = position(DEFAULT_CHANNEL);
+        let mut bound = self.conda.packages.iter().filter_map(|package| package.channel.as_ref());
+        let is_named = vendors.is_some() || bound.any(|channel| channel == VENDORS);
+        let is_export = prefix.is_some() || self.conda.looks_exported();
+        let is_implied = is_export && !is_closed && ours.is_none();
+        let is_first = is_implied || vendors.is_some_and(|at| ours.is_none_or(|ours| at < ours));
+        let foreign_builds = match prefix {
+            Some(prefix) if prefix.contains('\\') || prefix.starts_with("/Users/") => {
+                Some("the file was exported on Windows or macOS")
+            }
+            _ => is_first.then_some(OTHER_BUILDS),
+        };
+        if is_named || foreign_builds.is_some() {
+            self.conda.transfer = Some(Transfer { is_export, foreign_builds });
+        }
+        if is_first {
+            // These choose among the channel's own builds.
+            let is_plumbing = |name: &str| name.starts_with('_') && name.ends_with("mutex");
+            for package in
+                self.conda.packages.extract_if(.., |package| is_plumbing(&package.spec.name))
+            {
+                let what = format_args!("`{}`", package.spec);
+                left_out(&package.origin, what, "it only serves `defaults`");
+            }
+        }
+        if is_named {
+            left_out(file, "the channel `defaults`", "conda-forge takes its place");
+            self.channels.retain(|channel| channel != VENDORS);
+        }
+        if is_named || !is_closed {
+            self.add_channel(DEFAULT_CHANNEL, file);
+        }
+        self.list_bound_channels();
+    }
+
     fn add_dependency(&mut self, dependency: &Value, path: &Path, text: &str) -> Result<()> {
-        // The parser keeps no positions, so an item's line is the first that has its text.
+        // The parser keeps no positions, so an item's line is found by its text.
         let line_of = |item: &str| {
             let has_item = |line: &str| !line.trim_start().starts_with('#') && line.contains(item);
-            text.lines().position(has_item).map_or(1, |index| index + 1)
+            let is_item = |line: &str| {
+                without_comment(line).trim_start_matches('-').trim_matches([' ', '"', '\'']) == item
+            };
+            let index = text.lines().position(is_item).or_else(|| text.lines().position(has_item));
+            index.map_or(1, |index| index + 1)
         };
         let origin = |item: &str| format!("{}:{}", path.display(), line_of(item));
         match dependency {
@@ -110,6 +139,9 @@ impl Import<'_> {
                                 items.map(|item| (line_of(&item), item)).collect(),
                             )?;
                         }
+                        ("sel(linux)" | "sel(unix)", Value::Sequence(items)) => items
+                            .iter()
+                            .try_for_each(|item| self.add_dependency(item, path, text))?,
                         ("sel(linux)" | "sel(unix)", _) => {
                             self.add_dependency(value, path, text)?
                         }
@@ -132,21 +164,25 @@ impl Import<'_> {
         }
         Ok(())
     }
+}
 
-    fn forget_builds(&mut self, path: &Path, why: &str) -> Result<()> {
-        let before = self.packages.clone();
-        for PackageSpec { version, .. } in &mut self.packages {
-            if let Some((bare, _)) = version.to_string().split_once(' ')
-                && bare.ends_with(|c: char| c.is_alphanumeric() || c == '*')
-            {
-                *version = bare.parse()?;
-            }
+fn check_keys(keys: &[String], file: &dyn Display) -> Result<()> {
+    let unknown: Vec<_> = keys.iter().filter(|key| !KEYS.contains(&key.as_str())).collect();
+    for key in &unknown {
+        let same = KEYS.into_iter().find(|known| key.eq_ignore_ascii_case(known));
+        if let Some(near) = same.or(closest(&key.to_lowercase(), KEYS)) {
+            bail!("`{key}` means nothing to conda; did you mean `{near}`?");
         }
-        if self.packages != before {
-            left_out(&path.display(), "the build strings", why);
-        }
-        Ok(())
     }
+    if !keys.iter().any(|key| key == "dependencies") && (keys.is_empty() || !unknown.is_empty()) {
+        return Err(
+            anyhow!("it is YAML, but has no `dependencies` as conda's files do").hint(KNOWN)
+        );
+    }
+    for key in unknown {
+        left_out(file, format_args!("`{key}`"), "it means nothing to conda");
+    }
+    Ok(())
 }
 
 /// YAML's own message for these does not say which character it means.

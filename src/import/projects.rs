@@ -1,32 +1,44 @@
-//! pip lets a project be listed many times. A manifest has one entry for each.
+//! The lines of a file that name PyPI projects. One project may have many.
 
 use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use url::Url;
 use uv_normalize::PackageName;
+use uv_pep508::MarkerTree;
 
-use super::omissions::left_out;
-use crate::manifest::{Entry, Origin, Requirement, Section};
-use crate::names::platform::{MajorMinor, Platform};
-use crate::python::Target;
+use super::omissions::{drop_login, left_out};
+use crate::manifest::{Entry, Origin, Requirement};
 use crate::python::parse_requirement;
-use crate::recipes::spec::PackageSpec;
-
-/// Stands for whichever Python is the newest.
-const NEWEST_PYTHON: &str = "3.999";
 
 #[derive(Default)]
-pub struct Projects {
-    lines: Vec<Line>,
+pub(super) struct Projects {
+    pub lines: Vec<Line>,
+    /// The projects that nothing may bring in.
+    pub excluded: Vec<PackageName>,
     from_source: Vec<PackageName>,
     all_from_source: bool,
 }
 
-struct Line {
-    section: Section,
-    requirement: Requirement,
-    origin: String,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    Required,
+    Constraint,
+    Override,
+}
+
+#[derive(Clone)]
+pub(super) struct Line {
+    pub role: Role,
+    pub requirement: Requirement,
+    /// The requirement's marker, parsed.
+    pub condition: MarkerTree,
+    /// The index that alone serves it.
+    pub index: Option<Url>,
+    /// Whether its name is only that of a git repository.
+    pub is_guess: bool,
+    pub origin: String,
 }
 
 impl Projects {
@@ -34,23 +46,31 @@ impl Projects {
         self.lines.is_empty()
     }
 
-    pub fn require(&mut self, requirement: Requirement, origin: &dyn Display) {
-        self.lines.push(Line { section: Section::Pypi, requirement, origin: origin.to_string() });
+    pub fn require(&mut self, line: Line) {
+        self.lines.push(line);
     }
 
-    pub fn constrain(&mut self, mut requirement: Requirement, origin: &dyn Display) {
-        let name = &requirement.name;
-        if !matches!(requirement.origin, Origin::Index(_)) {
-            let what = format_args!("the constraint on `{name}`");
-            return left_out(origin, what, "only versions can be constrained");
+    pub fn constrain(&mut self, line: Line) {
+        self.limit(Line { role: Role::Constraint, ..line }, "constrained");
+    }
+
+    pub fn override_with(&mut self, line: Line) {
+        self.limit(Line { role: Role::Override, ..line }, "overridden");
+    }
+
+    fn limit(&mut self, mut line: Line, verb: &str) {
+        let Requirement { name, origin, hashes, extras, .. } = &mut line.requirement;
+        let why = format!("only versions can be {verb}");
+        if !matches!(origin, Origin::Index(_)) {
+            let why = format!("{why}; to take it from there, list it under [pypi]");
+            return left_out(&line.origin, format_args!("the place of `{name}`"), &why);
         }
-        if !requirement.hashes.is_empty() || !requirement.extras.is_empty() {
-            let what = format_args!("the hashes and extras of `{name}`");
-            left_out(origin, what, "only versions can be constrained");
-            (requirement.hashes, requirement.extras) = Default::default();
+        if !hashes.is_empty() || !extras.is_empty() {
+            left_out(&line.origin, format_args!("the hashes and extras of `{name}`"), &why);
+            hashes.clear();
+            extras.clear();
         }
-        let origin = origin.to_string();
-        self.lines.push(Line { section: Section::Constraints, requirement, origin });
+        self.lines.push(line);
     }
 
     /// `names` is the value of pip's `--no-binary`.
@@ -65,88 +85,117 @@ impl Projects {
         Ok(())
     }
 
-    pub fn into_entries(
-        self,
-        python: Option<&PackageSpec>,
-        platform: Platform,
-        project: Option<&Path>,
-    ) -> Result<Vec<Entry>> {
-        // A range that is open at the top gets the newest.
-        let newest = NEWEST_PYTHON.parse()?;
-        let python = python.filter(|python| !python.version.allows(&newest));
-        let python = python.and_then(|python| python.version.first_version());
-        let python = python.map_or(NEWEST_PYTHON.into(), |version| version.to_string()).parse()?;
-        // No marker asks about glibc or the ABI.
-        let target = Target { platform, python, glibc: MajorMinor(0, 0), abi: None };
-        let mut merged: Vec<Line> = Vec::new();
-        for line in self.lines {
-            let section = line.section;
-            let name = &line.requirement.name;
-            match merged
-                .iter_mut()
-                .find(|earlier| earlier.section == section && earlier.requirement.name == *name)
-            {
-                Some(earlier) => earlier.absorb(line, &target)?,
-                None => merged.push(line),
-            }
+    /// Marks the lines whose projects must be built.
+    pub fn mark_sources(&mut self) {
+        let mut unused = self.from_source.clone();
+        for line in self.lines.iter_mut().filter(|line| line.role == Role::Required) {
+            let requirement = &mut line.requirement;
+            unused.retain(|name| *name != requirement.name);
+            requirement.from_source = matches!(requirement.origin, Origin::Index(_))
+                && (self.all_from_source || self.from_source.contains(&requirement.name));
         }
-        let is_listed = |name: &&PackageName| {
-            merged
-                .iter()
-                .any(|line| line.section == Section::Pypi && line.requirement.name == **name)
-        };
-        for name in self.from_source.iter().filter(|name| !is_listed(name)) {
+        for name in unused {
             left_out(&"--no-binary", format_args!("`{name}`"), "it is not among the requirements");
         }
         if self.all_from_source {
             left_out(&"--no-binary", "dependencies", "`source = true` is for listed projects");
         }
-        let entry = |Line { section, mut requirement, origin }| {
-            requirement.from_source = section == Section::Pypi
-                && matches!(requirement.origin, Origin::Index(_))
-                && (self.all_from_source || self.from_source.contains(&requirement.name));
-            Ok(Entry { section, ..requirement.into_entry(project).context(origin)? })
-        };
-        merged.into_iter().map(entry).collect()
     }
 }
 
 impl Line {
-    /// Lines with different markers are alternatives, and the manifest's Python decides.
-    fn absorb(&mut self, mut other: Self, target: &Target) -> Result<()> {
-        if self.requirement.marker != other.requirement.marker {
-            if !self.applies_to(target)? && other.applies_to(target)? {
-                std::mem::swap(self, &mut other);
-            }
-            if !other.applies_to(target)? {
-                let Requirement { name, marker, .. } = other.requirement;
-                let what = format_args!("`{name}` for `{}`", marker.unwrap_or_default());
-                let why = "a project has one entry, and this one is not for the manifest's Python";
-                left_out(&other.origin, what, why);
-                return Ok(());
-            }
-            self.requirement.marker = None;
+    pub fn new(mut requirement: Requirement, origin: &dyn Display) -> Result<Self> {
+        if let Origin::Url { url, .. } | Origin::Git { url, .. } = &mut requirement.origin {
+            drop_login(url, origin);
         }
+        let condition = requirement.marker.as_deref().map_or(Ok(MarkerTree::TRUE), parse_marker)?;
+        let origin = origin.to_string();
+        Ok(Self {
+            role: Role::Required,
+            requirement,
+            condition,
+            index: None,
+            is_guess: false,
+            origin,
+        })
+    }
+
+    /// A relative path starts from `folder`.
+    pub fn parse(text: &str, folder: &Path, origin: &dyn Display) -> Result<Self> {
+        let (requirement, is_guess) = Requirement::parse_guessing(text, folder)?;
+        Ok(Self { is_guess, ..Self::new(requirement, origin)? })
+    }
+
+    /// A line for any version of the project `name`.
+    pub fn named(name: &str, origin: &dyn Display) -> Result<Self> {
+        Self::parse(name.parse::<PackageName>()?.as_str(), Path::new(""), origin)
+    }
+
+    pub fn set_origin(&mut self, mut origin: Origin) {
+        if let Origin::Url { url, .. } | Origin::Git { url, .. } = &mut origin {
+            drop_login(url, &self.origin);
+        }
+        self.requirement.origin = origin;
+    }
+
+    /// Makes it apply only where `marker` holds too.
+    pub fn restrict(&mut self, marker: &str) -> Result<()> {
+        self.set_marker(match &self.requirement.marker {
+            Some(own) => format!("({own}) and ({marker})"),
+            None => marker.into(),
+        })
+    }
+
+    pub fn set_marker(&mut self, marker: String) -> Result<()> {
+        self.condition = parse_marker(&marker)?;
+        self.requirement.marker = Some(marker).filter(|_| !self.condition.is_true());
+        Ok(())
+    }
+
+    /// Whether the two differ only in where they apply.
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        let bare = |line: &Self| Requirement { marker: None, ..line.requirement.clone() };
+        self.index == other.index && bare(self) == bare(other)
+    }
+
+    /// Joins a line that applies together with this one.
+    pub fn absorb(&mut self, other: Self) -> Result<()> {
         let ours = &mut self.requirement;
         let theirs = other.requirement;
         match (&mut ours.origin, theirs.origin) {
             (Origin::Index(versions), Origin::Index(more)) => join(versions, more),
-            (Origin::Index(versions), place) if versions.is_empty() => ours.origin = place,
-            (_, Origin::Index(versions)) if versions.is_empty() => {}
+            (Origin::Index(_), place) => ours.origin = place,
+            (_, Origin::Index(_)) => {}
             (place, same) if *place == same => {}
             _ => {
                 bail!("{} and {} disagree on `{}`; keep one", self.origin, other.origin, ours.name)
             }
         }
+        if theirs.marker.is_none() {
+            ours.marker = None;
+            self.condition = MarkerTree::TRUE;
+        }
         join(&mut ours.extras, theirs.extras);
         join(&mut ours.hashes, theirs.hashes);
+        self.index = self.index.take().or(other.index);
         Ok(())
     }
 
-    fn applies_to(&self, target: &Target) -> Result<bool> {
-        let Some(marker) = &self.requirement.marker else { return Ok(true) };
-        Ok(parse_requirement(&format!("x; {marker}"))?.marker.evaluate(&target.markers()?, &[]))
+    /// Paths are written relative to `project`, if there is one.
+    pub fn into_entry(self, project: Option<&Path>) -> Result<Entry> {
+        let index = self.index.filter(|_| matches!(self.requirement.origin, Origin::Index(_)));
+        let mut entry = self.requirement.into_entry(project).context(self.origin)?;
+        if let Some(index) = index {
+            entry.fields.insert("index", index.as_str().into());
+        }
+        Ok(entry)
     }
+}
+
+pub(super) fn parse_marker(marker: &str) -> Result<MarkerTree> {
+    let parsed = parse_requirement(&format!("x; {marker}")).ok();
+    let wrong = || format!("`{marker}` is not a marker such as `python_version < '3'`");
+    Ok(parsed.with_context(wrong)?.marker)
 }
 
 fn join<T: PartialEq>(list: &mut Vec<T>, mut more: Vec<T>) {

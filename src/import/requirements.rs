@@ -6,14 +6,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Import;
 use super::lines::{read_text, without_comment};
-use super::omissions::{drop_login, left_out, without_login};
+use super::omissions::left_out;
+use super::projects::Line;
 use crate::error::{Hint, closest};
-use crate::manifest::{Origin, Requirement};
+use crate::manifest::Origin;
 use crate::names::digest::Sha256;
-use crate::report;
 
 /// pip's options for these files, with their short forms and whether they take a value.
-const OPTIONS: [(&str, Option<&str>, bool); 19] = [
+const OPTIONS: [(&str, Option<&str>, bool); 21] = [
     ("--requirement", Some("-r"), true),
     ("--constraint", Some("-c"), true),
     ("--editable", Some("-e"), true),
@@ -26,6 +26,8 @@ const OPTIONS: [(&str, Option<&str>, bool); 19] = [
     ("--only-binary", None, true),
     ("--trusted-host", None, true),
     ("--use-feature", None, true),
+    ("--use-deprecated", None, true),
+    ("--no-build-isolation", None, false),
     ("--global-option", None, true),
     ("--install-option", None, true),
     ("--no-index", None, false),
@@ -56,6 +58,7 @@ impl Import<'_> {
         path: &Path,
         lines: Vec<(usize, String)>,
     ) -> Result<()> {
+        self.indexes.takes_best = true;
         self.read_source(&RequirementsFile { path, constrains: false, included_by: &[] }, lines)
     }
 
@@ -77,7 +80,7 @@ impl Import<'_> {
         );
         let folder = std::path::absolute(source.path)?.with_file_name("");
         let (named, options) = split_options(line)?;
-        let mut named = Some(named).filter(|text| !text.is_empty());
+        let mut named = Some(named.to_owned()).filter(|text| !text.is_empty());
         let mut hashes = Vec::<Sha256>::new();
         for (option, value) in &options {
             match *option {
@@ -86,9 +89,15 @@ impl Import<'_> {
                 }
                 "--editable" => {
                     left_out(&origin, "`-e`", "a profile holds a copy of the project, not a link");
-                    named = Some(value);
+                    // Only a place can be editable, so a bare word is a folder.
+                    let is_bare = !value.contains(['/', ':', '@']);
+                    named = Some(if is_bare { format!("./{value}") } else { value.clone() });
                 }
-                "--index-url" | "--extra-index-url" => self.add_index(option, value, origin),
+                "--index-url" => self.indexes.replace_default(self.index(value, &folder, &origin)?),
+                "--extra-index-url" => self.indexes.add(self.index(value, &folder, &origin)?),
+                "--no-index" => self.indexes.are_off = true,
+                "--find-links" => self.indexes.add_links(value, &folder, &origin),
+                "--pre" => self.indexes.has_pre_releases = true,
                 "--no-binary" => self.projects.build_from_source(value)?,
                 "--hash" => match value.to_ascii_lowercase().strip_prefix("sha256:") {
                     Some(hash) => hashes.push(hash.parse()?),
@@ -109,11 +118,9 @@ impl Import<'_> {
             );
             return Ok(());
         }
-        let mut requirement = Requirement::parse(named, &folder)?;
+        let mut line = parse_line(&named, &folder, origin)?;
+        let requirement = &mut line.requirement;
         requirement.hashes.extend(hashes);
-        if let Origin::Url { url, .. } | Origin::Git { url, .. } = &mut requirement.origin {
-            drop_login(url, &origin);
-        }
         // `pip freeze` in a conda environment names the folders where conda's packages were built.
         if matches!(&requirement.origin, Origin::Path(path) if !path.exists())
             && named.contains("file:///")
@@ -123,9 +130,9 @@ impl Import<'_> {
             (requirement.origin, requirement.hashes) = (Origin::Index(Vec::new()), Vec::new());
         }
         if source.constrains {
-            self.projects.constrain(requirement, &origin);
+            self.projects.constrain(line);
         } else {
-            self.projects.require(requirement, &origin);
+            self.projects.require(line);
         }
         Ok(())
     }
@@ -146,26 +153,24 @@ impl Import<'_> {
         )
         .with_context(|| format!("in {}", path.display()))
     }
+}
 
-    fn add_index(&mut self, option: &str, address: &str, origin: &str) {
-        if self.settings.is_usual_index(address) {
-            return left_out(&origin, format_args!("`{option}`"), "that index is searched anyway");
-        }
-        let address = without_login(address, &origin);
-        report::say(format_args!(
-            "{origin}: a project will come from the first of `indexes` that has it, \
-             or else from the usual index"
-        ));
-        if !self.indexes.contains(&address) {
-            self.indexes.push(address);
-        }
+/// pip starts a path from the current folder, and people write it from the file's.
+fn parse_line(text: &str, folder: &Path, origin: &str) -> Result<Line> {
+    let exists =
+        |line: &Line| !matches!(&line.requirement.origin, Origin::Path(path) if !path.exists());
+    let from_file = Line::parse(text, folder, &origin);
+    if from_file.as_ref().is_ok_and(exists) {
+        return from_file;
     }
+    let here = std::env::current_dir().unwrap_or_default();
+    Line::parse(text, &here, &origin).ok().filter(exists).map_or(from_file, Ok)
 }
 
 fn instead_of(option: &str) -> &'static str {
     match option {
-        "--find-links" => "name each file from there by its path or URL",
-        "--pre" => "to get a pre-release, ask for it, as in `>=2.0rc1`",
+        "--no-deps" => "to drop what a project asks for, put `NAME = false` under [overrides]",
+        "--only-binary" | "--prefer-binary" => "a version that has no wheel will be built",
         "--require-hashes" => "the lock pins every file by its hash",
         "--trusted-host" => "certificates are always checked; SSL_CERT_FILE names your own",
         _ => "a manifest has no such setting",

@@ -1,5 +1,7 @@
 //! Changes a manifest's text, and leaves the rest of it as the user wrote it.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use toml_edit::{Document, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
@@ -14,6 +16,17 @@ const NEWEST_GLIBC: MajorMinor = MajorMinor(2, 28);
 /// The fields that say which files an entry means. A new answer replaces all of the old one.
 const ORIGIN_FIELDS: [&str; 9] =
     ["version", "packages", "source", "path", "url", "git", "rev", "subdirectory", "sha256"];
+
+/// The keys at the top of a manifest that steer the solvers.
+const CHOICES: [&str; 7] = [
+    "channel-priority",
+    "index-strategy",
+    "default-index",
+    "find-links",
+    "pre-releases",
+    "prefer-pypi",
+    "overrides",
+];
 
 pub struct Editor {
     document: DocumentMut,
@@ -51,6 +64,32 @@ impl Editor {
     pub fn set_variable(&mut self, name: &str, value: &str) -> Result<()> {
         self.table("env")?.insert(name, value.into());
         Ok(())
+    }
+
+    /// Sets a key of a table that is not a [`Section`].
+    pub(crate) fn set_in(&mut self, table: &str, key: &str, value: impl Into<Value>) -> Result<()> {
+        replace(self.table(table)?.entry(key).or_insert(Item::None), value.into());
+        Ok(())
+    }
+
+    /// Takes out the keys that the released `Manifest` has no field for, and returns those it found.
+    pub(crate) fn remove_choices(&mut self) -> BTreeSet<&'static str> {
+        let mut found = BTreeSet::new();
+        let mut remove = |table: &mut dyn TableLike, keys: &[&'static str]| {
+            found.extend(keys.iter().filter(|key| table.remove(key).is_some()));
+        };
+        remove(self.document.as_table_mut(), &CHOICES);
+        for (key, item) in self.document.iter_mut() {
+            let Some(table) = item.as_table_like_mut() else { continue };
+            if key == "target" {
+                remove(table, &["cpu"]);
+            } else if key == Section::Packages.key() || key == Section::Pypi.key() {
+                for entry in table.iter_mut().filter_map(|(_, entry)| entry.as_table_like_mut()) {
+                    remove(entry, &["channel", "recipe", "index"]);
+                }
+            }
+        }
+        found
     }
 
     /// The keys of a section, as they are spelt.
@@ -145,6 +184,14 @@ fn merge(old: &mut dyn TableLike, new: &InlineTable) {
         for field in ORIGIN_FIELDS.iter().filter(|field| !new.contains_key(field)) {
             old.remove(field);
         }
+    }
+    // These say where to look for what an entry now gets from elsewhere.
+    if ["path", "url", "git"].iter().any(|field| new.contains_key(field)) {
+        old.remove("index");
+    }
+    if new.contains_key("source") {
+        old.remove("channel");
+        old.remove("recipe");
     }
     for (field, value) in new {
         replace(old.entry(field).or_insert(Item::None), value.clone());

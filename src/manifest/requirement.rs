@@ -8,12 +8,12 @@ use url::Url;
 use uv_normalize::{ExtraName, PackageName};
 use uv_pep508::VersionOrUrl;
 
+use super::declared_name::declared_name;
 use super::entry::{Entry, Section};
 use crate::error::Hint;
 use crate::names::digest::Sha256;
 use crate::names::relpath::RelPath;
 use crate::python::{SDIST_SUFFIXES, parse_requirement};
-use crate::text::{self, IniDialect, parse_ini};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -46,6 +46,12 @@ pub enum Origin {
 impl Requirement {
     /// A relative path starts from `folder`.
     pub fn parse(written: &str, folder: &Path) -> Result<Self> {
+        Ok(Self::parse_guessing(written, folder)?.0)
+    }
+
+    /// Also tells whether the name is only that of a git repository.
+    pub(crate) fn parse_guessing(written: &str, folder: &Path) -> Result<(Self, bool)> {
+        let mut is_guess = false;
         let (text, marker) = split_marker(written.trim());
         if let Some(marker) = marker {
             parse_requirement(&format!("x; {marker}")).map_err(|_| {
@@ -67,6 +73,7 @@ impl Requirement {
             None if is_location(text) => {
                 let at = text.rfind('[').filter(|_| text.ends_with(']')).unwrap_or(text.len());
                 let place = ParsedLocation::parse(&text[..at], folder)?;
+                is_guess = place.egg.is_none() && matches!(place.origin, Origin::Git { .. });
                 (place.project_name()? + &text[at..], Some(place.origin), place.hashes)
             }
             None => (text.into(), None, Vec::new()),
@@ -81,7 +88,7 @@ impl Requirement {
         let origin = origin.unwrap_or(Origin::Index(versions));
         let name = parsed.name;
         let extras = parsed.extras.into();
-        Ok(Self { name, extras, origin, marker, hashes, from_source: false })
+        Ok((Self { name, extras, origin, marker, hashes, from_source: false }, is_guess))
     }
 
     /// Paths are written relative to `project`, if there is one.
@@ -97,13 +104,7 @@ impl Requirement {
                 let marker = marker.take().map(|marker| format!("; {marker}")).unwrap_or_default();
                 set("version", Some(versions + &marker))
             }
-            Origin::Path(path) => {
-                let path = fs_err::canonicalize(&path)
-                    .map_err(|_| anyhow!("there is no file or folder {}", path.display()))?;
-                let path = project.map_or(path.clone(), |project| relative(&path, project));
-                let not_text = || format!("the path {} is not UTF-8", path.display());
-                set("path", Some(path.to_str().with_context(not_text)?.into()))
-            }
+            Origin::Path(path) => set("path", Some(written_path(&path, project)?)),
             Origin::Url { url, subdirectory } => {
                 set("url", Some(url.into()));
                 set("subdirectory", subdirectory)
@@ -187,7 +188,9 @@ impl ParsedLocation {
             Origin::Path(path) if !path.exists() => {
                 bail!("there is no file or folder {}", path.display())
             }
-            Origin::Path(folder) if folder.is_dir() => declared_name(folder),
+            Origin::Path(folder) if folder.is_dir() => {
+                declared_name(folder).map(|name| name.to_string())
+            }
             Origin::Path(file) => file.file_name().and_then(|name| name_of_archive(name.to_str()?)),
             Origin::Url { url, .. } => last(url).and_then(|file| name_of_archive(&file)),
             // A guess, which resolving checks against the project's metadata.
@@ -222,26 +225,13 @@ fn name_of_archive(file: &str) -> Option<String> {
     Some(file[..end].into())
 }
 
-/// Read without running anything, so a name that `setup.py` computes is not found.
-fn declared_name(folder: &Path) -> Option<String> {
-    let read = |file| text::read(&folder.join(file)).ok();
-    let pyproject = || {
-        let table: toml::Table = read("pyproject.toml")?.parse().ok()?;
-        let project = table.get("project").or_else(|| table.get("tool")?.get("poetry"))?;
-        project.get("name")?.as_str().map(String::from)
-    };
-    let setup_cfg = || {
-        let entries = parse_ini(&read("setup.cfg")?, IniDialect::Config).ok()?;
-        entries.into_iter().find(|entry| entry.section == "metadata" && entry.key == "name")?.value
-    };
-    let setup_py = || {
-        let text = read("setup.py")?;
-        let mut arguments = text.rsplit_once("setup(")?.1.split([',', '\n', ')']);
-        let value = arguments
-            .find_map(|argument| argument.trim().strip_prefix("name")?.trim().strip_prefix('='))?;
-        Some(value.trim().strip_prefix(['"', '\''])?.strip_suffix(['"', '\''])?.into())
-    };
-    pyproject().or_else(setup_cfg).or_else(setup_py)
+/// A path as a manifest has it: relative to `project`, if there is one.
+pub(crate) fn written_path(path: &Path, project: Option<&Path>) -> Result<String> {
+    let path = fs_err::canonicalize(path)
+        .map_err(|_| anyhow!("there is no file or folder {}", path.display()))?;
+    let path = project.map_or(path.clone(), |project| relative(&path, project));
+    let not_text = || format!("the path {} is not UTF-8", path.display());
+    Ok(path.to_str().with_context(not_text)?.into())
 }
 
 /// Both are canonical. A path that shares only the root with `base` stays absolute.

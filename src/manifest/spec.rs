@@ -14,13 +14,26 @@ const PREFIXES: [&str; 4] = ["profile", "pypi", "source", "tool"];
 impl Entry {
     /// Any SPEC but `profile:NAME`. Paths are written relative to `project`, if there is one.
     pub fn from_spec(spec: &str, project: Option<&Path>) -> Result<Self> {
+        Self::from_spec_naming(spec, project, |_| {})
+    }
+
+    /// `correct_name` gets a requirement whose name is only that of its git repository.
+    pub(crate) fn from_spec_naming(
+        spec: &str,
+        project: Option<&Path>,
+        correct_name: impl FnOnce(&mut Requirement),
+    ) -> Result<Self> {
         if let Some(text) = spec.strip_prefix("pypi:") {
             // Only a path needs it, and a path in a deleted folder is reported as missing.
             let here = std::env::current_dir().unwrap_or_default();
-            return Requirement::parse(text, &here)?.into_entry(project);
+            let (mut requirement, is_guess) = Requirement::parse_guessing(text, &here)?;
+            if is_guess {
+                correct_name(&mut requirement);
+            }
+            return requirement.into_entry(project);
         }
         // A conda package's name may end in these too, as `ruamel.yaml` does.
-        if [".txt", ".yml", ".yaml"].iter().any(|ending| spec.ends_with(ending))
+        if [".txt", ".yml", ".yaml", ".toml"].iter().any(|ending| spec.ends_with(ending))
             && Path::new(spec).is_file()
         {
             return Err(anyhow!("`{spec}` is a file, not a package")
@@ -41,9 +54,19 @@ impl Entry {
     }
 }
 
+/// The two parts of conda's `CHANNEL::SPEC`, without the platform that may follow the channel.
+pub(crate) fn split_channel(text: &str) -> (Option<&str>, &str) {
+    let Some((channel, spec)) = text.rsplit_once("::") else { return (None, text) };
+    let subdir = channel
+        .rsplit_once('/')
+        .filter(|(_, name)| *name == "noarch" || name.starts_with("linux-"));
+    (Some(subdir.map_or(channel, |(channel, _)| channel).trim()), spec)
+}
+
 /// Guesses what was meant by a spec that names no conda package.
 fn advise(error: anyhow::Error, spec: &str) -> anyhow::Error {
     if let Some((channel, _)) = spec.split_once("::") {
+        let channel = channel.trim_start_matches("tool:").trim_start_matches("source:");
         return error.hint(format!("put \"{channel}\" in the manifest's `channels` instead"));
     }
     if spec.contains(['/', '[']) || spec.starts_with('.') {

@@ -10,8 +10,9 @@ use super::blueprint::{Blueprint, lock_path};
 use super::install::Installer;
 use super::installed::Profile;
 use crate::error::{Hint, suggest};
-use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins};
-use crate::manifest::{Editor, Entry, Section};
+use crate::fetch::Settings;
+use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins, resolve_channels};
+use crate::manifest::{Editor, Entry, Section, split_channel};
 use crate::names::name::{Name, ProfileName};
 use crate::os::disk::{if_present, write_atomically};
 use crate::resolve::{Loosening, UpdatedName};
@@ -38,10 +39,28 @@ impl<'a> Change<'a> {
     }
 
     pub fn add(&mut self, spec: &str) -> Result<()> {
-        let entry = Entry::from_spec(spec, self.blueprint.path.as_deref().and_then(Path::parent))?;
-        self.blueprint
-            .edit(|editor| editor.add(entry))
-            .with_context(|| format!("cannot add `{spec}`"))
+        let project = self.blueprint.path.as_deref().and_then(Path::parent);
+        let supplier = self.installer.builder().supplier;
+        let is_condas = !["pypi:", "tool:", "source:"].iter().any(|kind| spec.starts_with(kind));
+        let (channel, rest) = if is_condas { split_channel(spec) } else { (None, spec) };
+        let mut entry =
+            Entry::from_spec_naming(rest, project, |guessed| supplier.correct_name(guessed))?;
+        let mut channels = resolve_channels(&self.blueprint.manifest.channels);
+        let edit = |editor: &mut Editor| {
+            if let Some(channel) = channel {
+                let is_package = entry.section == Section::Packages && !channel.is_empty();
+                ensure!(is_package, "write CHANNEL::NAME, with the name of a conda package");
+                let channel = Settings::load()?.shortest_channel(channel);
+                if !channels.contains(&channel) {
+                    report::say(format_args!("Adding \"{channel}\" to the manifest's `channels`"));
+                    channels.push(channel.clone());
+                    editor.set("channels", toml_edit::Value::from_iter(channels));
+                }
+                entry.fields.insert("channel", channel.into());
+            }
+            editor.add(entry)
+        };
+        self.blueprint.edit(edit).with_context(|| format!("cannot add `{spec}`"))
     }
 
     /// `spec` is a name, with `pypi:` or `tool:` in front where that is needed to tell which.

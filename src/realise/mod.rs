@@ -10,6 +10,7 @@ mod git;
 pub mod linkage;
 pub mod merge;
 mod packages;
+mod project_name;
 pub(crate) mod search_path;
 mod sources;
 mod supplier;

@@ -13,8 +13,10 @@ mod resolver;
 mod sdist;
 pub(crate) mod search;
 mod task;
+mod trial;
 mod update;
 
 pub use self::resolver::Resolver;
+pub(crate) use self::trial::{Fit, Trial};
 pub(crate) use self::update::{Loosening, UpdatedName};
 pub use crate::released::paths::resolve::*;

@@ -157,7 +157,7 @@ fn an_import_leaves_credentials_behind() {
         (format!("a b {at}/a"), 1),
     ] {
         world.write(world.path("given"), text);
-        discreetly(world.mlpkg(["init", "--from", "../given"]), status);
+        discreetly(world.mlpkg(["init", "--offline", "--from", "../given"]), status);
         assert_absent_from(&world, &["project"]);
         let _ = fs_err::remove_file(world.project().join("mlpkg.toml"));
     }

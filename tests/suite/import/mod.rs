@@ -1,6 +1,16 @@
-//! `init --from` on the files of conda and pip.
+//! `init --from` on the files of other tools.
+
+mod conda;
+mod locks;
+mod pip;
+mod pixi;
+mod pyproject;
+mod target;
 
 use mlpkg::formats::digest::Sha256;
+use mlpkg::fetch::Settings;
+use mlpkg::import::Import;
+use mlpkg::manifest::{Editor, Manifest};
 use toml::{Table, toml};
 
 use crate::support::{SUBDIR, World};
@@ -14,6 +24,67 @@ fn import(world: &World, args: &[&str]) -> (Table, String) {
     manifest.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
     fs_err::remove_file(world.project().join("mlpkg.toml")).unwrap();
     (manifest, said)
+}
+
+/// The same for one file, which it writes first.
+#[track_caller]
+fn import_text(world: &World, file: &str, text: &str) -> (Table, String) {
+    world.write(file, text);
+    import(world, &[file])
+}
+
+/// The whole manifest.
+#[track_caller]
+fn whole_manifest(world: &World, file: &str, text: &str) -> Table {
+    world.write(file, text);
+    world.mlpkg(["init", "--from", file]).succeeds();
+    let manifest = world.read("mlpkg.toml").parse().unwrap();
+    fs_err::remove_file(world.project().join("mlpkg.toml")).unwrap();
+    manifest
+}
+
+#[track_caller]
+fn assert_says(said: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(said.contains(part), "no {part:?} in:\n{said}");
+    }
+}
+
+#[test]
+fn a_file_of_another_kind_is_refused() {
+    let world = World::new();
+    for (file, text, hint) in [
+        ("Pipfile", "[packages]\na = '*'", "pipenv requirements"),
+        ("poetry.lock", "[[package]]\nname = 'a'", "poetry export"),
+        ("uv.lock", "version = 1", "uv export"),
+        ("setup.py", "setup()", "pypi:./FOLDER"),
+        ("meta.yaml", "package:\n  name: a", "`run` requirements"),
+        ("package.json", "{}", "mlpkg imports"),
+        ("renamed", "{\n\"a\": 1}", "mlpkg imports"),
+        ("renamed", "[packages]\na = '*'", "mlpkg imports"),
+        ("renamed", "services:\n  a: b", "mlpkg imports"),
+        ("compose.yml", "services:\n  a: b", "mlpkg imports"),
+        ("empty.yml", "", "mlpkg imports"),
+        ("Cargo.toml", "[workspace]\n[dependencies]\na = '1'", "mlpkg imports"),
+        ("pyproject.toml", "[tool.ruff]\nfix = true", "pypi:./FOLDER"),
+        ("pyproject.toml", "[project]\n[tool.conda-lock]", "conda-lock.yml"),
+    ] {
+        world.write(file, text);
+        world.mlpkg(["init", "--from", file]).fails().says(hint);
+        assert!(!world.project().join("mlpkg.toml").exists());
+    }
+}
+
+#[test]
+fn the_released_importer_writes_what_the_released_parser_reads() {
+    let world = World::new();
+    let text = "channels: [one]\ndependencies: [cuda=12.4, 'two::a', pip: [--pre, b]]";
+    let path = world.write("e.yml", text);
+    let mirrors = |name: &str| ["MLPKG_CONDA_MIRROR", "MLPKG_PYPI_INDEX"].contains(&name).then(|| "/mirror".into());
+    let settings = Settings::from_vars(mirrors).unwrap();
+    let mut editor = Editor::blank("a").unwrap();
+    Import::read(&path, &settings).unwrap().write(&mut editor, None, None).unwrap();
+    assert_eq!(Manifest::parse(&editor.text()).unwrap().channels, ["one", "conda-forge", "two"]);
 }
 
 #[test]
@@ -120,11 +191,11 @@ fn a_second_channel_of_one_name_is_reported() {
 #[test]
 fn what_has_no_place_is_reported() {
     let world = World::new();
-    world.write("r.txt", "--pre\n-f wheels\na @ file:///gone/a_1/work\nb --hash=md5:00\n");
+    world.write("r.txt", "--require-hashes\n-f wheels\na @ file:///gone/a_1/work\nb --hash=md5:00\n");
     let (manifest, said) = import(&world, &["r.txt"]);
     assert_eq!(manifest, toml!([pypi] a = "*" b = "*"));
     for what in [
-        "1: left out `--pre`",
+        "1: left out `--require-hashes`",
         "2: left out `--find-links`",
         "3: left out the path",
         "4: left out a hash",
@@ -173,7 +244,7 @@ fn hashes_constraints_and_indexes_bear_on_the_lock() {
 
     world.mlpkg(["init", "--from", "r.txt"]).succeeds().says("~/.netrc").never_says("secret");
     assert!(!world.read("mlpkg.toml").contains("secret"));
-    world.mlpkg(["lock"]).succeeds().says("  + hashed 1\n  + limited 1\n  + private 1\n");
+    world.mlpkg(["lock"]).succeeds().says("  + hashed 1\n  + limited 1\n  + private 9\n");
 }
 
 #[test]

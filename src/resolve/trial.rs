@@ -1,0 +1,221 @@
+//! Tries conda specs against a manifest's channels, for the importer, which writes no lock.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use rattler_conda_types::{Matches, PackageName, RepoDataRecord};
+
+use super::conda::{CondaSolver, parse_spec};
+use super::task::Task;
+use crate::catalog::{Catalog, ClosureOutline, Outline};
+use crate::fetch::Fetcher;
+use crate::manifest::ManifestFile;
+use crate::names::platform::{MajorMinor, Platform};
+use crate::recipes::spec::{Constraint, PackageSpec};
+
+/// A pin has this many forms: as written, without its build, its patch, its minor, and any version.
+const FORMS: usize = 5;
+const WITHOUT_PATCH: usize = 2;
+
+pub(crate) struct Trial<'a> {
+    fetcher: &'a Fetcher,
+    outline: ClosureOutline,
+}
+
+/// What becomes of a pin that was made for other channels.
+pub(crate) enum Fit {
+    /// The closest that the channels have. It may be the pin itself.
+    Closest(Constraint),
+    /// The channels have something closer, but not beside the other pins.
+    GaveWay(Constraint),
+    /// The channels have no package of that name.
+    Absent,
+    /// No version can be installed beside the other packages.
+    Clashes,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(
+        fetcher: &'a Fetcher,
+        manifest: &ManifestFile,
+        catalog: &Catalog,
+        platform: Platform,
+    ) -> Result<Self> {
+        let outline = Outline::of(manifest, catalog, platform)?.closures.swap_remove(0);
+        Ok(Self { fetcher, outline })
+    }
+
+    pub fn solve(&self, specs: &[PackageSpec]) -> Result<Option<Vec<RepoDataRecord>>> {
+        let specs: Vec<_> = specs.iter().map(PackageSpec::match_spec).collect();
+        Ok(self.solver()?.solve(&specs)?.ok())
+    }
+
+    /// Every build of the packages that `specs` name.
+    pub fn builds(&self, specs: &[PackageSpec]) -> Result<Vec<RepoDataRecord>> {
+        let names = specs.iter().map(|spec| spec.name.parse());
+        let names: Vec<PackageName> = names.collect::<Result<_, _>>()?;
+        self.fetcher.conda_builds(&self.outline.channels, self.outline.platform, &names)
+    }
+
+    /// Moves to the oldest glibc on which `specs` solve, if the target's own is too old for them.
+    pub fn raise_glibc(&mut self, specs: &[PackageSpec]) -> Result<Option<MajorMinor>> {
+        if self.solve(specs)?.is_some() {
+            return Ok(None);
+        }
+        let target = self.outline.request.glibc;
+        let parsed = specs.iter().map(|spec| parse_spec(&spec.match_spec()));
+        let records = self.solver()?.records(&parsed.collect::<Result<Vec<_>>>()?)?;
+        let needs = records.iter().flatten().flat_map(|record| &record.package_record.depends);
+        let bounds = needs.filter_map(|need| need.strip_prefix("__glibc >=")?.split(',').next());
+        let bounds: BTreeSet<MajorMinor> = bounds.flat_map(str::parse).collect();
+        for glibc in bounds.into_iter().filter(|glibc| *glibc > target) {
+            self.outline.request.glibc = glibc;
+            if self.solve(specs)?.is_some() {
+                return Ok(Some(glibc));
+            }
+        }
+        self.outline.request.glibc = target;
+        Ok(None)
+    }
+
+    /// Loosens each of `pins` no further than it takes for all to solve together.
+    pub fn fit(&self, pins: &[PackageSpec]) -> Result<Vec<Fit>> {
+        let builds = self.builds(pins)?;
+        let ladders = pins.iter().map(|pin| Ladder::new(pin, &builds));
+        let ladders = ladders.collect::<Result<Vec<_>>>()?;
+        let mut search = Search {
+            trial: self,
+            ladders: &ladders,
+            chosen: BTreeMap::new(),
+            stuck: BTreeSet::new(),
+            solution: Vec::new(),
+        };
+        let closest = |pin: usize| Some((pin, ladders[pin].closest()?));
+        if !search.attempt(&Vec::from_iter((0..pins.len()).filter_map(closest)))? {
+            search.tighten_in_rounds(pins)?;
+        }
+        let fit = |(pin, ladder): (usize, &Ladder)| {
+            let chosen = search.chosen.get(&pin).and_then(|&form| ladder.forms[form].as_ref());
+            let closest = ladder.forms.iter().flatten().next();
+            match chosen {
+                Some(spec) if chosen == closest => Fit::Closest(spec.version.clone()),
+                Some(spec) => Fit::GaveWay(spec.version.clone()),
+                None if closest.is_none() => Fit::Absent,
+                None => Fit::Clashes,
+            }
+        };
+        Ok(ladders.iter().enumerate().map(fit).collect())
+    }
+
+    fn solver(&self) -> Result<CondaSolver<'_>> {
+        let task = Task { outline: &self.outline, previous: None, consumer: None };
+        CondaSolver::new(self.fetcher, task)
+    }
+}
+
+/// The forms of one pin that the channels have, the tightest first.
+struct Ladder {
+    forms: [Option<PackageSpec>; FORMS],
+    /// The names of the packages that its closest build depends on.
+    needs: Vec<String>,
+}
+
+impl Ladder {
+    fn new(pin: &PackageSpec, builds: &[RepoDataRecord]) -> Result<Self> {
+        let written = pin.version.to_string();
+        let version = written.split(' ').next().unwrap_or_default().trim_start_matches("==");
+        let is_plain = !version.contains(['<', '>', '!', '~', ',', '|']);
+        let numbers: Vec<_> = version.trim_end_matches(['*', '.']).split('.').collect();
+        let first =
+            |count: usize| (is_plain && numbers.len() >= count).then(|| numbers[..count].join("."));
+        let texts =
+            [Some(written.clone()), Some(version.into()), first(2), first(1), Some("*".into())];
+        let mut ladder = Self { forms: Default::default(), needs: Vec::new() };
+        for (form, text) in texts.into_iter().enumerate().rev() {
+            let Some(version) = text.and_then(|text| text.parse().ok()) else { continue };
+            let spec = PackageSpec { version, ..pin.clone() };
+            if let Some(build) = find(&spec, builds)? {
+                let needs = build.package_record.depends.iter();
+                let name =
+                    |need: &String| PackageName::normalized_name_from_matchspec_str(need).into();
+                ladder.needs = needs.map(name).collect();
+                ladder.forms[form] = Some(spec);
+            }
+        }
+        Ok(ladder)
+    }
+
+    fn closest(&self) -> Option<usize> {
+        self.forms.iter().position(Option::is_some)
+    }
+}
+
+/// Holds forms that are known to solve together, and tightens them where they still do.
+struct Search<'a> {
+    trial: &'a Trial<'a>,
+    ladders: &'a [Ladder],
+    /// The form of each pin, by their positions.
+    chosen: BTreeMap<usize, usize>,
+    stuck: BTreeSet<usize>,
+    solution: Vec<RepoDataRecord>,
+}
+
+impl Search<'_> {
+    /// Every pin gets its minor version before any gets its patch. Within a round, what others
+    /// depend on comes last, since the user did not choose it. Python's series comes before all.
+    fn tighten_in_rounds(&mut self, pins: &[PackageSpec]) -> Result<()> {
+        let ladders = self.ladders;
+        if let Some(python) = pins.iter().position(|pin| &*pin.name == "python") {
+            let series = (WITHOUT_PATCH..FORMS).find(|&form| ladders[python].forms[form].is_some());
+            self.attempt(series.map(|form| (python, form)).as_slice())?;
+        }
+        let mut order: Vec<_> = (0..pins.len()).collect();
+        order.sort_by_cached_key(|&pin| {
+            let needs = ladders.iter().flat_map(|ladder| &ladder.needs);
+            needs.filter(|name| **name == *pins[pin].name).count()
+        });
+        for form in (0..FORMS).rev() {
+            let can_move = |pin: &&usize| {
+                ladders[**pin].forms[form].is_some()
+                    && !self.stuck.contains(pin)
+                    && self.chosen.get(pin).is_none_or(|&now| now > form)
+            };
+            let moves: Vec<_> = order.iter().filter(can_move).map(|&pin| (pin, form)).collect();
+            self.tighten(&moves)?;
+        }
+        Ok(())
+    }
+
+    /// Makes as many of `moves` as it can. Halving finds the few that fail in few solves.
+    fn tighten(&mut self, moves: &[(usize, usize)]) -> Result<()> {
+        match moves {
+            _ if self.attempt(moves)? => {}
+            [(pin, _)] => drop(self.stuck.insert(*pin)),
+            _ => {
+                let (first, second) = moves.split_at(moves.len() / 2);
+                self.tighten(first)?;
+                self.tighten(second)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes all of `moves`, or none.
+    fn attempt(&mut self, moves: &[(usize, usize)]) -> Result<bool> {
+        let mut tried = self.chosen.clone();
+        tried.extend(moves.iter().copied());
+        let specs = tried.iter().filter_map(|(&pin, &form)| self.ladders[pin].forms[form].clone());
+        let specs: Vec<_> = specs.collect();
+        if !specs.iter().all(|spec| matches!(find(spec, &self.solution), Ok(Some(_)))) {
+            let Some(solution) = self.trial.solve(&specs)? else { return Ok(false) };
+            self.solution = solution;
+        }
+        self.chosen = tried;
+        Ok(true)
+    }
+}
+
+fn find<'a>(spec: &PackageSpec, among: &'a [RepoDataRecord]) -> Result<Option<&'a RepoDataRecord>> {
+    let wanted = parse_spec(&spec.match_spec())?;
+    Ok(among.iter().find(|record| wanted.matches(&record.package_record)))
+}

@@ -98,7 +98,8 @@ pub(super) fn without_build(pin: &Constraint) -> Option<Constraint> {
 /// What meets both, unless they are different versions or different builds.
 pub(super) fn both(a: &Constraint, b: &Constraint) -> Option<Constraint> {
     let texts = [a, b].map(Constraint::to_string);
-    let [(a, a_build), (b, b_build)] = texts.each_ref().map(|text| text.split_once(' ').unwrap_or((text, "")));
+    let [(a, a_build), (b, b_build)] =
+        texts.each_ref().map(|text| text.split_once(' ').unwrap_or((text, "")));
     let build = if a_build.is_empty() { b_build } else { a_build };
     if !b_build.is_empty() && b_build != build {
         return None;
@@ -107,7 +108,8 @@ pub(super) fn both(a: &Constraint, b: &Constraint) -> Option<Constraint> {
     let lies_in = |pin: &str, other: &str| {
         let version = pin.parse::<Constraint>().ok().and_then(|pin| pin.first_version());
         let is_finer = is_range(other) || pin.matches('.').count() >= other.matches('.').count();
-        let allows = |version| other.parse::<Constraint>().is_ok_and(|other| other.allows(&version));
+        let allows =
+            |version| other.parse::<Constraint>().is_ok_and(|other| other.allows(&version));
         !is_range(pin) && is_finer && version.is_some_and(allows)
     };
     let term = |text: &str| match text {

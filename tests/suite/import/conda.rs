@@ -43,7 +43,9 @@ fn pip_comes_with_python_however_that_comes() {
     world.conda("pip", "24").depends("python >=3").publish();
     world.conda("arrays", "1").depends("python").publish();
     world.conda("plain", "1").publish();
-    for (spec, has_pip) in [("python=3.9", true), ("arrays", true), ("plain", false), ("python=2", false)] {
+    for (spec, has_pip) in
+        [("python=3.9", true), ("arrays", true), ("plain", false), ("python=2", false)]
+    {
         let (manifest, _) = import_text(&world, "e.yml", &format!("dependencies: [{spec}]"));
         assert_eq!(manifest["packages"].get("pip").is_some(), has_pip, "{spec}");
     }
@@ -76,16 +78,20 @@ fn an_export_from_defaults_is_loosened_no_further_than_it_must_be() {
     let text = "channels: [defaults]\ndependencies:\n- lib=2.0.1=h1_0\n- app=1.2.3=h1_0\n- same=1=h1_0\n\
                 - far=5.1=h1_0\n- gone=1=h1_0\n- late=1=h1_0\n- python=3.8.5=h1_0\n";
     let (manifest, said) = import_text(&world, "e.yml", text);
-    let expected = toml!([packages] lib = "2" app = "1.2.3" same = "1 h1_0" far = "*" python = "3.8");
+    let expected =
+        toml!([packages] lib = "2" app = "1.2.3" same = "1 h1_0" far = "*" python = "3.8");
     assert_eq!(manifest, expected);
-    assert_says(&said, &[
-        "e.yml:3: loosened `lib@2.0.1 h1_0` to `2`: nothing closer fits",
-        "e.yml:6: loosened `far@5.1 h1_0` to `*`",
-        "e.yml:7: left out `gone@1 h1_0`: the channels have no such package",
-        "e.yml:8: left out `late@1 h1_0`: no version of it fits",
-        "e.yml:9: loosened `python@3.8.5 h1_0` to `3.8`",
-        "left out the build strings of app",
-    ]);
+    assert_says(
+        &said,
+        &[
+            "e.yml:3: loosened `lib@2.0.1 h1_0` to `2`: nothing closer fits",
+            "e.yml:6: loosened `far@5.1 h1_0` to `*`",
+            "e.yml:7: left out `gone@1 h1_0`: the channels have no such package",
+            "e.yml:8: left out `late@1 h1_0`: no version of it fits",
+            "e.yml:9: loosened `python@3.8.5 h1_0` to `3.8`",
+            "left out the build strings of app",
+        ],
+    );
     world.mlpkg(["init", "--from", "e.yml"]).succeeds();
     world.mlpkg(["lock"]).succeeds().says("+ lib 2.1.0");
 }
@@ -94,7 +100,8 @@ fn an_export_from_defaults_is_loosened_no_further_than_it_must_be() {
 fn a_package_that_somebody_asked_for_is_never_dropped() {
     let world = World::new();
     world.conda("a", "1").publish();
-    let (manifest, said) = import_text(&world, "e.yml", "channels: [defaults]\ndependencies: [a, tpyo]");
+    let (manifest, said) =
+        import_text(&world, "e.yml", "channels: [defaults]\ndependencies: [a, tpyo]");
     assert_eq!(manifest, toml!([packages] a = "*" tpyo = "*"));
     assert_says(&said, &["`tpyo` will not lock"]);
 }

@@ -7,10 +7,11 @@ mod pixi;
 mod pyproject;
 mod target;
 
-use mlpkg::formats::digest::Sha256;
 use mlpkg::fetch::Settings;
+use mlpkg::formats::digest::Sha256;
+use mlpkg::formats::manifest::Manifest;
 use mlpkg::import::Import;
-use mlpkg::manifest::{Editor, Manifest};
+use mlpkg::profile::Editor;
 use toml::{Table, toml};
 
 use crate::support::{SUBDIR, World};
@@ -80,7 +81,9 @@ fn the_released_importer_writes_what_the_released_parser_reads() {
     let world = World::new();
     let text = "channels: [one]\ndependencies: [cuda=12.4, 'two::a', pip: [--pre, b]]";
     let path = world.write("e.yml", text);
-    let mirrors = |name: &str| ["MLPKG_CONDA_MIRROR", "MLPKG_PYPI_INDEX"].contains(&name).then(|| "/mirror".into());
+    let mirrors = |name: &str| {
+        ["MLPKG_CONDA_MIRROR", "MLPKG_PYPI_INDEX"].contains(&name).then(|| "/mirror".into())
+    };
     let settings = Settings::from_vars(mirrors).unwrap();
     let mut editor = Editor::blank("a").unwrap();
     Import::read(&path, &settings).unwrap().write(&mut editor, None, None).unwrap();
@@ -191,7 +194,10 @@ fn a_second_channel_of_one_name_is_reported() {
 #[test]
 fn what_has_no_place_is_reported() {
     let world = World::new();
-    world.write("r.txt", "--require-hashes\n-f wheels\na @ file:///gone/a_1/work\nb --hash=md5:00\n");
+    world.write(
+        "r.txt",
+        "--require-hashes\n-f wheels\na @ file:///gone/a_1/work\nb --hash=md5:00\n",
+    );
     let (manifest, said) = import(&world, &["r.txt"]);
     assert_eq!(manifest, toml!([pypi] a = "*" b = "*"));
     for what in [

@@ -15,9 +15,18 @@ fn options_become_the_keys_that_do_the_same() {
         (format!("-i {usual}"), Table::new()),
         (format!("-i {other}"), toml!(indexes = [other] default-index = false)),
         (format!("--extra-index-url {other}"), toml!(indexes = [other] index-strategy = "best")),
-        (format!("-i {other}\n--extra-index-url {usual}"), toml!(indexes = [other] index-strategy = "best")),
-        (format!("--no-index\n-i {other}\n-f wheels"), toml!(default-index = false find-links = ["deps/wheels"])),
-        (format!("--pre\n-f {other}"), toml!(index-strategy = "best" find-links = [other] pre-releases = true)),
+        (
+            format!("-i {other}\n--extra-index-url {usual}"),
+            toml!(indexes = [other] index-strategy = "best"),
+        ),
+        (
+            format!("--no-index\n-i {other}\n-f wheels"),
+            toml!(default-index = false find-links = ["deps/wheels"]),
+        ),
+        (
+            format!("--pre\n-f {other}"),
+            toml!(index-strategy = "best" find-links = [other] pre-releases = true),
+        ),
     ] {
         let (mut manifest, _) = import_text(&world, "deps/r.txt", &format!("{options}\na"));
         manifest.remove("pypi");
@@ -44,11 +53,15 @@ fn python_is_kept_to_those_that_the_remaining_lines_are_for() {
     let world = World::new();
     let text = "a==1; python_version == '3.10'\na==2; python_version == '3.11'";
     let (manifest, said) = import_text(&world, "r.txt", text);
-    let expected = toml!([packages] python = ">=3.11,<3.12" [pypi] a = "==2; python_version == '3.11'");
+    let expected =
+        toml!([packages] python = ">=3.11,<3.12" [pypi] a = "==2; python_version == '3.11'");
     assert_eq!(manifest, expected);
     assert_says(&said, &["r.txt:1: left out `a`", "`--python` picks one"]);
     let (manifest, _) = import(&world, &["r.txt", "--python", "3.10"]);
-    assert_eq!(manifest, toml!([packages] python = "3.10" [pypi] a = "==1; python_version == '3.10'"));
+    assert_eq!(
+        manifest,
+        toml!([packages] python = "3.10" [pypi] a = "==1; python_version == '3.10'")
+    );
 }
 
 #[test]
@@ -74,7 +87,8 @@ fn a_path_may_start_from_the_current_folder() {
 /// The URL of a new repository with one file.
 fn repository(world: &World, file: &str, text: &str) -> String {
     world.write(format!("repo/{file}"), text);
-    let script = "git init -q; git add .; git -c user.name=a -c user.email=a@example.org commit -qm x";
+    let script =
+        "git init -q; git add .; git -c user.name=a -c user.email=a@example.org commit -qm x";
     let folder = world.project().join("repo");
     world.command("sh").args(["-ec", script]).current_dir(&folder).succeeds();
     format!("file://{}", folder.display())

@@ -71,6 +71,7 @@ fn in_pyproject_a_group_is_a_feature() {
         dependencies.gcc = "*"
         environments.default.features = ["test"]
     "#;
-    let expected = toml!([packages] python = ">=3.11" gcc = { recipe = false } [pypi] a = "*" b = "*");
+    let expected =
+        toml!([packages] python = ">=3.11" gcc = { recipe = false } [pypi] a = "*" b = "*");
     assert_eq!(import_text(&world, "pyproject.toml", text).0, expected);
 }

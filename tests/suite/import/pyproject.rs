@@ -22,10 +22,19 @@ fn the_default_groups_are_taken_and_the_rest_reported() {
         requires = []
     "#;
     let (manifest, said) = import_text(&world, "pyproject.toml", text);
-    assert_eq!(manifest, toml!([packages] python = ">=3.10,<3.13" [pypi] a = ">=1" b = "*" d = "*"));
-    assert_says(&said, &["the extras `docs`", ".toml:10: left out the groups `lint`", "the project itself"]);
+    assert_eq!(
+        manifest,
+        toml!([packages] python = ">=3.10,<3.13" [pypi] a = ">=1" b = "*" d = "*")
+    );
+    assert_says(
+        &said,
+        &["the extras `docs`", ".toml:10: left out the groups `lint`", "the project itself"],
+    );
     world.write(".python-version", "3.11\n");
-    assert_eq!(import_text(&world, "pyproject.toml", text).0["packages"], toml!(python = "3.11").into());
+    assert_eq!(
+        import_text(&world, "pyproject.toml", text).0["packages"],
+        toml!(python = "3.11").into()
+    );
 }
 
 #[test]
@@ -146,6 +155,10 @@ fn a_wrong_value_is_named_by_its_line() {
         ("[tool.poetry.dependencies]\na = '^x'", "`^x` is not a range"),
     ] {
         world.write("pyproject.toml", text);
-        world.mlpkg(["init", "--from", "pyproject.toml"]).fails().says("line 2 is wrong").says(complaint);
+        world
+            .mlpkg(["init", "--from", "pyproject.toml"])
+            .fails()
+            .says("line 2 is wrong")
+            .says(complaint);
     }
 }

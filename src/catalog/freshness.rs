@@ -23,6 +23,7 @@ impl ClosureOutline {
         };
         pins.closure(self.platform, &self.id).filter(|pinned| {
             pinned.request == self.request
+                && pinned.rules == self.rules
                 && pinned.sources.len() == self.sources.len()
                 && self.sources.iter().zip(&pinned.sources).all(|(ours, its)| ours.is_fresh(its))
                 && pinned.sdists.iter().all(has_fresh_build)

@@ -112,10 +112,6 @@ impl Catalog {
         shipped_in("recipes").chain(self.own_texts()).collect()
     }
 
-    pub(super) fn has_recipe(&self, name: &str) -> bool {
-        self.find_recipe(name).is_some()
-    }
-
     /// [`Self::recipe`], as a lock holds it.
     pub(super) fn recipe_entry(&self, name: &str) -> Result<Option<Recorded>> {
         // Reading it first shows a mistake with its line.

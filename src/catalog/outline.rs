@@ -8,12 +8,12 @@ use uv_normalize::PackageName;
 
 use super::lookup::Catalog;
 use super::scope::Scope;
-use crate::lock::{PinnedSource, Pins, Request};
+use crate::lock::{PinnedClosure, PinnedSource, Pins, Request, SolverRules};
 use crate::manifest::ManifestFile;
 use crate::manifest::project::Settings;
 use crate::names::closure_id::ClosureId;
 use crate::names::name::Name;
-use crate::names::platform::Platform;
+use crate::names::platform::{MajorMinor, Platform};
 use crate::recipes::recipe::Recipe;
 use crate::recipes::source_recipe::SourceRecipe;
 use crate::recipes::spec::PackageSpec;
@@ -36,6 +36,7 @@ pub struct ClosureOutline {
     /// In a build: the projects that must have the version that the result will run with.
     pub shared_projects: Vec<PackageName>,
     pub(crate) id: ClosureId,
+    pub(crate) rules: SolverRules,
     pub(super) scope: Scope,
 }
 
@@ -76,6 +77,17 @@ impl ClosureOutline {
         &self.scope.catalog
     }
 
+    /// Its entry in a lock, with no pins yet.
+    pub(crate) fn unsolved(&self) -> PinnedClosure {
+        let empty = PinnedClosure::empty(self.platform, &self.name, self.request.clone());
+        PinnedClosure { rules: self.rules.clone(), ..empty }
+    }
+
+    /// The CUDA that the manifest states for its driver. A `cuda` package's version is no such limit.
+    pub(crate) fn drivers_cuda(&self) -> Option<MajorMinor> {
+        self.scope.drivers_cuda
+    }
+
     /// What the manifest says about a project beyond its version.
     pub fn settings(&self, project: &PackageName) -> Settings {
         self.manifest_file().settings_of(project)
@@ -92,7 +104,9 @@ impl ClosureOutline {
         for PackageSpec { name, source, .. } in self.wanted.iter().map(|wanted| &wanted.spec) {
             if *source {
                 recipes.push(format!("source:{name}"));
-            } else if self.role != Role::Companion && self.catalog().has_recipe(name) {
+            } else if self.role != Role::Companion
+                && self.scope.recipe_in(&self.id, name).is_ok_and(|recipe| recipe.is_some())
+            {
                 recipes.push(name.to_string());
             }
         }

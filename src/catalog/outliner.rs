@@ -8,7 +8,7 @@ use uv_normalize::PackageName;
 use super::lookup::Catalog;
 use super::outline::{ClosureOutline, Outline, Role, SourceOutline, Wanted};
 use super::scope::Scope;
-use crate::lock::{Request, SdistMetadata, channel_name, resolve_channels};
+use crate::lock::{Request, SdistMetadata, channel_name, channels_of};
 use crate::manifest::{Manifest, ManifestFile};
 use crate::names::closure_id::{ClosureId, DRIVER_STUB};
 use crate::names::platform::{MajorMinor, Platform};
@@ -131,7 +131,7 @@ impl Scope {
     /// The closure that holds `specs`, then its recipes' companions.
     fn closure(&self, id: ClosureId, specs: Vec<PackageSpec>) -> Result<Vec<ClosureOutline>> {
         let mut sources = Vec::new();
-        let wanted = specs.into_iter().map(|spec| self.wanted(spec, &mut sources));
+        let wanted = specs.into_iter().map(|spec| self.wanted(&id, spec, &mut sources));
         let wanted = wanted.collect::<Result<Vec<_>>>()?;
         let mut companions: Vec<ClosureOutline> = Vec::new();
         for Wanted { spec, recipe, .. } in &wanted {
@@ -157,8 +157,13 @@ impl Scope {
     }
 
     /// Adds to `sources` whatever must be built for `spec`.
-    fn wanted(&self, spec: PackageSpec, sources: &mut Vec<SourceOutline>) -> Result<Wanted> {
-        let recipe = self.catalog.recipe(&spec.name)?;
+    fn wanted(
+        &self,
+        closure: &ClosureId,
+        spec: PackageSpec,
+        sources: &mut Vec<SourceOutline>,
+    ) -> Result<Wanted> {
+        let recipe = self.recipe_in(closure, &spec.name)?;
         if !spec.source {
             let recipe = recipe.unwrap_or_default();
             let packages = recipe.packages_for(&spec, self.platform, self.manifest.target.cuda);
@@ -184,7 +189,7 @@ impl Scope {
         let mut packages = Vec::new();
         let mut depends = Vec::new();
         for spec in &specs {
-            let wanted = nested.wanted(spec.clone(), sources)?;
+            let wanted = nested.wanted(&ClosureId::Main, spec.clone(), sources)?;
             depends.extend(wanted.names().map(ToString::to_string));
             packages.extend(wanted.packages);
         }
@@ -205,8 +210,8 @@ impl Scope {
         wanted: Vec<Wanted>,
         sources: Vec<SourceOutline>,
     ) -> Result<ClosureOutline> {
-        let Manifest { channels, target, exclude_newer, .. } = &self.manifest.tables;
-        let channels = resolve_channels(channels);
+        let Manifest { target, exclude_newer, .. } = &self.manifest.tables;
+        let channels = channels_of(&self.manifest);
         let packages = wanted.iter().flat_map(|wanted| &wanted.packages);
         let conda: BTreeSet<_> = packages.map(PackageSpec::match_spec).collect();
         let built = wanted.iter().filter(|wanted| wanted.spec.source);
@@ -227,6 +232,7 @@ impl Scope {
         Ok(ClosureOutline {
             platform: self.platform,
             name: id.to_string(),
+            rules: self.rules_of(&id),
             id,
             role,
             wanted,

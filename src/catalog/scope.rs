@@ -8,28 +8,42 @@ use uv_normalize::PackageName;
 
 use super::lookup::Catalog;
 use crate::error::Hint;
+use crate::lock::{SolverRules, channel_name};
+use crate::manifest::PypiChoices;
 use crate::manifest::project::{Location, Project, Settings};
 use crate::manifest::{Manifest, ManifestFile};
+use crate::names::closure_id::ClosureId;
 use crate::names::digest::short_hash;
 use crate::names::platform::{MajorMinor, Platform};
+use crate::recipes::recipe::Recipe;
 
 #[derive(Clone)]
 pub(super) struct Scope {
     pub manifest: Arc<ManifestFile>,
     pub catalog: Arc<Catalog>,
     pub platform: Platform,
+    /// The `target.cuda` that is written, where `manifest` may have one that its packages imply.
+    pub drivers_cuda: Option<MajorMinor>,
     /// The builds that this outline is nested in, outermost first.
     within: Vec<String>,
 }
 
 impl Scope {
     pub fn new(manifest: &ManifestFile, catalog: &Catalog, platform: Platform) -> Result<Self> {
+        if let Some(cpu) = manifest.choices.conda.cpu {
+            let is_used = manifest.platforms()?.into_iter().any(|platform| cpu.is_of(platform));
+            ensure!(
+                is_used,
+                "`cpu` under [target] is {cpu}, which none of the manifest's platforms has"
+            );
+        }
+        let drivers_cuda = manifest.target.cuda;
         let mut manifest = manifest.clone();
         if manifest.target.cuda.is_none() {
             manifest.target.cuda = cuda_of_packages(&manifest, catalog, platform)?;
         }
         let catalog = catalog.clone().into();
-        Ok(Self { manifest: manifest.into(), catalog, platform, within: Vec::new() })
+        Ok(Self { manifest: manifest.into(), catalog, platform, drivers_cuda, within: Vec::new() })
     }
 
     /// The scope of the build called `label`.
@@ -48,6 +62,24 @@ impl Scope {
         !self.within.is_empty()
     }
 
+    /// The recipe that `name` has in `closure`. The manifest may mean conda's package of that name.
+    pub fn recipe_in(&self, closure: &ClosureId, name: &str) -> Result<Option<Recipe>> {
+        let is_of_manifest = *closure == ClosureId::Main && !self.is_of_build();
+        let is_plain = is_of_manifest && self.manifest.choices.conda.plain.contains(name);
+        Ok(self.catalog.recipe(name)?.filter(|recipe| !is_plain || recipe.only_describes()))
+    }
+
+    /// What binds a package to a channel holds in a profile's main closure, and in those of builds.
+    pub fn rules_of(&self, closure: &ClosureId) -> SolverRules {
+        let choices = &self.manifest.choices.conda;
+        let bound = choices.channels.iter().filter(|_| *closure == ClosureId::Main);
+        SolverRules {
+            channel_priority: choices.priority,
+            cpu: choices.cpu.filter(|cpu| cpu.is_of(self.platform)),
+            channels: bound.map(|(name, channel)| (name.clone(), channel_name(channel))).collect(),
+        }
+    }
+
     pub fn all_settings(&self) -> BTreeMap<PackageName, Settings> {
         let says_more = |project: &Project| {
             project.platforms.includes(self.platform) && project.settings != Settings::default()
@@ -58,6 +90,17 @@ impl Scope {
 
     /// A hash of all that bears on PyPI and that a lock cannot hold as it is.
     pub fn pypi_settings(&self) -> Result<Option<String>> {
+        let hash = self.hash_of_projects()?;
+        let choices = &self.manifest.choices.pypi;
+        // A manifest without the later keys keeps the hash that it had in the first release.
+        Ok(if *choices == PypiChoices::default() {
+            hash
+        } else {
+            Some(short_hash(&(hash, choices)))
+        })
+    }
+
+    fn hash_of_projects(&self) -> Result<Option<String>> {
         let Manifest { indexes, constraints, .. } = &self.manifest.tables;
         let settings = self.all_settings();
         if indexes.is_empty() && constraints.is_empty() && settings.is_empty() {
@@ -88,6 +131,9 @@ fn cuda_of_packages(
             && catalog.recipe(name)?.is_some_and(|recipe| recipe.is_cuda)
         {
             let version = package.version.first_version();
+            if version.is_none() && manifest.choices.conda.plain.contains(name) {
+                continue;
+            }
             return version
                 .and_then(|version| version.to_string().parse().ok())
                 .with_context(|| format!("cannot tell which `{name}` your machines can run"))

@@ -54,6 +54,9 @@ pub fn wheel_runtime() -> Result<BTreeMap<String, Vec<String>>> {
 /// What each CUDA release asks of the driver, the card and the host compiler, as TOML.
 pub const CUDA_TABLE: &str = include_str!("../../pkgs/cuda-releases.toml");
 
+/// How to tell what is built for CUDA, as TOML.
+pub(crate) const CUDA_BUILDS: &str = include_str!("../../pkgs/cuda-builds.toml");
+
 pub(super) fn shipped(path: &str) -> Option<&'static str> {
     PKGS.get_file(path)?.contents_utf8()
 }

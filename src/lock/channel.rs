@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use crate::manifest::ManifestFile;
+
 pub const DEFAULT_CHANNEL: &str = "conda-forge";
 
 /// Whether a manifest's channel is a URL or a path, rather than a name.
@@ -25,9 +27,18 @@ pub fn channel_name(channel: &str) -> String {
     }
 }
 
-/// The channels to use where a manifest lists `listed`.
-pub(crate) fn resolve_channels(listed: &[String]) -> Vec<String> {
-    if listed.is_empty() { vec![DEFAULT_CHANNEL.into()] } else { listed.to_vec() }
+/// The manifest's channels in their order, then those that only single packages name.
+pub(crate) fn channels_of(manifest: &ManifestFile) -> Vec<String> {
+    let mut channels = manifest.channels.clone();
+    if channels.is_empty() {
+        channels.push(DEFAULT_CHANNEL.into());
+    }
+    for bound in manifest.choices.conda.channels.values() {
+        if !channels.iter().any(|channel| channel == bound || channel_name(channel) == *bound) {
+            channels.push(bound.clone());
+        }
+    }
+    channels
 }
 
 /// The one of `channels` that a lock calls `name`, where it pins `package`.

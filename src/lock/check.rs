@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use pubgrub::Ranges;
-use rattler_conda_types::{MatchSpec, ParseStrictness};
+use rattler_conda_types::{MatchSpec, MatchSpecCondition, VersionSpec};
 use uv_normalize::PackageName;
 use uv_pep440::{Version, VersionSpecifiers};
 use uv_pep508::{MarkerEnvironment, VersionOrUrl};
@@ -15,8 +15,10 @@ use super::packages::{PackageId, PackageList};
 use super::pins::{PinnedClosure, Pins};
 use crate::names::closure_id::{ClosureId, DRIVER_STUB};
 use crate::python::{WheelName, parse_requirement, parse_specifiers};
-use crate::recipes::spec::is_shallow;
+use crate::recipes::spec::parse_match_spec;
 
+/// The virtual packages whose versions a request states.
+const TARGET_FACTS: [&str; 2] = ["__cuda", "__glibc"];
 const REQUEST: &str = "the request";
 
 impl Pins {
@@ -72,6 +74,11 @@ impl PinnedClosure {
         let mut needs: Vec<_> = asked.map(|spec| (REQUEST, spec)).collect();
         for package in &self.conda {
             channel_called(&self.request.channels, &package.channel, &package.name)?;
+            let CondaPackage { name, channel, .. } = package;
+            ensure!(
+                self.rules.allow(name, channel),
+                "{name} is bound to another channel than {channel}"
+            );
             check_file_name(package)?;
             needs.extend(package.depends.iter().map(|spec| (package.name.as_str(), spec)));
         }
@@ -81,24 +88,59 @@ impl PinnedClosure {
         // Most specs occur many times, and parsing them is most of the work.
         let mut checked = HashSet::new();
         for (dependent, spec) in needs.into_iter().filter(|(_, spec)| checked.insert(*spec)) {
+            let parsed = parse_match_spec(spec)?;
+            if parsed.condition.as_ref().is_some_and(|condition| !self.holds(condition, packages)) {
+                continue;
+            }
             let name = name_in_spec(spec).to_ascii_lowercase();
-            let of_target = match &*name {
-                "__glibc" => Some(self.request.glibc),
-                "__cuda" => self.request.cuda,
-                other if other.starts_with("__") || self.replaced.contains(other) => continue,
-                _ => None,
-            };
-            let (version, build) = match (of_target, packages.get(PackageId::conda(&name))) {
-                (Some(version), _) => (version.to_string(), None),
-                (None, Some(package)) => (package.version.into(), package.build),
-                (None, None) => bail!("{dependent} needs {spec}, which is missing"),
-            };
+            if self.replaced.contains(&name)
+                || (name.starts_with("__") && !TARGET_FACTS.contains(&&*name))
+            {
+                continue;
+            }
+            let missing = || format!("{dependent} needs {spec}, which is missing");
+            let (version, build) = self.version_of(&name, packages).with_context(missing)?;
             ensure!(
-                conda_allows(spec, &version, build),
+                conda_allows(&parsed, &version, build),
                 "{dependent} needs {spec}, and the lock has {version}"
             );
         }
         Ok(())
+    }
+
+    /// The version and the build of a conda package, or of a fact about the target.
+    fn version_of<'a>(
+        &self,
+        name: &str,
+        packages: &PackageList<'a>,
+    ) -> Option<(String, Option<&'a str>)> {
+        match name {
+            "__glibc" => Some((self.request.glibc.to_string(), None)),
+            "__cuda" => Some((self.request.cuda?.to_string(), None)),
+            _ => packages
+                .get(PackageId::conda(name))
+                .map(|package| (package.version.into(), package.build)),
+        }
+    }
+
+    /// Whether the `when` of a dependency holds here.
+    fn holds(&self, condition: &MatchSpecCondition, packages: &PackageList) -> bool {
+        match condition {
+            MatchSpecCondition::And(left, right) => {
+                self.holds(left, packages) && self.holds(right, packages)
+            }
+            MatchSpecCondition::Or(left, right) => {
+                self.holds(left, packages) || self.holds(right, packages)
+            }
+            MatchSpecCondition::MatchSpec(spec) => {
+                let name = spec.name.as_exact().map_or("", |name| name.as_normalized());
+                let is_every_linux =
+                    ["__unix", "__linux"].contains(&name) && spec.version.is_none();
+                let found = self.version_of(name, packages);
+                is_every_linux
+                    || found.is_some_and(|(version, build)| conda_allows(spec, &version, build))
+            }
+        }
     }
 
     fn check_projects(&self) -> Result<()> {
@@ -184,16 +226,11 @@ fn check_file_name(package: &CondaPackage) -> Result<()> {
 }
 
 /// What recipes build has no `build`, and fits any.
-fn conda_allows(spec: &str, version: &str, build: Option<&str>) -> bool {
-    if !is_shallow(spec) {
-        return false;
-    }
-    let Ok(spec) = MatchSpec::from_str(spec, ParseStrictness::Lenient) else { return false };
-    let has_version = |allowed: rattler_conda_types::VersionSpec| {
-        version.parse().is_ok_and(|version| allowed.matches(&version))
-    };
-    spec.version.is_none_or(has_version)
-        && spec.build.zip(build).is_none_or(|(allowed, build)| allowed.matches(build))
+fn conda_allows(spec: &MatchSpec, version: &str, build: Option<&str>) -> bool {
+    let has_version =
+        |allowed: &VersionSpec| version.parse().is_ok_and(|version| allowed.matches(&version));
+    spec.version.as_ref().is_none_or(has_version)
+        && spec.build.as_ref().zip(build).is_none_or(|(allowed, build)| allowed.matches(build))
 }
 
 /// The project and the versions that `text` asks for, unless its marker rules it out.

@@ -9,8 +9,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uv_normalize::PackageName;
 
+use crate::manifest::ChannelPriority;
+use crate::names::cpu::Cpu;
 use crate::names::digest::{Blake3, Sha256};
-use crate::names::name::{Commit, plain};
+use crate::names::name::{Commit, Name, plain};
 use crate::names::platform::MajorMinor;
 use crate::names::serde_as_text;
 
@@ -37,6 +39,18 @@ pub struct Request {
     /// and the places, hashes and build settings of single projects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pypi_settings: Option<String>,
+}
+
+/// The rest of what the manifest asked of conda's solver, which [`Request`] has no fields for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct SolverRules {
+    pub channel_priority: ChannelPriority,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<Cpu>,
+    /// The name of the channel that each of these packages must come from.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub channels: BTreeMap<Name, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,6 +121,17 @@ pub struct SdistMetadata {
     pub build_requires: Vec<String>,
     /// Whether it holds code for a C or C++ compiler.
     pub compiled: bool,
+}
+
+impl SolverRules {
+    pub fn are_default(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Whether `package` may come from the channel called `channel`.
+    pub fn allow(&self, package: &str, channel: &str) -> bool {
+        self.channels.get(package).is_none_or(|bound| bound == channel)
+    }
 }
 
 impl CondaPackage {

@@ -6,7 +6,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use uv_normalize::PackageName;
 
-use super::entries::{CondaPackage, Pin, PinnedWheel, ProjectNeed, Request, SdistMetadata};
+use super::entries::{
+    CondaPackage, Pin, PinnedWheel, ProjectNeed, Request, SdistMetadata, SolverRules,
+};
 use super::packages::{ListedPackage, PackageId, PackageList};
 use crate::names::closure_id::ClosureId;
 use crate::names::digest::Sha256;
@@ -47,6 +49,8 @@ pub(crate) struct PinnedClosure {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub replaced: BTreeSet<String>,
     pub request: Request,
+    #[serde(default, skip_serializing_if = "SolverRules::are_default")]
+    pub rules: SolverRules,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conda: Vec<CondaPackage>,
     #[serde(default, rename = "wheel", skip_serializing_if = "Vec::is_empty")]
@@ -163,6 +167,7 @@ impl PinnedClosure {
             implied: BTreeSet::new(),
             replaced: BTreeSet::new(),
             request,
+            rules: SolverRules::default(),
             conda: Vec::new(),
             wheels: Vec::new(),
             sdists: Vec::new(),
@@ -265,7 +270,8 @@ impl PinnedClosure {
         let has_projects = self.pinned_projects().next().is_some();
         absent.retain(|name| has_projects && !name.starts_with("__"));
         absent.retain(|name| packages.get(PackageId::conda(name)).is_none());
-        self.replaced = absent.into_iter().map(String::from).collect();
+        let replaced: Vec<_> = absent.into_iter().map(String::from).collect();
+        self.replaced.extend(replaced);
         self.implied = implied;
     }
 }

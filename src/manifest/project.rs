@@ -6,6 +6,7 @@ use uv_normalize::{ExtraName, PackageName};
 
 use crate::names::digest::{Sha256, short_hash};
 use crate::names::relpath::RelPath;
+use crate::python::{MarkerTooComplex, parse_requirement};
 use crate::recipes::packages::OnlyOn;
 use crate::recipes::source_recipe::Build;
 
@@ -166,8 +167,12 @@ impl TryFrom<String> for Specifiers {
             bare if bare.starts_with(|c: char| c.is_ascii_digit()) => format!("=={bare}"),
             other => other.into(),
         };
-        let parses = crate::python::parse_requirement(&format!("x{text}")).is_ok();
-        if parses && text.chars().take(1).all(|c| "=<>!~;".contains(c)) {
+        let parsed = parse_requirement(&format!("x{text}"));
+        if let Some(complex) =
+            parsed.as_ref().err().and_then(|error| error.downcast_ref::<MarkerTooComplex>())
+        {
+            Err(complex.to_string())
+        } else if parsed.is_ok() && text.chars().take(1).all(|c| "=<>!~;".contains(c)) {
             Ok(Self(text))
         } else {
             Err(format!("`{written}` is not a version such as `==1.2`, `>=1.2,<2` or `*`"))

@@ -13,7 +13,7 @@ use super::parts::{
 use super::script::{self, Hook};
 use crate::lock::{
     CondaPackage, PackageId, Patch, PinnedClosure, PinnedSdist, PinnedSource, PinnedWheel, Pins,
-    RecipeBook, is_address, resolve_channels,
+    RecipeBook, channels_of, is_address,
 };
 use crate::manifest::ManifestFile;
 use crate::names::closure_id::ClosureId;
@@ -48,7 +48,7 @@ impl Planner<'_> {
     }
 
     pub fn closure(&self, pinned: &PinnedClosure) -> Result<ClosurePlan> {
-        self.closure_from(pinned, &resolve_channels(&self.manifest.channels))
+        self.closure_from(pinned, &channels_of(self.manifest))
     }
 
     pub fn seed(&self) -> Result<Option<ClosurePlan>> {

@@ -10,6 +10,8 @@ use uv_pep440::{Version, VersionSpecifiers};
 use uv_pep508::{Requirement, VerbatimUrl};
 use uv_pypi_types::{LenientRequirement, LenientVersionSpecifiers};
 
+use super::markers::{self, MarkerTooComplex};
+
 /// The parser of markers recurses, and a stack overflow cannot be caught.
 const MAX_BRACKETS: usize = 100;
 const MAX_REQUIREMENT_LENGTH: usize = 8192;
@@ -45,8 +47,11 @@ impl Metadata {
             flaws: Vec::new(),
         };
         for (key, value) in &fields {
-            if metadata.read_field(key, value).is_err() {
-                metadata.flaws.push(format!("{key}: {value}"));
+            match metadata.read_field(key, value) {
+                Ok(()) => {}
+                // It may be valid, so leaving it out could lose a dependency.
+                Err(error) if error.is::<MarkerTooComplex>() => return Err(error),
+                Err(_) => metadata.flaws.push(format!("{key}: {value}")),
             }
         }
         Ok(metadata)
@@ -94,6 +99,9 @@ pub fn parse_requirement(text: &str) -> Result<Requirement> {
         text.len() <= MAX_REQUIREMENT_LENGTH && text.matches('(').count() <= MAX_BRACKETS,
         "a requirement has over {MAX_REQUIREMENT_LENGTH} bytes or {MAX_BRACKETS} brackets"
     );
+    markers::check(text).with_context(|| {
+        format!("cannot use `{}`", text.split(';').next().unwrap_or_default().trim())
+    })?;
     let parsed = text.trim().parse::<LenientRequirement<VerbatimUrl>>();
     let parsed = parsed.map_err(|error| anyhow!("{}", error.message));
     Ok(parsed

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, ensure};
-use rattler_conda_types::{MatchSpec, ParseStrictness, Version};
+use anyhow::{Context, Result, ensure};
+use rattler_conda_types::{
+    MatchSpec, ParseMatchSpecOptions, ParseStrictness, RepodataRevision, Version,
+};
 
 use crate::names::name::Name;
 use crate::names::serde_as_text;
@@ -26,6 +28,13 @@ pub fn is_shallow(spec: &str) -> bool {
     spec.len() <= 1024 && spec.matches('(').count() <= 8
 }
 
+/// Reads any spec that a channel may hold, with its extras and its `when` condition.
+pub(crate) fn parse_match_spec(text: &str) -> Result<MatchSpec> {
+    ensure!(is_shallow(text), "a spec is too long or has too many brackets");
+    let options = ParseMatchSpecOptions::lenient().with_repodata_revision(RepodataRevision::V3);
+    MatchSpec::from_str(text, options).with_context(|| format!("cannot read the spec `{text}`"))
+}
+
 impl PackageSpec {
     /// The same in conda's own language.
     pub fn match_spec(&self) -> String {
@@ -36,6 +45,10 @@ impl PackageSpec {
 impl Constraint {
     pub fn is_any(&self) -> bool {
         self.0 == "*"
+    }
+
+    pub(crate) fn names_a_build(&self) -> bool {
+        parse_match_spec(&self.match_spec("x")).is_ok_and(|spec| spec.build.is_some())
     }
 
     pub fn allows(&self, version: &Version) -> bool {

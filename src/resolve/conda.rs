@@ -1,16 +1,22 @@
 //! Solves conda packages with rattler.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
 use anyhow::{Context, Result};
-use rattler_conda_types::{
-    GenericVirtualPackage, MatchSpec, PackageRecord, ParseStrictness, RepoDataRecord,
-};
+use pubgrub::Ranges;
+use rattler_conda_types::{GenericVirtualPackage, MatchSpec, PackageRecord, RepoDataRecord};
 use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampPolicy, resolvo};
+use uv_pep440::Version;
 
 use super::task::Task;
 use crate::catalog::{ClosureOutline, SourceOutline};
 use crate::fetch::Fetcher;
-use crate::lock::{CondaPackage, channel_name};
+use crate::lock::{CondaPackage, Request, SolverRules, channel_name};
+use crate::manifest::ChannelPriority;
+use crate::names::platform::Platform;
 use crate::recipes::source_recipe::SourceRecipe;
+use crate::recipes::spec::parse_match_spec;
 
 /// The kernel of CentOS 7, the oldest that mlpkg runs on.
 const LINUX: &str = "3.10";
@@ -18,6 +24,9 @@ const LINUX: &str = "3.10";
 /// The packages, or the solver's account of why there are none.
 pub type Outcome = Result<Vec<RepoDataRecord>, String>;
 
+pub type Candidates<'a> = BTreeMap<&'a str, Vec<&'a PackageRecord>>;
+
+#[derive(Clone)]
 pub struct CondaSolver<'a> {
     pub fetcher: &'a Fetcher,
     pub outline: &'a ClosureOutline,
@@ -25,6 +34,10 @@ pub struct CondaSolver<'a> {
     preferred: &'a [CondaPackage],
     constraints: Vec<MatchSpec>,
     target: Vec<GenericVirtualPackage>,
+    /// The versions that PyPI projects leave to each of these packages.
+    limits: BTreeMap<String, Ranges<Version>>,
+    /// For each channel, the records that the request may need. They are read once.
+    reachable: Arc<OnceLock<Vec<Vec<RepoDataRecord>>>>,
 }
 
 impl<'a> CondaSolver<'a> {
@@ -33,32 +46,34 @@ impl<'a> CondaSolver<'a> {
         let preferred = task.previous.map_or(&[][..], |previous| &previous.conda);
         let shared = task.consumer.into_iter().flat_map(|consumer| &consumer.conda);
         let constraints =
-            shared.map(|package| parse_spec(&package.exact_spec())).collect::<Result<_>>()?;
-        let fact = |name: &str, version: &str, build: &str| -> Result<_> {
-            Ok(GenericVirtualPackage {
-                name: name.parse()?,
-                version: version.parse()?,
-                build_string: build.parse()?,
-            })
-        };
-        let mut target = vec![
-            fact("__unix", "0", "0")?,
-            fact("__linux", LINUX, "0")?,
-            fact("__archspec", "1", outline.platform.arch())?,
-            fact("__glibc", &outline.request.glibc.to_string(), "0")?,
-        ];
-        if let Some(cuda) = outline.request.cuda {
-            target.push(fact("__cuda", &cuda.to_string(), "0")?);
-        }
-        Ok(Self { fetcher, outline, preferred, constraints, target })
+            shared.map(|package| parse_match_spec(&package.exact_spec())).collect::<Result<_>>()?;
+        let target = virtual_packages(outline.platform, &outline.request, &outline.rules)?;
+        Ok(Self {
+            fetcher,
+            outline,
+            preferred,
+            constraints,
+            target,
+            limits: BTreeMap::new(),
+            reachable: Arc::default(),
+        })
+    }
+
+    /// The same solver, which takes the package `name` only in one of `versions`.
+    pub fn limited(&self, name: &str, versions: &Ranges<Version>) -> Self {
+        let mut limited = self.clone();
+        let limit = limited.limits.entry(name.into()).or_insert_with(Ranges::full);
+        *limit = limit.intersection(versions);
+        limited
     }
 
     pub fn solve(&self, specs: &[String]) -> Result<Outcome> {
         if specs.is_empty() {
             return Ok(Ok(Vec::new()));
         }
-        let specs = specs.iter().map(|spec| parse_spec(spec)).collect::<Result<Vec<_>>>()?;
-        let mut available = self.records(&specs)?;
+        let is_request = specs == self.outline.request.conda;
+        let specs = parse_all(specs)?;
+        let records = if is_request { self.reachable()? } else { &self.records(&specs)? };
         // What a recipe builds is the only one of its name, for conda's packages too.
         let is_built = |record: &RepoDataRecord| {
             self.outline
@@ -66,8 +81,11 @@ impl<'a> CondaSolver<'a> {
                 .iter()
                 .any(|source| *source.recipe.name == *record.package_record.name.as_normalized())
         };
-        available.iter_mut().for_each(|records| records.retain(|record| !is_built(record)));
-        available.push(self.outline.sources.iter().map(stand_in).collect::<Result<_>>()?);
+        let stand_ins = self.outline.sources.iter().map(stand_in).collect::<Result<Vec<_>>>()?;
+        let is_candidate = |record: &&RepoDataRecord| !is_built(record) && self.admits(record);
+        let mut available: Vec<Vec<_>> =
+            records.iter().map(|records| records.iter().filter(is_candidate).collect()).collect();
+        available.push(stand_ins.iter().collect());
         let is_preferred = |record: &&RepoDataRecord| {
             let same = |old: &CondaPackage| {
                 old.name == record.package_record.name.as_normalized()
@@ -80,15 +98,19 @@ impl<'a> CondaSolver<'a> {
             self.preferred.iter().any(same)
         };
         let task = SolverTask {
-            locked_packages: available.iter().flatten().filter(is_preferred).collect(),
+            locked_packages: available.iter().flatten().copied().filter(is_preferred).collect(),
             virtual_packages: self.target.clone(),
             specs,
             constraints: self.constraints.clone(),
+            channel_priority: match self.outline.rules.channel_priority {
+                ChannelPriority::Strict => rattler_solve::ChannelPriority::Strict,
+                ChannelPriority::Flexible => rattler_solve::ChannelPriority::Flexible,
+            },
             // The oldest packages have no time stamp at all.
             exclude_newer: self.outline.request.exclude_newer.map(|limit| {
                 ExcludeNewer::from(limit).with_timestamp_policy(TimestampPolicy::AllowMissing)
             }),
-            ..available.iter().collect()
+            ..available.iter().map(|records| records.iter().copied()).collect()
         };
         match resolvo::Solver.solve(task) {
             Ok(solution) => {
@@ -105,7 +127,49 @@ impl<'a> CondaSolver<'a> {
         self.fetcher.conda_records(&self.outline.channels, self.outline.platform, &names)
     }
 
-    /// Sorted by name.
+    /// The records of one package, from the channels that may serve it.
+    pub fn builds(&self, name: &str) -> Result<Vec<RepoDataRecord>> {
+        let ClosureOutline { channels, platform, rules, .. } = self.outline;
+        let serving = channels.iter().filter(|channel| rules.allow(name, &channel_name(channel)));
+        self.fetcher.conda_builds(
+            &serving.cloned().collect::<Vec<_>>(),
+            *platform,
+            &[name.parse()?],
+        )
+    }
+
+    /// By name, the records that the request may need and that this solver could take.
+    pub fn candidates(&self) -> Result<Candidates<'_>> {
+        let mut candidates = Candidates::new();
+        for record in self.reachable()?.iter().flatten().filter(|record| self.admits(record)) {
+            let package = &record.package_record;
+            candidates.entry(package.name.as_normalized()).or_default().push(package);
+        }
+        Ok(candidates)
+    }
+
+    fn reachable(&self) -> Result<&Vec<Vec<RepoDataRecord>>> {
+        if let Some(known) = self.reachable.get() {
+            return Ok(known);
+        }
+        let specs = parse_all(&self.outline.request.conda)?;
+        let records = if specs.is_empty() { Vec::new() } else { self.records(&specs)? };
+        Ok(self.reachable.get_or_init(|| records))
+    }
+
+    fn admits(&self, record: &RepoDataRecord) -> bool {
+        let PackageRecord { name, version, .. } = &record.package_record;
+        let name = name.as_normalized();
+        let is_within = |limit: &Ranges<Version>| {
+            version.to_string().parse::<Version>().is_ok_and(|version| limit.contains(&version))
+        };
+        let is_of =
+            |bound: &String| *bound == channel_name(record.channel.as_deref().unwrap_or_default());
+        self.outline.rules.channels.get(name).is_none_or(is_of)
+            && self.limits.get(name).is_none_or(is_within)
+    }
+
+    /// They come sorted by name.
     pub fn pin(&self, records: &[RepoDataRecord]) -> Result<Vec<CondaPackage>> {
         let mut packages =
             records.iter().map(|record| self.pin_one(record)).collect::<Result<Vec<_>>>()?;
@@ -135,6 +199,10 @@ impl<'a> CondaSolver<'a> {
     }
 }
 
+pub(super) fn parse_all(specs: &[String]) -> Result<Vec<MatchSpec>> {
+    specs.iter().map(|spec| parse_match_spec(spec)).collect()
+}
+
 fn stand_in(source: &SourceOutline) -> Result<RepoDataRecord> {
     let SourceRecipe { name, version, build_string, .. } = &source.recipe;
     let build = build_string.as_deref().unwrap_or("source");
@@ -150,7 +218,28 @@ fn stand_in(source: &SourceOutline) -> Result<RepoDataRecord> {
     })
 }
 
-pub fn parse_spec(text: &str) -> Result<MatchSpec> {
-    MatchSpec::from_str(text, ParseStrictness::Lenient)
-        .with_context(|| format!("cannot read the spec `{text}`"))
+/// What conda's packages may ask of the target's machines.
+pub(super) fn virtual_packages(
+    platform: Platform,
+    request: &Request,
+    rules: &SolverRules,
+) -> Result<Vec<GenericVirtualPackage>> {
+    let fact = |name: &str, version: &str, build: &str| -> Result<_> {
+        Ok(GenericVirtualPackage {
+            name: name.parse()?,
+            version: version.parse()?,
+            build_string: build.parse()?,
+        })
+    };
+    let cpu = rules.cpu.map_or(platform.arch().into(), |cpu| cpu.to_string());
+    let mut facts = vec![
+        fact("__unix", "0", "0")?,
+        fact("__linux", LINUX, "0")?,
+        fact("__archspec", "1", &cpu)?,
+        fact("__glibc", &request.glibc.to_string(), "0")?,
+    ];
+    if let Some(cuda) = request.cuda {
+        facts.push(fact("__cuda", &cuda.to_string(), "0")?);
+    }
+    Ok(facts)
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::{Error, Result, anyhow};
 use rattler_conda_types::{MatchSpec, Matches, RepoDataRecord};
 
-use super::conda::{CondaSolver, Outcome, parse_spec};
-use crate::catalog::{ClosureOutline, Role, Wanted};
+use super::conda::{CondaSolver, Outcome};
+use crate::catalog::{Role, Wanted};
 use crate::error::{Hint, UnknownNames, suggest};
-use crate::recipes::spec::PackageSpec;
+use crate::recipes::spec::{PackageSpec, parse_match_spec};
 
 const MAX_SOLVER_LINES: usize = 12;
 const MAX_CHOICES: usize = 8;
@@ -39,9 +39,10 @@ fn solve(solver: &CondaSolver, wanted: &[&Wanted]) -> Result<Outcome> {
 
 fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result<Error> {
     let (request, platform) = (&solver.outline.request, solver.outline.platform);
-    let channels = request.channels.join(", ");
     for package in &wanted.packages {
-        let records = builds(solver, &package.name)?;
+        let bound = solver.outline.rules.channels.get(&package.name).cloned();
+        let channels = bound.unwrap_or_else(|| request.channels.join(", "));
+        let records = solver.builds(&package.name)?;
         if records.is_empty() {
             let names = solver.fetcher.conda_names(&solver.outline.channels, platform)?;
             let name = &package.name;
@@ -55,7 +56,7 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
                 },
             ));
         }
-        let spec = parse_spec(&package.match_spec())?;
+        let spec = parse_match_spec(&package.match_spec())?;
         if !records.iter().any(|record| spec.matches(record)) {
             let hint = alternatives(package, &records)?;
             return Ok(anyhow!("nothing in {channels} matches `{package}`").hint(hint));
@@ -63,6 +64,10 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
     }
     let hint = if reasons.contains("__cuda") {
         "set `cuda` under [target] to the newest CUDA that your machines' driver supports".into()
+    } else if reasons.contains("strict channel priority") {
+        "an earlier channel hides a later one; to allow both, put `channel-priority = \"flexible\"` above the tables".into()
+    } else if reasons.contains("__archspec") {
+        "if all your machines have such a processor, name the oldest under [target]: `cpu = \"x86_64_v3\"`".into()
     } else if reasons.contains("cutoff date") {
         "set `exclude-newer` to a later date, or choose an older version".into()
     } else if reasons.contains("__glibc") {
@@ -79,7 +84,7 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
 
 /// Other builds of the version that was asked for, or else other versions.
 fn alternatives(package: &PackageSpec, records: &[RepoDataRecord]) -> Result<String> {
-    let any_build = MatchSpec { build: None, ..parse_spec(&package.match_spec())? };
+    let any_build = MatchSpec { build: None, ..parse_match_spec(&package.match_spec())? };
     let near = records.iter().filter(|record| any_build.matches(*record));
     let builds: BTreeSet<_> = near.map(|it| it.package_record.build.to_string()).collect();
     let versions: BTreeSet<_> = records.iter().map(|it| &it.package_record.version).collect();
@@ -115,7 +120,7 @@ fn explain_together(
     let (spec, detail) = (&first.spec, detail.unwrap_or_else(|| abridge(reasons)));
     let error = anyhow!("`{spec}` cannot share a closure with {}\n{detail}", others.join(" and "));
     let name = &spec.name;
-    let is_library = builds(solver, name)?.iter().any(|record| {
+    let is_library = solver.builds(name)?.iter().any(|record| {
         record.package_record.depends.iter().any(|it| it.split(' ').next() == Some("python"))
     });
     Ok(error.hint(if solver.outline.role == Role::Main && !is_library {
@@ -153,8 +158,8 @@ fn clash(
     let name = |spec: &'_ str| spec.split(' ').next().unwrap_or_default().to_string();
     for (we, our_text) in ours.iter().filter(|(_, spec)| !spec.starts_with("__")) {
         for (they, their_text) in theirs.iter().filter(|(_, spec)| name(spec) == name(our_text)) {
-            let (a, b) = (parse_spec(our_text)?, parse_spec(their_text)?);
-            let builds = builds(solver, &name(our_text))?;
+            let (a, b) = (parse_match_spec(our_text)?, parse_match_spec(their_text)?);
+            let builds = solver.builds(&name(our_text))?;
             let met = |specs: &[&MatchSpec]| {
                 builds.iter().any(|record| specs.iter().all(|spec| spec.matches(record)))
             };
@@ -164,11 +169,6 @@ fn clash(
         }
     }
     Ok(None)
-}
-
-fn builds(solver: &CondaSolver, name: &str) -> Result<Vec<RepoDataRecord>> {
-    let ClosureOutline { channels, platform, .. } = solver.outline;
-    solver.fetcher.conda_builds(channels, *platform, &[name.parse()?])
 }
 
 fn abridge(reasons: &str) -> String {

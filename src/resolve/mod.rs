@@ -1,18 +1,23 @@
 //! Turns a manifest into a lock, for the manifest's target rather than for this machine.
 //!
-//! Each closure is solved on its own: conda packages first, then PyPI projects on top of them. Whatever
+//! Each closure is solved on its own: conda packages and PyPI projects together. Whatever
 //! must be built gets nested pins, solved the same way, but bound to the closure that it is for.
 
 mod conda;
 mod conflict;
+mod cuda_builds;
+mod gpu_notice;
 mod ownership;
 mod projects;
 pub mod pypi;
 mod python;
 mod resolver;
+mod retarget;
 mod sdist;
 pub(crate) mod search;
+mod takeover;
 mod task;
+mod together;
 mod update;
 
 pub use self::resolver::Resolver;

@@ -1,20 +1,16 @@
-//! Where both conda and PyPI offer a project, one of them owns it.
+//! Learns which PyPI projects conda's packages hold.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use uv_normalize::PackageName;
 
 use super::task::Task;
 
-use super::conda::parse_spec;
-use super::pypi::{Installed, Resolved};
-use crate::catalog::ClosureOutline;
-use crate::error::Hint;
+use super::pypi::Installed;
 use crate::fetch::Fetcher;
 use crate::lock::{CondaPackage, channel_called};
 use crate::os::parallel;
-use crate::report;
 
 /// Looks into the packages, since names differ (`pytorch` holds `torch`) and a table would go stale.
 pub fn learn_projects(
@@ -67,49 +63,6 @@ pub fn installed(packages: &[CondaPackage]) -> BTreeMap<PackageName, Installed> 
             Some((name.clone(), Installed { version, conda_package: package.name.clone() }))
         })
         .collect()
-}
-
-/// Removes the conda package that has `project` in another version, where nothing forbids that.
-pub fn take_over(
-    outline: &ClosureOutline,
-    project: &Resolved,
-    conda: &mut Vec<CondaPackage>,
-) -> Result<()> {
-    let Resolved { name, version, .. } = project;
-    let Some(index) = conda.iter().position(|package| package.provides.contains_key(name)) else {
-        return Ok(());
-    };
-    let owner = conda.remove(index);
-    let refusal = |why: String| {
-        anyhow!(
-            "{name} {version} from PyPI cannot replace {} {} from conda\n{why}",
-            owner.name,
-            owner.version
-        )
-    };
-    if outline.names(&owner.name) {
-        return Err(refusal("the manifest asks for both".into())
-            .hint("keep it under [packages] or under [pypi]"));
-    }
-    let as_conda = version.to_string().parse()?;
-    for dependent in conda.iter() {
-        for (text, _) in dependent
-            .depends
-            .iter()
-            .zip(dependent.dependency_names())
-            .filter(|(_, needed)| *needed == owner.name)
-        {
-            if parse_spec(text)?.version.is_some_and(|allowed| !allowed.matches(&as_conda)) {
-                let hint = format!("put `{} = \"{version}\"` under [packages] instead", owner.name);
-                return Err(refusal(format!("{} needs {text}", dependent.name)).hint(hint));
-            }
-        }
-    }
-    report::say(format_args!(
-        "{name} {version} from PyPI replaces {} {} from conda",
-        owner.name, owner.version
-    ));
-    Ok(())
 }
 
 #[cfg(test)]

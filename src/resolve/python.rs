@@ -1,40 +1,60 @@
 //! Adds PyPI projects to a closure of conda packages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use pubgrub::Ranges;
 use uv_normalize::PackageName;
 use uv_pep440::{Operator, Version};
 use uv_pep508::{Requirement, VersionOrUrl};
 
 use super::conda::CondaSolver;
+use super::cuda_builds::CudaBuilds;
 use super::ownership;
 use super::projects::Projects;
-use super::pypi::{self, Problem, Solution};
+use super::pypi::{Policy, Problem, Solution, Unmet, range};
 use super::resolver::Resolver;
+use super::takeover::Takeover;
 use super::task::Task;
 use crate::lock::{CondaPackage, PinnedClosure};
+use crate::manifest::Override;
 use crate::python::{WheelName, parse_requirement};
 use crate::recipes::spec::PackageSpec;
 use crate::{catalog, report};
 
+/// For each project that conda holds, the other versions in which it could.
+pub(super) type Alternatives = BTreeMap<PackageName, BTreeSet<Version>>;
+
+pub(super) enum Attempt {
+    Solved(Box<PinnedClosure>),
+    /// These projects should have one of these versions, which conda may be able to give.
+    CondaShouldGiveWay(BTreeMap<PackageName, Ranges<Version>>),
+    Unmet(Unmet),
+}
+
 impl Resolver<'_> {
+    /// `settled` has the conda packages, and knows which projects they hold.
     pub(super) fn add_projects(
         &self,
         task: Task,
         solver: &CondaSolver,
-        closure: &mut PinnedClosure,
-    ) -> Result<()> {
+        settled: &PinnedClosure,
+        alternatives: &Alternatives,
+        wheels_only: bool,
+    ) -> Result<Attempt> {
         let outline = task.outline;
-        ownership::learn_projects(self.fetcher(), task, &mut closure.conda)?;
         let settings = outline.all_settings();
-        let mut installed = ownership::installed(&closure.conda);
+        let mut installed = ownership::installed(&settled.conda);
         // Whatever its version, conda's is not the file that the manifest points at.
-        installed.retain(|name, _| settings.get(name).is_none_or(|said| said.location.is_none()));
+        let own_indexes = &outline.manifest_file().choices.pypi.indexes;
+        installed.retain(|name, _| {
+            settings.get(name).is_none_or(|said| said.location.is_none())
+                && !own_indexes.contains_key(name)
+        });
         let from_source = settings.iter().filter(|(_, said)| said.source);
         let requirements = parse_all(&outline.request.pypi)?;
         let problem = Problem {
-            target: &closure.python_target()?,
+            target: &settled.python_target()?,
             requirements: &requirements,
             constraints: &constraints(task)?,
             installed: &installed,
@@ -42,73 +62,86 @@ impl Resolver<'_> {
             exclude_newer: outline.request.exclude_newer,
             from_source: &from_source.map(|(name, _)| name.clone()).collect(),
         };
-        let settled = closure.clone();
-        let projects = Projects::new(self, task, &settled);
-        let mut solution = resolve_beside_conda(task, &problem, &projects, &settled.conda)?;
-        for project in &solution.projects {
-            let needs = solution.needs.remove(&project.name).unwrap_or_default();
-            projects.pin(project, needs, closure)?;
+        let policy =
+            Policy { conda_alternatives: alternatives.clone(), wheels_only, ..policy(task)? };
+        let projects = Projects::new(self, task, settled);
+        let takeover =
+            Takeover { outline, conda: &settled.conda, policy: &policy, index: &projects };
+        let solution = match takeover.solve(&problem)? {
+            Ok(solution) => solution,
+            Err(unmet) => return Ok(Attempt::Unmet(unmet)),
+        };
+        let mut wishes = solution.conda_wishes.clone();
+        // Where conda cannot let go of a project that the manifest names, it may have that version.
+        for root in requirements.iter().filter(|root| takeover.is_refused(&root.name, &solution)) {
+            let allowed = range(root);
+            let held =
+                installed.get(&root.name).is_some_and(|held| !allowed.contains(&held.version));
+            if held
+                && alternatives
+                    .get(&root.name)
+                    .into_iter()
+                    .flatten()
+                    .any(|other| allowed.contains(other))
+            {
+                wishes.insert(root.name.clone(), allowed);
+            }
         }
-        let is_binary = |file: &str| WheelName::parse(file).is_ok_and(|name| name.is_binary());
-        if closure.wheels.iter().any(|wheel| is_binary(&wheel.file))
-            || closure.sdists.iter().any(|sdist| sdist.metadata.compiled)
-        {
-            add_wheel_runtime(solver, closure)?;
+        if !wishes.is_empty() {
+            return Ok(Attempt::CondaShouldGiveWay(wishes));
         }
-        for project in &solution.projects {
-            ownership::take_over(outline, project, &mut closure.conda)?;
-        }
+        let mut closure = pin(&solution, &projects, solver, settled)?;
+        takeover.apply(&solution, &mut closure)?;
         for index in 0..closure.sdists.len() {
             let mut sdist = closure.sdists[index].clone();
-            self.lock_sdist_build(task, closure, &mut sdist)?;
+            self.lock_sdist_build(task, &closure, &mut sdist)?;
             closure.sdists[index] = sdist;
         }
-        Ok(())
+        Ok(Attempt::Solved(closure.into()))
+    }
+
+    pub(super) fn learn_projects(&self, task: Task, closure: &mut PinnedClosure) -> Result<()> {
+        ownership::learn_projects(self.fetcher(), task, &mut closure.conda)
     }
 }
 
-/// A conda package leaves when PyPI takes one of its projects over, so PyPI must give the others too.
-fn resolve_beside_conda(
-    task: Task,
-    problem: &Problem,
+/// `settled` with the solution's files, and with the libraries that those take for granted.
+fn pin(
+    solution: &Solution,
     projects: &Projects,
-    conda: &[CondaPackage],
-) -> Result<Solution> {
-    let solution = pypi::solve_and_warn(problem, projects)
-        .or_else(|error| resolve_over_conda(task, problem, projects).ok_or(error))?;
-    let is_chosen =
-        |name: &PackageName| solution.projects.iter().any(|project| project.name == *name);
-    let leaving = conda.iter().filter(|package| package.provides.keys().any(is_chosen));
-    let others =
-        leaving.flat_map(|package| package.provides.keys()).filter(|name| !is_chosen(name));
-    let mut installed = problem.installed.clone();
-    let mut preferred = problem.preferred.clone();
-    for (name, lost) in others.filter_map(|name| installed.remove_entry(name)) {
-        preferred.entry(name).or_insert(lost.version);
+    solver: &CondaSolver,
+    settled: &PinnedClosure,
+) -> Result<PinnedClosure> {
+    solution.warnings.iter().for_each(report::warn);
+    let mut closure = settled.clone();
+    for project in &solution.projects {
+        projects.pin(project, solution.needs[&project.name].clone(), &mut closure)?;
     }
-    if installed.len() == problem.installed.len() {
-        return Ok(solution);
+    let is_binary = |file: &str| WheelName::parse(file).is_ok_and(|name| name.is_binary());
+    if closure.wheels.iter().any(|wheel| is_binary(&wheel.file))
+        || closure.sdists.iter().any(|sdist| sdist.metadata.compiled)
+    {
+        add_wheel_runtime(solver, &mut closure)?;
     }
-    let without = Problem { installed: &installed, preferred: &preferred, ..*problem };
-    resolve_beside_conda(task, &without, projects, conda)
+    Ok(closure)
 }
 
-/// Tries again, letting PyPI take over those of conda's projects that nobody named and that do not fit.
-fn resolve_over_conda(task: Task, problem: &Problem, projects: &Projects) -> Option<Solution> {
-    let mut named = problem.installed.clone();
-    let unnamed: BTreeMap<_, _> =
-        named.extract_if(.., |_, held| !task.outline.names(&held.conda_package)).collect();
-    if unnamed.is_empty() {
-        return None;
+/// A build runs on no GPU, and its tools are not what the user's overrides are about.
+fn policy(task: Task) -> Result<Policy> {
+    let choices = &task.outline.manifest_file().choices.pypi;
+    if task.consumer.is_some() {
+        return Ok(Policy::default());
     }
-    let mut preferred = problem.preferred.clone();
-    preferred.extend(unnamed.into_iter().map(|(name, held)| (name, held.version)));
-    let trial = Problem { installed: &named, preferred: &preferred, ..*problem };
-    let mut installed = problem.installed.clone();
-    for project in pypi::resolve(&trial, projects).ok()? {
-        installed.retain(|name, held| *name != project.name || held.version == project.version);
+    let mut overrides = BTreeMap::new();
+    for (name, instead) in &choices.overrides {
+        let requirement = match instead {
+            Override::Versions(versions) => Some(parse_requirement(&format!("{name}{versions}"))?),
+            Override::Dropped => None,
+        };
+        overrides.insert(name.clone(), requirement);
     }
-    pypi::solve_and_warn(&Problem { installed: &installed, ..*problem }, projects).ok()
+    let cuda = task.outline.drivers_cuda().zip(Some(CudaBuilds::shipped()?));
+    Ok(Policy { pre_releases: choices.pre_releases, overrides, cuda, ..Policy::default() })
 }
 
 /// The previous lock's versions. In a build, what it asks for has the consumer's version if it can:

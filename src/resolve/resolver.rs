@@ -6,9 +6,10 @@ use std::sync::{Mutex, Once, PoisonError};
 use anyhow::{Context, Result};
 
 use super::conda::CondaSolver;
-use super::conflict;
+use super::gpu_notice::announce_cpu_builds;
 use super::task::Task;
 use super::update::Loosening;
+use super::{conflict, retarget};
 use crate::build::Builder;
 use crate::catalog::{Catalog, ClosureOutline, Outline, Recorder, Role};
 use crate::fetch::Fetcher;
@@ -101,20 +102,47 @@ impl<'a> Resolver<'a> {
 
     fn try_solve(&self, task: Task) -> Result<PinnedClosure> {
         let outline = task.outline;
-        let mut closure =
-            PinnedClosure::empty(outline.platform, &outline.name, outline.request.clone());
+        let unmoved = CondaSolver::new(self.fetcher(), task)?;
+        let retargeted = task
+            .previous
+            .map(|previous| retarget::loosen(&unmoved, previous))
+            .transpose()?
+            .flatten();
+        let task = Task { previous: retargeted.as_ref().or(task.previous), ..task };
         let solver = CondaSolver::new(self.fetcher(), task)?;
-        match solver.solve(&outline.request.conda)? {
-            Ok(records) => closure.conda = solver.pin(&records)?,
+        let mut closure = match self.solve_conda(task, &solver)? {
+            Ok(closure) => closure,
             // Nobody asked for it, and a machine with a GPU does not need it.
             Err(_) if outline.role == Role::DriverStub => {
                 report::warn(format_args!(
                     "the channels have no driver stub for {}",
                     outline.platform
                 ));
+                outline.unsolved()
             }
             Err(reasons) => return Err(conflict::explain(&solver, &reasons)?),
+        };
+        if !outline.request.pypi.is_empty() {
+            closure = self.solve_together(task, &solver, closure)?;
         }
+        if outline.role == Role::Main && task.consumer.is_none() {
+            announce_cpu_builds(&solver, &closure, task.previous)?;
+        }
+        closure.note_exceptions();
+        Ok(closure)
+    }
+
+    /// The closure's conda packages and what recipes build beside them, or why there are none.
+    pub(super) fn solve_conda(
+        &self,
+        task: Task,
+        solver: &CondaSolver,
+    ) -> Result<Result<PinnedClosure, String>> {
+        let outline = task.outline;
+        let mut closure = match solver.solve(&outline.request.conda)? {
+            Ok(records) => PinnedClosure { conda: solver.pin(&records)?, ..outline.unsolved() },
+            Err(reasons) => return Ok(Err(reasons)),
+        };
         for source in &outline.sources {
             // The consumer's own copy comes first, so that the package is built only once.
             let earlier = task.consumer.into_iter().chain(task.previous);
@@ -128,11 +156,7 @@ impl<'a> Resolver<'a> {
                 })?;
             closure.sources.push(source.pinned(build));
         }
-        if !outline.request.pypi.is_empty() {
-            self.add_projects(task, &solver, &mut closure)?;
-        }
-        closure.note_exceptions();
-        Ok(closure)
+        Ok(Ok(closure))
     }
 
     fn remember_sdists(&self, closure: &PinnedClosure) {

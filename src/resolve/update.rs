@@ -48,10 +48,7 @@ impl Loosening {
         match self {
             Self::Nothing => return None,
             Self::Named(_) if !self.packages().any(is_tool) => {}
-            Self::Named(_) | Self::Everything => {
-                let request = previous.request.clone();
-                return Some(PinnedClosure::empty(previous.platform, &previous.name, request));
-            }
+            Self::Named(_) | Self::Everything => return Some(outline.unsolved()),
         }
         let wanted = outline.wanted.iter();
         let wanted = wanted.filter(|wanted| self.packages().any(|name| *name == wanted.spec.name));

@@ -22,6 +22,7 @@ mod resolve;
 mod sdist;
 mod seeing;
 mod shell;
+mod stacks;
 mod store;
 mod support;
 mod unpack;

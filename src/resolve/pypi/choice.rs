@@ -71,7 +71,10 @@ impl<'a> Chooser<'a> {
         let allowed = constraints
             .fold(allowed.clone(), |all, constraint| all.intersection(&range(constraint)));
         if let Some(installed) = self.knowledge.installed(project) {
-            return Ok(Some(installed.version.clone()).filter(|version| allowed.contains(version)));
+            let others =
+                self.knowledge.policy.conda_alternatives.get(project).into_iter().flatten();
+            let mut versions = [&installed.version].into_iter().chain(others.rev());
+            return Ok(versions.find(|version| allowed.contains(*version)).cloned());
         }
         let Some(releases) = self.knowledge.releases(project)? else { return Ok(None) };
         let usable =
@@ -85,7 +88,9 @@ impl<'a> Chooser<'a> {
         }
         let preferred = self.knowledge.problem.preferred.get(project);
         let best = admitted.into_iter().max_by_key(|&version| {
-            let welcome = !version.any_prerelease() || self.invited.contains(project);
+            let welcome = !version.any_prerelease()
+                || self.knowledge.policy.pre_releases
+                || self.invited.contains(project);
             let sound = !is_yanked(&releases, version);
             (likely.contains(version), preferred == Some(version), sound, welcome, version)
         });
@@ -115,6 +120,7 @@ impl<'a> Chooser<'a> {
             matching.any(is_pin)
         } else {
             !version.any_prerelease()
+                || self.knowledge.policy.pre_releases
                 || matching.any(|requirement| {
                     names_prerelease(requirement) || !has_final_release(releases, requirement)
                 })

@@ -15,17 +15,20 @@ use uv_pep508::{MarkerTree, Requirement};
 use super::knowledge::{Knowledge, range};
 use super::node::{Needs, Node};
 use super::release::{OtherWheels, Releases, Unusable};
+use super::solution::Unmet;
 use crate::error::{Hint, UnknownNames};
 use crate::fetch::ProjectFile;
 use crate::report::count;
 
+/// Starts the reason why a version's own metadata rules it out on this Python.
+pub const NEEDS_PYTHON: &str = "needs Python";
 /// How many different things are said about the versions of one project.
 const MAX_STATEMENTS: usize = 3;
 const MAX_LISTED: usize = 8;
 
 type Proof = DerivationTree<Node, Ranges<Version>, String>;
 
-pub fn explain(knowledge: &Knowledge, needs: &Needs, proof: &Proof) -> Result<anyhow::Error> {
+pub fn explain(knowledge: &Knowledge, needs: &Needs, proof: &Proof) -> Result<Unmet> {
     let premises = Premises::of(proof);
     let mut story =
         Story { knowledge, lines: Vec::new(), hints: BTreeSet::new(), asked: Vec::new() };
@@ -37,6 +40,7 @@ pub fn explain(knowledge: &Knowledge, needs: &Needs, proof: &Proof) -> Result<an
             .filter(|(version, _)| versions.contains(*version));
         story.dependency(node, dependency, tried);
     }
+    let blames_python = premises.blame_python(knowledge)?;
     for (project, reasons) in premises.rejected {
         story.statements(project, reasons.into_iter().map(|(version, why)| (version, why.clone())));
     }
@@ -59,7 +63,8 @@ pub fn explain(knowledge: &Knowledge, needs: &Needs, proof: &Proof) -> Result<an
         target.platform,
         lines.join("\n")
     );
-    Ok(hints.into_iter().fold(anyhow!(UnknownNames { message, names }), Hint::hint))
+    let error = hints.into_iter().fold(anyhow!(UnknownNames { message, names }), Hint::hint);
+    Ok(Unmet { error, blames_python })
 }
 
 #[derive(Default)]
@@ -88,6 +93,22 @@ impl<'a> Premises<'a> {
             }
         }
         premises
+    }
+
+    /// Whether a version that would have served is only for other Pythons.
+    fn blame_python(&self, knowledge: &Knowledge) -> Result<bool> {
+        let mut reasons = self.rejected.values().flat_map(BTreeMap::values);
+        let mut blames = reasons.any(|reason| reason.starts_with(NEEDS_PYTHON));
+        for (project, lacking) in &self.lacking {
+            if knowledge.installed(project).is_none()
+                && let Some(releases) = knowledge.releases(project)?
+            {
+                let mut wanted = releases.iter().filter(|(version, _)| lacking.contains(*version));
+                blames |= wanted
+                    .any(|(_, file)| file.as_ref().is_err_and(Unusable::is_for_other_pythons));
+            }
+        }
+        Ok(blames)
     }
 
     /// `None` for a premise that is of no interest to a reader.
@@ -232,6 +253,9 @@ impl<'a> Story<'a> {
             Ok(file) if file.yanked.is_some() => "is yanked, so only `==` selects it".into(),
             Ok(_) => "is a pre-release, which nothing asks for".into(),
             Err(Unusable::TooNew) => "was uploaded after `exclude-newer`".into(),
+            Err(Unusable::NeedsCuda(major)) => {
+                format!("is built for CUDA {major}, which is newer than the target's")
+            }
             Err(Unusable::RequiresPython(required)) => format!("needs Python {required}"),
             Err(Unusable::NoSdist) => "has no sdist to build from".into(),
             Err(Unusable::NoWheel { nearest: None, .. }) => {
@@ -257,6 +281,9 @@ impl<'a> Story<'a> {
 fn advice(unusable: &Unusable) -> &'static str {
     match unusable {
         Unusable::TooNew => "move `exclude-newer` to a later date",
+        Unusable::NeedsCuda(_) => {
+            "ask for a version that is built for your CUDA, or raise `cuda` under [target] if your driver has a newer one"
+        }
         Unusable::NoSdist => "use a wheel rather than a build from source",
         Unusable::NoWheel { nearest: Some(OtherWheels::Glibc(_)), .. } => {
             "raise `glibc` under [target] if your machines have a newer one, or ask for an older version"

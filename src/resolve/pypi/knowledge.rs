@@ -1,9 +1,8 @@
-//! What is known about projects: conda's, and the index's, fetched once and ahead of need.
+//! What is known about projects: conda's, and the index's, each fetched once.
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::thread;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use pubgrub::Ranges;
@@ -11,17 +10,15 @@ use uv_normalize::PackageName;
 use uv_pep440::{Operator, Version, VersionSpecifier};
 use uv_pep508::{MarkerEnvironment, Requirement, VersionOrUrl};
 
+use super::policy::Policy;
 use super::release::{FilePicker, Releases};
 use super::{Index, Installed, Problem};
 use crate::fetch::ProjectFile;
 use crate::python::{Metadata, WheelName};
 
-const PREFETCH_THREADS: usize = 12;
-/// Reading a wheel's metadata may mean downloading it, which only a small one is worth on a guess.
-const SMALL_WHEEL_BYTES: u64 = 8 << 20;
-
 pub struct Knowledge<'a> {
     pub problem: &'a Problem<'a>,
+    pub policy: &'a Policy,
     pub markers: MarkerEnvironment,
     pub picker: FilePicker<'a>,
     index: &'a dyn Index,
@@ -30,12 +27,13 @@ pub struct Knowledge<'a> {
 }
 
 impl<'a> Knowledge<'a> {
-    pub fn new(problem: &'a Problem<'a>, index: &'a dyn Index) -> Result<Self> {
+    pub fn new(problem: &'a Problem<'a>, policy: &'a Policy, index: &'a dyn Index) -> Result<Self> {
         let tags = problem.target.tags()?;
         Ok(Self {
             problem,
+            policy,
             markers: problem.target.markers()?,
-            picker: FilePicker { problem, tags, builds_sdists: index.builds_sdists() },
+            picker: FilePicker { problem, policy, tags, builds_sdists: index.builds_sdists() },
             index,
             pages: Memo(Mutex::default()),
             metadata: Memo(Mutex::default()),
@@ -93,48 +91,6 @@ impl<'a> Knowledge<'a> {
                     .with_context(|| format!("cannot tell what {} needs", file.name)),
             }
         })
-    }
-
-    /// Runs `work`, while other threads fetch ahead for the requirements that it sends them.
-    pub fn with_prefetcher<T>(&self, work: impl FnOnce(mpsc::Sender<Requirement>) -> T) -> T {
-        let (sender, receiver) = mpsc::channel();
-        let receiver = Mutex::new(receiver);
-        let next = || lock(&receiver).recv().ok();
-        thread::scope(|scope| {
-            for _ in 0..PREFETCH_THREADS {
-                // Without a thread, or after a failure, the solver fetches what it needs itself.
-                drop(thread::Builder::new().spawn_scoped(scope, || {
-                    while let Some(requirement) = next() {
-                        drop(self.prefetch(&requirement));
-                    }
-                }));
-            }
-            work(sender)
-        })
-    }
-
-    fn prefetch(&self, requirement: &Requirement) -> Result<()> {
-        let project = &requirement.name;
-        if self.installed(project).is_some() {
-            return Ok(());
-        }
-        let Some(releases) = self.releases(project)? else { return Ok(()) };
-        let wanted = range(requirement);
-        let locked =
-            self.problem.preferred.get(project).filter(|version| wanted.contains(*version));
-        let likely = releases.iter().rev().find_map(|(version, file)| {
-            let newest = wanted.contains(version) && !version.any_prerelease();
-            file.as_ref().ok().filter(|_| locked.map_or(newest, |locked| locked == version))
-        });
-        // An sdist is never built on a guess.
-        if let Some(file) = likely.filter(|file| WheelName::parse(&file.name).is_ok()) {
-            let cheap =
-                file.has_metadata_file || file.size.is_some_and(|size| size < SMALL_WHEEL_BYTES);
-            if cheap || locked.is_some() || is_pin(requirement) {
-                self.metadata(project, file)?;
-            }
-        }
-        Ok(())
     }
 }
 

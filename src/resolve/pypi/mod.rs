@@ -7,6 +7,8 @@ mod choice;
 mod explain;
 mod knowledge;
 mod node;
+mod policy;
+mod prefetch;
 mod problem;
 mod release;
 mod solution;
@@ -17,25 +19,27 @@ mod tests;
 use anyhow::Result;
 
 use self::knowledge::Knowledge;
+pub(super) use self::knowledge::range;
+pub(super) use self::policy::Policy;
 pub use self::problem::{Index, Installed, Problem};
 pub use self::solution::Resolved;
-pub(super) use self::solution::Solution;
+pub(super) use self::solution::{Outcome, Solution, Unmet};
 use self::solver::Solver;
 pub use crate::released::paths::pypi::*;
 use crate::report;
 
 /// The files to install from the index, sorted by project.
 pub fn resolve(problem: &Problem, index: &dyn Index) -> Result<Vec<Resolved>> {
-    solve_and_warn(problem, index).map(|solution| solution.projects)
-}
-
-pub(super) fn solve_and_warn(problem: &Problem, index: &dyn Index) -> Result<Solution> {
-    let solution = solve(problem, index)?;
+    let solution = solve(problem, &Policy::default(), index)?.map_err(|unmet| unmet.error)?;
     solution.warnings.iter().for_each(report::warn);
-    Ok(solution)
+    Ok(solution.projects)
 }
 
-fn solve(problem: &Problem, index: &dyn Index) -> Result<Solution> {
-    let knowledge = Knowledge::new(problem, index)?;
-    knowledge.with_prefetcher(|prefetcher| Solver::new(&knowledge, prefetcher).solve())
+pub(super) fn solve(
+    problem: &Problem,
+    policy: &Policy,
+    index: &dyn Index,
+) -> Result<Outcome<Solution>> {
+    let knowledge = Knowledge::new(problem, policy, index)?;
+    prefetch::with_prefetcher(&knowledge, |prefetcher| Solver::new(&knowledge, prefetcher).solve())
 }

@@ -7,6 +7,7 @@ use uv_normalize::PackageName;
 use uv_pep440::{Version, VersionSpecifiers};
 
 use super::Problem;
+use super::policy::Policy;
 use crate::fetch::ProjectFile;
 use crate::names::platform::MajorMinor;
 use crate::python::{CompatibleTags, WheelName, parse_specifiers, sdist_version};
@@ -17,6 +18,8 @@ pub type Releases = BTreeMap<Version, Result<ProjectFile, Unusable>>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Unusable {
     TooNew,
+    /// It is built for this major version of CUDA, which the target's driver cannot run.
+    NeedsCuda(u32),
     RequiresPython(VersionSpecifiers),
     /// It must be built from source, but has only wheels.
     NoSdist,
@@ -43,8 +46,18 @@ struct OfferedFile {
 
 pub struct FilePicker<'a> {
     pub problem: &'a Problem<'a>,
+    pub policy: &'a Policy,
     pub tags: CompatibleTags,
     pub builds_sdists: bool,
+}
+
+impl Unusable {
+    pub fn is_for_other_pythons(&self) -> bool {
+        matches!(
+            self,
+            Self::RequiresPython(_) | Self::NoWheel { nearest: Some(OtherWheels::Pythons(_)), .. }
+        )
+    }
 }
 
 impl FilePicker<'_> {
@@ -58,7 +71,27 @@ impl FilePicker<'_> {
                 offers.entry(version).or_default().push(OfferedFile { file, wheel });
             }
         }
-        offers.into_iter().map(|(version, offers)| (version, self.pick(project, offers))).collect()
+        let mut releases = Releases::new();
+        // Below a version that has wheels for other Pythons, an sdist is no better than that one's.
+        let mut passed_over = None;
+        for (version, offers) in offers.into_iter().rev() {
+            let other_wheels =
+                self.policy.wheels_only.then(|| self.other_wheels(&offers)).flatten();
+            let mut picked = match self.policy.too_new_cuda(project, &version) {
+                Some(needed) => Err(Unusable::NeedsCuda(needed)),
+                None => self.pick(project, offers),
+            };
+            let is_sdist = picked.as_ref().is_ok_and(|file| !file.name.ends_with(".whl"));
+            let lacks_wheel = is_sdist || matches!(picked, Err(Unusable::NoWheel { .. }));
+            if lacks_wheel && matches!(other_wheels, Some(OtherWheels::Pythons(_))) {
+                passed_over = other_wheels;
+            }
+            if is_sdist && passed_over.is_some() && !self.problem.from_source.contains(project) {
+                picked = Err(Unusable::NoWheel { nearest: passed_over.clone(), sdist: false });
+            }
+            releases.insert(version, picked);
+        }
+        releases
     }
 
     /// As in pip, a pre-release of Python counts as the release that it leads to.

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use pubgrub::Ranges;
 use uv_normalize::{ExtraName, PackageName};
 use uv_pep440::Version;
 use uv_pep508::{Requirement, VersionOrUrl};
 
-use super::knowledge::Knowledge;
+use super::knowledge::{Knowledge, range};
 use super::node::{Needs, Node};
 use crate::fetch::ProjectFile;
 use crate::lock::ProjectNeed;
@@ -21,11 +22,22 @@ pub struct Resolved {
     pub depends: Vec<PackageName>,
 }
 
+/// What was solved, or why the requirements cannot be met.
+pub(crate) type Outcome<T> = Result<T, Unmet>;
+
+pub(crate) struct Unmet {
+    pub error: anyhow::Error,
+    /// Whether another version of Python might do.
+    pub blames_python: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Solution {
     pub projects: Vec<Resolved>,
     /// What each of `projects` needs, with the versions that will do.
     pub needs: BTreeMap<PackageName, Vec<ProjectNeed>>,
+    /// The projects that conda should hold in another version, each with those that would do.
+    pub conda_wishes: BTreeMap<PackageName, Ranges<Version>>,
     pub warnings: Vec<String>,
 }
 
@@ -50,6 +62,18 @@ impl Solution {
                         Resolved { name: name.clone(), version: version.clone(), file, depends };
                     solution.projects.push(resolved);
                     solution.needs.insert(name.clone(), needed);
+                }
+                Node::Project(name)
+                    if knowledge.installed(name).is_some_and(|held| held.version != *version) =>
+                {
+                    let in_force =
+                        selected.iter().flat_map(|(node, version)| &needs[node][version]);
+                    let limits = in_force
+                        .chain(knowledge.constraints(name))
+                        .filter(|limit| limit.name == *name);
+                    let allowed =
+                        limits.fold(Ranges::full(), |all, limit| all.intersection(&range(limit)));
+                    solution.conda_wishes.insert(name.clone(), allowed);
                 }
                 Node::Extra(name, extra) if needs[node][version].is_empty() => {
                     solution.check_empty_extra(knowledge, name, version, extra)?;

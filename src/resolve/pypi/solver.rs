@@ -7,7 +7,6 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc::Sender;
 
 use anyhow::{Result, anyhow};
 use pubgrub::{
@@ -18,10 +17,11 @@ use uv_pep440::Version;
 use uv_pep508::{Requirement, VersionOrUrl};
 
 use super::choice::Chooser;
-use super::explain::explain;
+use super::explain::{NEEDS_PYTHON, explain};
 use super::knowledge::{Knowledge, range};
 use super::node::{Needs, Node};
-use super::solution::Solution;
+use super::prefetch::Prefetcher;
+use super::solution::{Outcome, Solution};
 use crate::error::Hint;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +34,7 @@ pub enum Interruption {
 
 pub struct Solver<'a> {
     knowledge: &'a Knowledge<'a>,
-    prefetcher: Sender<Requirement>,
+    prefetcher: Prefetcher<'a>,
     // pubgrub lends its provider out immutably.
     chooser: RefCell<Chooser<'a>>,
     agenda: RefCell<Agenda>,
@@ -73,7 +73,7 @@ impl Agenda {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(knowledge: &'a Knowledge<'a>, prefetcher: Sender<Requirement>) -> Self {
+    pub fn new(knowledge: &'a Knowledge<'a>, prefetcher: Prefetcher<'a>) -> Self {
         let chooser = RefCell::new(Chooser::new(knowledge));
         Self {
             knowledge,
@@ -84,7 +84,7 @@ impl<'a> Solver<'a> {
         }
     }
 
-    pub fn solve(self) -> Result<Solution> {
+    pub fn solve(self) -> Result<Outcome<Solution>> {
         loop {
             self.agenda.borrow_mut().decided.clear();
             self.agenda.borrow_mut().allowed.clear();
@@ -100,11 +100,11 @@ impl<'a> Solver<'a> {
                     let in_force =
                         selected.iter().flat_map(|(node, version)| &needs[node][version]);
                     if !chooser.invite(in_force) {
-                        return Solution::new(self.knowledge, &selected, &needs);
+                        return Solution::new(self.knowledge, &selected, &needs).map(Ok);
                     }
                 }
                 Err(PubGrubError::NoSolution(proof)) => {
-                    return Err(explain(self.knowledge, &needs, &proof)?);
+                    return explain(self.knowledge, &needs, &proof).map(Err);
                 }
                 Err(
                     PubGrubError::ErrorRetrievingDependencies { source, .. }
@@ -139,7 +139,7 @@ impl<'a> Solver<'a> {
             && !installed
             && !knowledge.picker.accepts_python(required)
         {
-            return Ok(Err(format!("needs Python {required}")));
+            return Ok(Err(format!("{NEEDS_PYTHON} {required}")));
         }
         let applies = |requirement: &&Requirement| {
             let holds =
@@ -149,14 +149,19 @@ impl<'a> Solver<'a> {
                 Node::Root | Node::Project(_) => holds(&[]),
             }
         };
-        Ok(Ok(metadata.requires_dist.iter().filter(applies).cloned().collect()))
+        let as_overridden = |requirement: &Requirement| match requirement.name == *project {
+            // A project that asks for its own extras is no other project's concern.
+            true => Some(requirement.clone()),
+            false => knowledge.policy.overridden(requirement, &knowledge.markers),
+        };
+        Ok(Ok(metadata.requires_dist.iter().filter(applies).filter_map(as_overridden).collect()))
     }
 
     /// Puts a requirement's project on the agenda, behind its dependent if they clash.
     fn schedule(&self, node: &Node, requirement: &Requirement) -> Result<(), Interruption> {
         let dependency = &requirement.name;
         if self.chooser.borrow_mut().see(requirement) {
-            drop(self.prefetcher.send(requirement.clone()));
+            self.prefetcher.expect(requirement);
         }
         let mut agenda = self.agenda.borrow_mut();
         agenda.place(dependency);
@@ -211,6 +216,7 @@ impl DependencyProvider for Solver<'_> {
         let likely = agenda.allowed.get(project).unwrap_or(allowed);
         let choice = self.chooser.borrow_mut().choose(project, allowed, likely)?;
         if let (Node::Project(_), Some(version)) = (node, &choice) {
+            self.prefetcher.follow(project, version, allowed)?;
             agenda.decided.insert(project.clone(), version.clone());
             agenda.allowed.insert(project.clone(), Ranges::singleton(version.clone()));
         }

@@ -122,7 +122,7 @@ impl Scenario {
             exclude_newer: self.exclude_newer,
             from_source: &self.from_source,
         };
-        solve(&problem, self)
+        solve(&problem, &Policy::default(), self)?.map_err(|unmet| unmet.error)
     }
 
     #[track_caller]

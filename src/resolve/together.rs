@@ -1,0 +1,179 @@
+//! Solves conda packages and PyPI projects as one stack.
+//!
+//! conda is solved first, but not for good. Where the manifest leaves the version of Python open, the
+//! newest one that the projects have wheels for is taken. And where a wheel needs another version of
+//! a project that conda holds, conda is solved again for that version.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use pubgrub::Ranges;
+use rattler_conda_types::{MatchSpec, Matches};
+use uv_pep440::Version;
+
+use super::conda::{Candidates, CondaSolver, parse_all};
+use super::pypi::{Outcome, Unmet};
+use super::python::{Alternatives, Attempt};
+use super::resolver::Resolver;
+use super::task::Task;
+use crate::lock::PinnedClosure;
+use crate::names::platform::MajorMinor;
+use crate::report;
+
+/// Each round narrows what conda may choose, and real stacks settle in two or three.
+const MAX_ROUNDS: usize = 10;
+
+impl Resolver<'_> {
+    /// `base` has the conda packages that `solver` chooses by itself.
+    pub(super) fn solve_together(
+        &self,
+        task: Task,
+        solver: &CondaSolver,
+        base: PinnedClosure,
+    ) -> Result<PinnedClosure> {
+        let others = other_pythons(task, solver, &base)?;
+        let is_locked = task
+            .previous
+            .is_some_and(|previous| previous.python_version() == base.python_version());
+        // While another Python may have a wheel, that is better than a build.
+        let wheels_first = !others.is_empty() && !is_locked;
+        let unmet = match self.settle(task, solver.clone(), base.clone(), wheels_first)? {
+            Ok(closure) => return Ok(closure),
+            Err(unmet) => unmet,
+        };
+        for series in others.into_iter().filter(|_| unmet.blames_python) {
+            let solver = solver.limited("python", &versions_of(series)?);
+            let Ok(closure) = self.solve_conda(task, &solver)? else { continue };
+            match self.settle(task, solver, closure, true)? {
+                Ok(closure) => {
+                    let first = base.python_version().unwrap_or_default();
+                    report::say(format_args!(
+                        "Taking Python {series}, since the projects have no wheels for {first}"
+                    ));
+                    return Ok(closure);
+                }
+                Err(Unmet { blames_python: true, .. }) => {}
+                Err(_) => break,
+            }
+        }
+        if wheels_first && unmet.blames_python {
+            return self.settle(task, solver.clone(), base, false)?.map_err(|unmet| unmet.error);
+        }
+        Err(unmet.error)
+    }
+
+    /// Adds the projects to `closure`, letting conda give way for as long as it can.
+    fn settle(
+        &self,
+        task: Task,
+        mut solver: CondaSolver,
+        mut closure: PinnedClosure,
+        wheels_only: bool,
+    ) -> Result<Outcome<PinnedClosure>> {
+        self.learn_projects(task, &mut closure)?;
+        let mut alternatives = alternatives(task, &solver, &closure)?;
+        for round in 1.. {
+            if round == MAX_ROUNDS {
+                alternatives.clear();
+            }
+            let wishes =
+                match self.add_projects(task, &solver, &closure, &alternatives, wheels_only)? {
+                    Attempt::Solved(closure) => return Ok(Ok(*closure)),
+                    Attempt::Unmet(unmet) => return Ok(Err(unmet)),
+                    Attempt::CondaShouldGiveWay(wishes) => wishes,
+                };
+            // The wheels were chosen for this Python, so it stays.
+            let series = closure.python_version().and_then(|version| version.parse().ok());
+            let mut narrower =
+                solver.limited("python", &series.map_or(Ok(Ranges::full()), versions_of)?);
+            for (project, allowed) in &wishes {
+                let providers =
+                    closure.conda.iter().filter(|package| package.provides.contains_key(project));
+                narrower = providers
+                    .fold(narrower, |solver, package| solver.limited(&package.name, allowed));
+            }
+            let solved = self.solve_conda(task, &narrower)?.ok();
+            for (project, allowed) in &wishes {
+                let versions = alternatives.entry(project.clone()).or_default();
+                versions.retain(|version| allowed.contains(version) == solved.is_some());
+            }
+            if let Some(mut solved) = solved {
+                self.learn_projects(task, &mut solved)?;
+                solver = narrower;
+                closure = solved;
+            }
+        }
+        unreachable!("with no alternatives, conda is not asked to give way")
+    }
+}
+
+/// The other series of Python that the manifest allows, newest first. A build has its consumer's.
+fn other_pythons(
+    task: Task,
+    solver: &CondaSolver,
+    base: &PinnedClosure,
+) -> Result<Vec<MajorMinor>> {
+    let python = base.conda.iter().find(|package| package.name == "python");
+    let own = python.and_then(|python| python.version.parse::<MajorMinor>().ok());
+    let Some(own) = own.filter(|_| task.consumer.is_none()) else { return Ok(Vec::new()) };
+    let released = Offer::of(solver)?
+        .versions("python")
+        .into_iter()
+        .filter(|version| !version.any_prerelease());
+    let series: BTreeSet<MajorMinor> =
+        released.filter_map(|version| version.to_string().parse().ok()).collect();
+    Ok(series.into_iter().rev().filter(|series| series.0 == own.0 && *series != own).collect())
+}
+
+/// For each project that conda holds, the versions in which it could hold it instead.
+fn alternatives(task: Task, solver: &CondaSolver, closure: &PinnedClosure) -> Result<Alternatives> {
+    let offer = Offer::of(solver)?;
+    let mut alternatives = BTreeMap::new();
+    // A build must have the very packages of its consumer.
+    let is_shared = |name: &str| {
+        task.consumer
+            .is_some_and(|consumer| consumer.conda.iter().any(|package| package.name == name))
+    };
+    for package in closure.conda.iter().filter(|package| !is_shared(&package.name)) {
+        let own = package.version.parse::<Version>().ok();
+        // Only where the two share a version does an index tell what another package would hold.
+        for (project, _) in
+            package.provides.iter().filter(|(_, version)| version.parse().ok() == own)
+        {
+            alternatives.insert(project.clone(), offer.versions(&package.name));
+        }
+    }
+    Ok(alternatives)
+}
+
+/// The versions of each conda package that the channels have and the request allows.
+struct Offer<'a> {
+    candidates: Candidates<'a>,
+    specs: Vec<MatchSpec>,
+}
+
+impl<'a> Offer<'a> {
+    fn of(solver: &'a CondaSolver) -> Result<Self> {
+        Ok(Self {
+            candidates: solver.candidates()?,
+            specs: parse_all(&solver.outline.request.conda)?,
+        })
+    }
+
+    fn versions(&self, name: &str) -> BTreeSet<Version> {
+        let specs = self
+            .specs
+            .iter()
+            .filter(|spec| spec.name.as_exact().is_some_and(|exact| exact.as_normalized() == name));
+        let records = self.candidates.get(name).into_iter().flatten();
+        let allowed = records.filter(|record| specs.clone().all(|spec| spec.matches(**record)));
+        let distinct: BTreeSet<_> = allowed.map(|record| record.version.as_str()).collect();
+        distinct.iter().filter_map(|version| version.parse().ok()).collect()
+    }
+}
+
+/// Its pre-releases count as part of a series.
+fn versions_of(MajorMinor(major, minor): MajorMinor) -> Result<Ranges<Version>> {
+    let first_of = |minor: u64| format!("{major}.{minor}.dev0").parse::<Version>();
+    Ok(Ranges::between(first_of(minor.into())?, first_of(u64::from(minor) + 1)?))
+}

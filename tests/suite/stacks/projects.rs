@@ -1,0 +1,52 @@
+//! Overrides, pre-releases, and resolutions that go badly.
+
+use crate::support::World;
+
+fn world() -> World {
+    let world = World::new();
+    world.python().publish();
+    world
+}
+
+#[test]
+fn an_override_replaces_or_drops_what_any_project_asks_for() {
+    let world = world();
+    world.wheel("old", "1").depends("arrays[fast]<2").depends("vision-gui").publish();
+    world.wheel("arrays", "1").publish();
+    let arrays = world.wheel("arrays", "2").field("Provides-Extra", "fast");
+    arrays.depends("blas; extra == 'fast'").publish();
+    world.wheel("blas", "1").publish();
+    let manifest = "pypi.old = '*'\n[overrides]\nVision_GUI = false\nunused = '1'";
+    world.locks(&format!("{manifest}\narrays = '>=2'"));
+    assert_eq!(world.pinned(), ["pypi:arrays-2", "pypi:blas-1", "pypi:old-1"]);
+    world.locks(&format!("{manifest}\narrays = \">=2; sys_platform == 'win32'\""));
+    assert_eq!(world.pinned(), ["pypi:arrays-1", "pypi:old-1"]);
+    world.cannot_lock("[overrides]\narrays = true").says("line 2").says("`false` to drop");
+}
+
+#[test]
+fn pre_releases_compete_only_when_they_are_asked_for() {
+    let world = world();
+    world.wheel("net", "2.2").depends("kernels").publish();
+    world.wheel("net", "2.3.dev1").depends("kernels").publish();
+    world.wheel("kernels", "1").publish();
+    world.wheel("kernels", "2rc1").publish();
+    world.locks("pypi.net = '*'");
+    assert_eq!(world.pinned(), ["pypi:kernels-1", "pypi:net-2.2"]);
+    world.forget_lock();
+    world.locks("pre-releases = true\npypi.net = '*'");
+    assert_eq!(world.pinned(), ["pypi:kernels-2rc1", "pypi:net-2.3.dev1"]);
+}
+
+#[test]
+fn a_marker_that_would_blow_up_is_refused() {
+    let world = world();
+    let pairs = (0..40).map(|number| format!("(extra == 'a{number}' and 'b{number}' in os_name)"));
+    let marker = pairs.collect::<Vec<_>>().join(" or ");
+    world.wheel("app", "1").depends(&format!("other; {marker}")).publish();
+    world.cannot_lock("pypi.app = '*'").says("app-1").says("too many different conditions");
+    world
+        .cannot_lock(&format!("\npypi.other = \"*; {marker}\""))
+        .says("line 2")
+        .says("too many different conditions");
+}

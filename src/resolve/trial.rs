@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rattler_conda_types::{Matches, PackageName, RepoDataRecord};
 
-use super::conda::{CondaSolver, parse_spec};
+use super::conda::CondaSolver;
 use super::task::Task;
 use crate::catalog::{Catalog, ClosureOutline, Outline};
 use crate::fetch::Fetcher;
 use crate::manifest::ManifestFile;
 use crate::names::platform::{MajorMinor, Platform};
-use crate::recipes::spec::{Constraint, PackageSpec};
+use crate::recipes::spec::{Constraint, PackageSpec, parse_match_spec};
 
 /// A pin has this many forms: as written, without its build, its patch, its minor, and any version.
 const FORMS: usize = 5;
@@ -63,7 +63,7 @@ impl<'a> Trial<'a> {
             return Ok(None);
         }
         let target = self.outline.request.glibc;
-        let parsed = specs.iter().map(|spec| parse_spec(&spec.match_spec()));
+        let parsed = specs.iter().map(|spec| parse_match_spec(&spec.match_spec()));
         let records = self.solver()?.records(&parsed.collect::<Result<Vec<_>>>()?)?;
         let needs = records.iter().flatten().flat_map(|record| &record.package_record.depends);
         let bounds = needs.filter_map(|need| need.strip_prefix("__glibc >=")?.split(',').next());
@@ -216,6 +216,6 @@ impl Search<'_> {
 }
 
 fn find<'a>(spec: &PackageSpec, among: &'a [RepoDataRecord]) -> Result<Option<&'a RepoDataRecord>> {
-    let wanted = parse_spec(&spec.match_spec())?;
+    let wanted = parse_match_spec(&spec.match_spec())?;
     Ok(among.iter().find(|record| wanted.matches(&record.package_record)))
 }

@@ -65,7 +65,10 @@ impl Args {
 
         let mut change = Change::of(self.work.installer(&store, &fetcher), name, blueprint);
         specs.into_iter().try_for_each(|spec| change.add(spec))?;
-        if self.locked { change.keep_lock() } else { change.relock(&Loosening::Nothing) }?;
+        let is_installed = change.is_installed();
+        if !is_installed {
+            if self.locked { change.keep_lock() } else { change.relock(&Loosening::Nothing) }?;
+        }
         if self.dry_run {
             report::say(if change.difference().is_empty() {
                 "No package would change"
@@ -74,7 +77,7 @@ impl Args {
             });
             return change.difference().lines().iter().try_for_each(output::line);
         }
-        change.install()?;
+        if is_installed { change.keep_generation() } else { change.install() }?;
         // The install has happened, whatever becomes of these.
         let project =
             selection.manifest.map(|manifest| ProjectFolder { name: name.clone(), manifest });

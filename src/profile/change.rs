@@ -128,13 +128,24 @@ impl<'a> Change<'a> {
         Difference::of(&self.pins_before, &self.blueprint.lock.pins)
     }
 
+    /// Whether just this is installed, so that the lock needs no second check. If that cannot be
+    /// told, the install says why.
+    pub(crate) fn is_installed(&self) -> bool {
+        self.installer.has_installed(self.name, &self.blueprint).unwrap_or(false)
+    }
+
+    /// Ends a change that leaves the profile as it is.
+    pub(crate) fn keep_generation(self) -> Result<()> {
+        self.save_and(|| Ok(()))?;
+        report::say(format_args!("`{}` is up to date", self.name));
+        Ok(())
+    }
+
     /// Makes the change, and says what it did.
     pub fn install(self) -> Result<()> {
         let name = self.name;
         let Some(object) = self.installer.next_generation(name, &self.blueprint)? else {
-            self.save_and(|| Ok(()))?;
-            report::say(format_args!("`{name}` is up to date"));
-            return Ok(());
+            return self.keep_generation();
         };
         let difference = self.difference();
         let is_first = self.installer.store.current_generation(name)?.is_none();

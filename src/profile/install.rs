@@ -44,13 +44,23 @@ impl<'a> Installer<'a> {
         let inputs = self.inputs(blueprint, &plan)?;
         // A damaged generation is simply replaced.
         let current = Profile::find(self.store, name).unwrap_or_default();
-        if current.is_some_and(|current| current.record.inputs == inputs && self.can_keep(&current))
-        {
+        if current.is_some_and(|current| self.is_right(&current, inputs)) {
             return Ok(None);
         }
         self.store.remove_debris()?;
         catalog::warn_of_unused_seed(&blueprint.lock);
         self.make_object(blueprint, &plan, inputs).map(Some)
+    }
+
+    /// Whether the current generation is right, and was made with the same files of the user's.
+    /// Its lock was checked against them then.
+    pub(super) fn has_installed(&self, name: &ProfileName, blueprint: &Blueprint) -> Result<bool> {
+        let Some(current) = Profile::find(self.store, name)? else { return Ok(false) };
+        blueprint.require_readable_lock()?;
+        let catalog = fs_err::read_to_string(current.root.join(RECIPES))?;
+        Ok(blueprint.catalog == serde_json::from_str(&catalog)?
+            && self
+                .is_right(&current, self.inputs(blueprint, &blueprint.plan(Platform::host()?)?)?))
     }
 
     /// Makes `object` the profile's current generation, and returns its number.
@@ -68,9 +78,10 @@ impl<'a> Installer<'a> {
         Ok(Blake3::of(serde_json::to_vec(&(plan.fingerprint(), self.store.home(), kept))?))
     }
 
-    fn can_keep(&self, profile: &Profile) -> bool {
+    fn is_right(&self, profile: &Profile, inputs: Blake3) -> bool {
         let Record { environments, impure, .. } = &profile.record;
-        (self.options.no_sandbox || impure.is_empty())
+        profile.record.inputs == inputs
+            && (self.options.no_sandbox || impure.is_empty())
             && environments.values().all(|environment| self.store.path(environment).is_dir())
     }
 

@@ -1,6 +1,7 @@
 //! Overrides, pre-releases, and resolutions that go badly.
 
 use crate::support::World;
+use crate::support::server::Fault;
 
 fn world() -> World {
     let world = World::new();
@@ -36,6 +37,22 @@ fn pre_releases_compete_only_when_they_are_asked_for() {
     world.forget_lock();
     world.locks("pre-releases = true\npypi.net = '*'");
     assert_eq!(world.pinned(), ["pypi:kernels-2rc1", "pypi:net-2.3.dev1"]);
+}
+
+#[test]
+fn backtracking_asks_for_many_versions_at_once() {
+    let world = world();
+    for number in 0..30 {
+        let version = number.to_string();
+        world.wheel("core", &version).publish();
+        world.wheel("client", &version).depends(&format!("core>={number}")).publish();
+    }
+    let server = world.serve();
+    let client = |number: u32| format!("/pypi/files/client-{number}-py3-none-any.whl");
+    server.always(&client(27), Fault::Await(client(15)));
+    world.locks("pypi = { core = '==0', client = '*' }");
+    assert_eq!(world.pinned(), ["pypi:client-0", "pypi:core-0"]);
+    assert!(server.requests().contains(&client(27)));
 }
 
 #[test]

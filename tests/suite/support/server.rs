@@ -30,6 +30,8 @@ pub enum Fault {
     Gzipped(Vec<u8>),
     /// Sends zeros until the client hangs up, and may announce a size first.
     Endless(Option<u64>),
+    /// Serves the file only once this other path has been asked for.
+    Await(String),
 }
 
 impl Fault {
@@ -170,9 +172,9 @@ impl Server {
     }
 }
 
-fn respond(stream: &mut (impl Read + Write), state: &Mutex<State>) -> io::Result<()> {
+fn respond(stream: &mut (impl Read + Write), shared: &Mutex<State>) -> io::Result<()> {
     let (request, _) = Request::read(stream)?;
-    let mut state = state.lock().unwrap();
+    let mut state = shared.lock().unwrap();
     state.log.push(request.clone());
     let scripted = state.next.get_mut(&request.path).and_then(VecDeque::pop_front);
     let fault = scripted.or_else(|| state.always.get(&request.path).cloned());
@@ -192,6 +194,9 @@ fn respond(stream: &mut (impl Read + Write), state: &Mutex<State>) -> io::Result
             loop {
                 stream.write_all(&[0; 1 << 16])?;
             }
+        }
+        Some(Fault::Await(other)) if !is_asked_for_soon(other, shared) => {
+            return write_head(stream, 400, &[], 0);
         }
         Some(Fault::Body(body) | Fault::Gzipped(body)) => body.clone(),
         _ => match fs_err::read(if path.is_dir() { path.join("index.html") } else { path }) {
@@ -235,6 +240,13 @@ fn respond(stream: &mut (impl Read + Write), state: &Mutex<State>) -> io::Result
         io::copy(stream, &mut io::sink())?;
     }
     Ok(())
+}
+
+fn is_asked_for_soon(path: &str, state: &Mutex<State>) -> bool {
+    (0..2000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        state.lock().unwrap().log.iter().any(|request| request.path == path)
+    })
 }
 
 fn write_head(

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::build::BuildOptions;
-use crate::fetch::{Fetcher, Settings};
+use crate::fetch::Fetcher;
 use crate::profile::Installer;
 use crate::store::Store;
 
@@ -17,7 +17,7 @@ pub struct NetworkArgs {
 
 impl NetworkArgs {
     pub fn fetcher(&self, store: &Store) -> Result<Fetcher> {
-        let mut fetcher = Fetcher::new(Settings::load()?, store.download_cache(), self.offline);
+        let mut fetcher = Fetcher::configured(store.download_cache(), self.offline)?;
         for cache in store.trusted_caches()? {
             fetcher.trust_cache(&cache.url, cache.trust);
         }

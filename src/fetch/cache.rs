@@ -41,6 +41,8 @@ pub(super) struct CachedIndex {
 enum IndexRecord {
     /// Lets a run that is offline tell "there is none" from "never asked".
     Missing,
+    /// The server answered 403, which from a bucket means the same.
+    Forbidden,
     Present(IndexVersion),
 }
 
@@ -122,6 +124,9 @@ impl FetchCache {
         let offline = self.transport.offline && is_remote(&url);
         let known = match record {
             Some(IndexRecord::Missing) if offline => return Err(Failure::missing(&url)),
+            Some(IndexRecord::Forbidden) if offline => {
+                return Err(Failure::status(&url, StatusCode::FORBIDDEN, &Default::default()));
+            }
             Some(IndexRecord::Present(version)) => {
                 Stamp::of(&path).is_ok_and(|stamp| stamp == version.stamp).then_some(version)
             }
@@ -137,6 +142,10 @@ impl FetchCache {
                 Err(failure) => {
                     if failure.kind == FailureKind::Missing && is_remote(&url) {
                         save(&record_path, &IndexRecord::Missing)?;
+                    }
+                    // A login that has lapsed must not cost the copy that serves offline.
+                    if failure.kind == FailureKind::Forbidden && known.is_none() {
+                        save(&record_path, &IndexRecord::Forbidden)?;
                     }
                     return Err(failure);
                 }

@@ -7,6 +7,10 @@ use std::time::{Duration, SystemTime};
 use anyhow::anyhow;
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
+use rustls::CertificateError::{
+    self, Expired, ExpiredContext, NotValidForName, NotValidForNameContext, NotValidYet,
+    NotValidYetContext,
+};
 use url::Url;
 
 use super::redacted;
@@ -34,6 +38,15 @@ impl Failure {
 
     pub fn is_transient(&self) -> bool {
         matches!(self.kind, FailureKind::Transient(_))
+    }
+
+    /// Whether the server may have meant that it has no such file.
+    pub fn is_absence(&self) -> bool {
+        matches!(self.kind, FailureKind::Missing | FailureKind::Forbidden)
+    }
+
+    pub fn with_hint(self, advice: String) -> Self {
+        Self { error: self.error.hint(advice), ..self }
     }
 
     pub fn permanent(url: &Url, cause: anyhow::Error) -> Self {
@@ -97,8 +110,16 @@ impl Failure {
     /// No answer came.
     pub fn unreachable(url: &Url, error: reqwest::Error) -> Self {
         let error = error.without_url();
-        if is_certificate_error(&error) {
-            let advice = "to trust your site's own authority, set SSL_CERT_FILE to its certificate";
+        if let Some(flaw) = certificate_error(&error) {
+            let advice = match flaw {
+                NotValidForName | NotValidForNameContext { .. } => {
+                    "use a host name that the certificate lists under `subjectAltName`, or get one that lists this name"
+                }
+                Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => {
+                    "check this machine's clock, or have the server's certificate renewed"
+                }
+                _ => TRUST_IT,
+            };
             return Self::permanent(url, anyhow!(error).hint(advice));
         }
         Self::interrupted(url, error)
@@ -151,6 +172,9 @@ pub(super) fn web_page_note(start: &[u8]) -> Option<&'static str> {
 pub(super) const LOG_IN: &str =
     "log in to your network or proxy, or give the mirror's login in ~/.netrc, then try again";
 
+pub(super) const TRUST_IT: &str =
+    "to trust a server, set SSL_CERT_FILE to its own certificate or to its authority's";
+
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
     match text.parse() {
@@ -159,12 +183,14 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     }
 }
 
-fn is_certificate_error(error: &(dyn Error + 'static)) -> bool {
+fn certificate_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a CertificateError> {
     // `io::Error::source` skips the error that it wraps.
     let inner = match error.downcast_ref::<io::Error>() {
         Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
         None => error.source(),
     };
-    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
-        || inner.is_some_and(is_certificate_error)
+    match error.downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(flaw)) => Some(flaw),
+        _ => certificate_error(inner?),
+    }
 }

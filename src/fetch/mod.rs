@@ -6,8 +6,10 @@
 
 mod binary_cache;
 mod cache;
+mod clients;
 mod conda;
 mod download;
+mod failover;
 mod failure;
 mod fetcher;
 mod index_form;
@@ -16,12 +18,14 @@ mod metadata;
 mod network;
 mod pinned;
 mod project_file;
+mod proxies;
 mod pypi;
 mod remote_zip;
 mod resume;
 mod settings;
 mod substituter;
 mod substitution;
+mod tls;
 mod transport;
 mod upload;
 mod urls;

@@ -3,7 +3,6 @@
 use anyhow::{Result, anyhow};
 use url::Url;
 
-use super::failure::FailureKind;
 use super::resume::Resumable;
 use super::{Download, Fetcher, download, urls};
 use crate::error::Hint;
@@ -13,12 +12,10 @@ impl Fetcher {
     /// Starts a download. Nothing read from it can be trusted until [`Download::finish`] agrees.
     pub fn download(&self, url: &Url, expected: Sha256) -> Result<Download> {
         let body = match Resumable::open(&self.transport, url) {
-            Err(failure) if failure.kind == FailureKind::Missing => {
-                match self.relocated_package(url) {
-                    Some(elsewhere) => Resumable::open(&self.transport, &elsewhere),
-                    None => Err(failure),
-                }
-            }
+            Err(failure) if failure.is_absence() => match self.relocated_package(url) {
+                Some(elsewhere) => Resumable::open(&self.transport, &elsewhere),
+                None => Err(failure),
+            },
             outcome => outcome,
         };
         Ok(Download::new(body?, expected))

@@ -2,16 +2,16 @@
 
 use std::io::{ErrorKind, Read, Seek};
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use reqwest::StatusCode;
-use reqwest::blocking::Client;
 use reqwest::header::{self, HeaderMap, HeaderName};
 use url::Url;
 
 use super::Network;
+use super::clients::Clients;
+use super::failover::Failover;
 use super::failure::{Failure, FailureKind};
 use super::logins::Logins;
 use super::urls::is_remote;
@@ -23,10 +23,10 @@ const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) struct Transport {
     pub logins: Logins,
+    pub failover: Failover,
     pub offline: bool,
     network: Network,
-    plain_client: OnceLock<anyhow::Result<Client>>,
-    tls_client: OnceLock<anyhow::Result<Client>>,
+    clients: Clients,
 }
 
 /// A success, or "not modified".
@@ -60,15 +60,9 @@ impl HttpReply {
 }
 
 impl Transport {
-    pub fn new(network: Network, offline: bool) -> Self {
+    pub fn new(network: Network, clients: Clients, offline: bool) -> Self {
         let logins = Logins::new(network.netrc.clone());
-        Self {
-            logins,
-            offline,
-            network,
-            plain_client: OnceLock::new(),
-            tls_client: OnceLock::new(),
-        }
+        Self { logins, failover: Failover::default(), offline, network, clients }
     }
 
     pub fn retries(&self) -> Retries {
@@ -77,6 +71,18 @@ impl Transport {
 
     /// Tries once. Headers without a value are left out.
     pub fn get(
+        &self,
+        url: &Url,
+        headers: &[(HeaderName, Option<&str>)],
+    ) -> Result<HttpReply, Failure> {
+        self.failover.run(url, |there| {
+            let reply = self.get_exactly(there, headers)?;
+            // Which mirror answered is no redirect, and must not be remembered as one.
+            Ok(if reply.url == *there { HttpReply { url: url.clone(), ..reply } } else { reply })
+        })
+    }
+
+    fn get_exactly(
         &self,
         url: &Url,
         headers: &[(HeaderName, Option<&str>)],
@@ -90,7 +96,7 @@ impl Transport {
         let asked = self.logins.take_from(url);
         let mut url = asked.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client(&url)?.get(url.clone());
+            let mut request = self.clients.for_url(&url)?.get(url.clone());
             for (name, value) in headers {
                 if let Some(value) = *value {
                     request = request.header(name, value);
@@ -99,7 +105,7 @@ impl Transport {
             if let Some(login) = self.logins.find(&url, &asked) {
                 request = request.basic_auth(login.user, Some(login.password));
             }
-            let response = request.send().map_err(|error| Failure::unreachable(&url, error))?;
+            let response = request.send().map_err(|error| self.clients.unreachable(&url, error))?;
             let is_answer = answers(response.status(), headers);
             let status = response.status();
             let headers = response.headers().clone();
@@ -126,24 +132,18 @@ impl Transport {
         let size = file.metadata()?.len();
         // The library's limit covers the whole upload. TCP itself notices a dead peer.
         let limit = self.network.stall_timeout + Duration::from_secs(size / SLOWEST_UPLOAD);
-        let mut request = self.client(url)?.put(url.clone()).timeout(limit).body(file.try_clone()?);
+        let mut request =
+            self.clients.for_url(url)?.put(url.clone()).timeout(limit).body(file.try_clone()?);
         if let Some(login) = self.logins.find(url, url) {
             request = request.basic_auth(login.user, Some(login.password));
         }
-        let response = request.send().map_err(|error| Failure::unreachable(url, error))?;
+        let response = request.send().map_err(|error| self.clients.unreachable(url, error))?;
         let status = response.status();
         if status.is_success() {
             Ok(())
         } else {
             Err(Failure::upload(url, status, response.headers()))
         }
-    }
-
-    fn client(&self, url: &Url) -> anyhow::Result<&Client> {
-        let with_tls = self.network.may_need_tls(url);
-        let slot = if with_tls { &self.tls_client } else { &self.plain_client };
-        let client = slot.get_or_init(|| self.network.client(with_tls));
-        client.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 }
 

@@ -1,20 +1,20 @@
 //! Conda channels: a folder per platform (a subdir), each with an index of its packages.
 
+mod channels;
 mod paths;
 mod shards;
 pub(super) mod subdir;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use rattler_conda_types::{PackageName, RepoDataRecord};
 use url::Url;
 
 use self::subdir::Subdir;
-use super::urls::{file_in, file_name, folder_in};
-use super::{Fetcher, redacted};
-use crate::error::Hint;
+use super::Fetcher;
+use super::urls::{file_in, file_name};
 use crate::names::name::is_plain;
 use crate::names::platform::Platform;
 use crate::os::parallel::{self, SMALL_REQUESTS};
@@ -22,7 +22,7 @@ use crate::os::parallel::{self, SMALL_REQUESTS};
 impl Fetcher {
     /// Where a package lies. This reads no index, so installing from a lock needs none.
     pub fn conda_url(&self, channel: &str, subdir: &str, file: &str) -> Result<Url> {
-        file_in(&self.subdir(channel, subdir)?.url, file)
+        file_in(&self.subdirs_of(channel, subdir)?[0].url, file)
     }
 
     /// The records of `names` and of all that they may depend on: one list per channel, in order.
@@ -34,6 +34,8 @@ impl Fetcher {
     ) -> Result<Vec<Vec<RepoDataRecord>>> {
         let subdirs = self.open_channels(channels, platform)?;
         let mut found = vec![Vec::new(); channels.len()];
+        // The channels that one name stands for may hold the same file, which the solver refuses.
+        let mut files = HashSet::new();
         let mut seen: BTreeSet<_> = names.iter().map(|n| n.as_normalized().to_owned()).collect();
         let mut wanted = names.to_vec();
         wanted.sort();
@@ -42,6 +44,11 @@ impl Fetcher {
             for (channel, records) in self.look_up(&subdirs, &std::mem::take(&mut wanted))? {
                 for mut record in records {
                     let package = &record.package_record;
+                    if self.more.channels.is_multichannel(&channels[channel])
+                        && !files.insert((channel, record.identifier.to_string()))
+                    {
+                        continue;
+                    }
                     for spec in
                         package.depends.iter().chain(package.extra_depends.values().flatten())
                     {
@@ -79,15 +86,24 @@ impl Fetcher {
         Ok(names.into_iter().filter(|name| is_plain(name)).collect())
     }
 
-    /// Where the index puts a package that is not at its [`Fetcher::conda_url`] (CEP 15).
+    /// Where an index puts a package that is not at its [`Fetcher::conda_url`]: under another base
+    /// (CEP 15), or in another of the channels that one name stands for.
     pub(super) fn relocated_package(&self, url: &Url) -> Option<Url> {
-        let subdirs = self.subdirs.lock().unwrap_or_else(PoisonError::into_inner);
-        let subdir = Arc::clone(subdirs.get(&url.join(".").ok()?)?);
-        drop(subdirs);
+        let subdir_at = |folder: &Url| {
+            self.subdirs.lock().unwrap_or_else(PoisonError::into_inner).get(folder).cloned()
+        };
+        let subdir = subdir_at(&url.join(".").ok()?)?;
         let file = file_name(url);
         let name = file.rsplitn(3, '-').nth(2)?.parse().ok()?;
+        let records = |subdir: &Subdir| subdir.records(&self.cache, &name).unwrap_or_default();
+        let siblings = subdir.siblings.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut in_siblings =
+            siblings.iter().filter_map(subdir_at).flat_map(|other| records(&other));
+        if let Some(record) = in_siblings.find(|record| record.identifier.to_string() == file) {
+            return Some(record.url);
+        }
         // All the packages of a subdir share one base, so any record tells it.
-        let base = subdir.records(&self.cache, &name).ok()?.first()?.url.join(".").ok()?;
+        let base = records(&subdir).first()?.url.join(".").ok()?;
         file_in(&base, &file).ok().filter(|elsewhere| elsewhere != url)
     }
 
@@ -105,36 +121,5 @@ impl Fetcher {
         parallel::map_on(threads, &Vec::from_iter(lookups), |((channel, subdir), name)| {
             Ok((*channel, subdir.records(&self.cache, name)?))
         })
-    }
-
-    /// The subdirs that exist, each with the position of its channel.
-    fn open_channels(
-        &self,
-        channels: &[String],
-        platform: Platform,
-    ) -> Result<Vec<(usize, Arc<Subdir>)>> {
-        let both = |position| [(position, platform.as_str()), (position, "noarch")];
-        let wanted: Vec<_> = (0..channels.len()).flat_map(both).collect();
-        let opened = parallel::map_on(SMALL_REQUESTS, &wanted, |&(position, name)| {
-            let subdir = self.subdir(&channels[position], name)?;
-            Ok(subdir.exists(&self.cache)?.then_some((position, subdir)))
-        })?;
-        for (channel, subdirs) in channels.iter().zip(opened.chunks(2)) {
-            if subdirs.iter().all(Option::is_none) {
-                let url = redacted(&self.settings.channel_url(channel)?);
-                return Err(anyhow!("there is no conda channel at {url}").hint(
-                    "check the channel's name, and that MLPKG_CONDA_MIRROR is the folder above it",
-                ));
-            }
-        }
-        Ok(opened.into_iter().flatten().collect())
-    }
-
-    fn subdir(&self, channel: &str, name: &str) -> Result<Arc<Subdir>> {
-        let channel = self.transport.logins.take_from(&self.settings.channel_url(channel)?);
-        let url = folder_in(&channel, name)?;
-        let mut subdirs = self.subdirs.lock().unwrap_or_else(PoisonError::into_inner);
-        let subdir = subdirs.entry(url.clone()).or_insert_with(|| Arc::new(Subdir::new(url, name)));
-        Ok(Arc::clone(subdir))
     }
 }

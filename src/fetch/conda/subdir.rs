@@ -1,7 +1,8 @@
 //! One subdir's index: its shards where they work, else its flat `repodata.json`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
@@ -32,6 +33,9 @@ pub struct Subdir {
     name: String,
     shards: OnceLock<Option<Shards>>,
     flat: Mutex<Flat>,
+    is_forbidden: AtomicBool,
+    /// The same subdir of the other channels that one name stands for, such as `defaults`.
+    pub(super) siblings: Mutex<BTreeSet<Url>>,
     records: Mutex<HashMap<PackageName, Vec<RepoDataRecord>>>,
 }
 
@@ -44,7 +48,20 @@ impl Subdir {
     pub fn new(url: Url, name: &str) -> Self {
         let shards = OnceLock::new();
         let flat = Mutex::new(Flat::NotLoaded);
-        Self { url, name: name.to_owned(), shards, flat, records: Mutex::default() }
+        Self {
+            url,
+            name: name.to_owned(),
+            shards,
+            flat,
+            is_forbidden: AtomicBool::new(false),
+            siblings: Mutex::default(),
+            records: Mutex::default(),
+        }
+    }
+
+    /// Whether it counts as absent because its server answered 403, which may also ask for a login.
+    pub(super) fn is_forbidden(&self) -> bool {
+        self.is_forbidden.load(Ordering::Relaxed)
     }
 
     pub(super) fn exists(&self, cache: &FetchCache) -> Result<bool> {
@@ -148,16 +165,20 @@ impl Subdir {
             files.rotate_right(1);
         }
         let mut outcome = Ok(None);
+        let mut is_forbidden = false;
         for file in files {
             let url = file_in(&self.url, file)?;
             match cache.index(&url, FLAT, cache.transport.retries()) {
                 Ok(index) => return Ok(Some(index)),
                 Err(failure) if failure.is_transient() => return Err(failure.into()),
                 Err(failure) if failure.kind == FailureKind::Missing => {}
-                // Buckets answer 403 for what they lack, so a refusal does not end the search.
+                // Buckets answer 403 for what they lack.
+                Err(failure) if failure.kind == FailureKind::Forbidden => is_forbidden = true,
+                // Another form may still be good.
                 Err(failure) => outcome = Err(failure.into()),
             }
         }
+        self.is_forbidden.store(is_forbidden, Ordering::Relaxed);
         outcome
     }
 }

@@ -1,28 +1,19 @@
-//! The index that the user has already told pip about.
+//! What the user has already told pip.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use url::Url;
 
-use super::input::{location, read_config};
+use super::input::{Setting, read_config};
 use crate::fetch::vars::Vars;
 use crate::text::{IniDialect, IniEntry, parse_ini};
 
-pub fn index_url(vars: Vars) -> Result<Option<Url>> {
-    if let Some(text) = vars.get("PIP_INDEX_URL") {
-        return location(&text, "PIP_INDEX_URL").map(Some);
-    }
-    let config = PipConf::load(vars)?;
-    let origin = |path: &Path| format!("`index-url` in {}", path.display());
-    config.get("index-url").map(|(text, path)| location(text, &origin(path))).transpose()
-}
-
 /// The entries of every `pip.conf`, each with its file. Later ones win.
-struct PipConf(Vec<(IniEntry, PathBuf)>);
+#[derive(Default)]
+pub struct PipConf(Vec<(IniEntry, PathBuf)>);
 
 impl PipConf {
-    fn load(vars: Vars) -> Result<Self> {
+    pub fn load(vars: Vars) -> Result<Self> {
         let mut all = Vec::new();
         for path in search_path(vars) {
             let entries = parse_ini(&read_config(&path)?, IniDialect::Config)
@@ -32,14 +23,19 @@ impl PipConf {
         Ok(Self(all))
     }
 
-    /// The value that `pip install` would use, and the file that sets it.
-    fn get(&self, key: &str) -> Option<(&str, &Path)> {
+    /// The value that `pip install` would use. A list is not merged: the winning one is all of it.
+    pub fn get(&self, key: &str, vars: Vars) -> Option<Setting> {
+        let variable = format!("PIP_{}", key.to_uppercase().replace('-', "_"));
+        if let Some(text) = vars.get(&variable) {
+            return Some(Setting { text, origin: variable });
+        }
         // As in pip, a command's section beats `[global]`, whichever file it is in.
         ["install", "global"].into_iter().find_map(|section| {
             self.0.iter().rev().find_map(|(entry, path)| {
-                let is_wanted = entry.section == section && entry.key.replace('_', "-") == key;
-                let value = entry.value.as_deref().filter(|value| is_wanted && !value.is_empty());
-                Some((value?, path.as_path()))
+                let name = entry.key.replace('_', "-");
+                let is_wanted = entry.section == section && name.trim_start_matches("--") == key;
+                let text = entry.value.clone().filter(|value| is_wanted && !value.is_empty())?;
+                Some(Setting { text, origin: format!("`{key}` in {}", path.display()) })
             })
         })
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::error::Hint;
 use crate::names::name::Commit;
@@ -16,17 +16,30 @@ pub fn checkout(url: &str, rev: &str, folder: &Path) -> Result<Commit> {
         ensure!(!rev.starts_with('-'), "that is not a revision");
         git(folder, &["init", "--quiet"])?;
         git(folder, &["remote", "add", "--", "origin", url])?;
-        // Not every server gives out one commit by its id, and none by a shortened id.
-        let wanted = match git(folder, &["fetch", "--quiet", "--depth=1", "origin", rev]) {
-            Ok(_) => "FETCH_HEAD",
-            Err(_) => git(folder, &["fetch", "--quiet", "--tags", "origin"]).map(|_| rev)?,
-        };
-        let commit = git(folder, &["rev-parse", "--verify", &format!("{wanted}^{{commit}}")])?;
+        let commit = fetch(rev, folder)?;
         git(folder, &["checkout", "--quiet", commit.trim()])?;
         git(folder, &["submodule", "--quiet", "update", "--init", "--recursive"])?;
         commit.trim().parse()
     };
     attempt().with_context(|| format!("cannot get `{rev}` from {shown}"))
+}
+
+/// Fetches as little as the server allows, and returns the commit that `rev` names.
+fn fetch(rev: &str, folder: &Path) -> Result<String> {
+    let commit_of =
+        |name: &str| git(folder, &["rev-parse", "--verify", &format!("{name}^{{commit}}")]);
+    // A server that only hands out files, as with the dumb HTTP protocol, cannot cut the history.
+    let alone = git(folder, &["fetch", "--quiet", "--depth=1", "origin", rev])
+        .or_else(|_| git(folder, &["fetch", "--quiet", "origin", rev]));
+    if alone.is_ok() {
+        return commit_of("FETCH_HEAD");
+    }
+    // Not every server gives out one commit by its id, and none by a shortened id.
+    git(folder, &["fetch", "--quiet", "--tags", "origin"])?;
+    commit_of(rev)
+        .or_else(|_| commit_of(&format!("origin/{rev}")))
+        .map_err(|_| anyhow!("that is no branch or tag there, and names no single commit"))
+        .hint("`git ls-remote` lists a repository's branches and tags")
 }
 
 fn git(folder: &Path, args: &[&str]) -> Result<String> {

@@ -24,7 +24,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     return file
 "#;
 
-fn world() -> World {
+pub fn world() -> World {
     let world = World::new();
     world.seed();
     world.python().publish();

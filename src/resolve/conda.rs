@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use rattler_conda_types::{
-    GenericVirtualPackage, MatchSpec, PackageRecord, ParseStrictness, RepoDataRecord,
+    GenericVirtualPackage, MatchSpec, Matches, PackageRecord, ParseStrictness, RepoDataRecord,
 };
 use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampPolicy, resolvo};
 
@@ -58,6 +58,9 @@ impl<'a> CondaSolver<'a> {
             return Ok(Ok(Vec::new()));
         }
         let specs = specs.iter().map(|spec| parse_spec(spec)).collect::<Result<Vec<_>>>()?;
+        if let Some(spec) = self.first_unmatched(&specs)? {
+            return Ok(Err(format!("nothing provides {spec}")));
+        }
         let mut available = self.records(&specs)?;
         // What a recipe builds is the only one of its name, for conda's packages too.
         let is_built = |record: &RepoDataRecord| {
@@ -97,6 +100,24 @@ impl<'a> CondaSolver<'a> {
             Err(SolveError::Unsolvable(reasons)) => Ok(Err(reasons.join("\n"))),
             Err(other) => Err(other.into()),
         }
+    }
+
+    /// A spec that no build matches. This reads their own records, where a solve reads far more.
+    pub(super) fn first_unmatched<'s>(
+        &self,
+        specs: &'s [MatchSpec],
+    ) -> Result<Option<&'s MatchSpec>> {
+        let ClosureOutline { channels, platform, sources, .. } = self.outline;
+        let in_channels = |spec: &'s MatchSpec| {
+            let name = spec.name.as_exact().filter(|_| spec.condition.is_none())?;
+            let is_built = sources.iter().any(|built| *built.recipe.name == *name.as_normalized());
+            (!is_built && !name.as_normalized().starts_with("__")).then(|| (spec, name.clone()))
+        };
+        let (specs, names): (Vec<_>, Vec<_>) = specs.iter().filter_map(in_channels).unzip();
+        let builds = self.fetcher.conda_builds(channels, *platform, &names)?;
+        Ok(specs
+            .into_iter()
+            .find(|spec| !builds.iter().any(|build| spec.matches(&build.package_record))))
     }
 
     /// For each channel, the records of `specs`' packages and of all that they may need.

@@ -7,13 +7,25 @@ use rattler_conda_types::{MatchSpec, Matches, RepoDataRecord};
 
 use super::conda::{CondaSolver, Outcome, parse_spec};
 use crate::catalog::{ClosureOutline, Role, Wanted};
-use crate::error::{Hint, UnknownNames, suggest};
+use crate::error::{Hint, UnknownNames, suggest_several};
 use crate::recipes::spec::PackageSpec;
 
 const MAX_SOLVER_LINES: usize = 12;
 const MAX_CHOICES: usize = 8;
 
 pub fn explain(solver: &CondaSolver, reasons: &str) -> Result<Error> {
+    let ClosureOutline { channels, platform, .. } = solver.outline;
+    Ok(solver.fetcher.with_refusals(find_cause(solver, reasons)?, channels, *platform))
+}
+
+fn find_cause(solver: &CondaSolver, reasons: &str) -> Result<Error> {
+    // The search below costs a solve for each wish, and a wish that nothing matches needs none.
+    for wanted in &solver.outline.wanted {
+        let specs = wanted.packages.iter().map(|package| parse_spec(&package.match_spec()));
+        if solver.first_unmatched(&specs.collect::<Result<Vec<_>>>()?)?.is_some() {
+            return explain_alone(solver, wanted, reasons);
+        }
+    }
     // Drop each wish that the failure does not need. What is left conflicts as a whole.
     let mut culprits: Vec<_> = solver.outline.wanted.iter().collect();
     let mut reasons = reasons.to_string();
@@ -47,7 +59,7 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
             let name = &package.name;
             let message = format!("there is no package `{name}` in {channels}");
             return Ok(anyhow!(UnknownNames { message, names: vec![name.to_string()] }).hint(
-                match suggest(name, names.iter().map(String::as_str)) {
+                match suggest_several(name, names.iter().map(String::as_str)) {
                     Some(suggestion) => suggestion,
                     None => format!(
                         "if it is a Python project, ask for `pypi:{name}`, or put it under [pypi]"

@@ -8,7 +8,7 @@ use serde::Serialize;
 use uv_normalize::PackageName;
 
 use crate::catalog::{self, Catalog};
-use crate::error::{Hint, suggest};
+use crate::error::{Hint, suggest_several};
 use crate::fetch::Fetcher;
 use crate::manifest::Manifest;
 use crate::names::platform::Platform;
@@ -51,11 +51,14 @@ impl Search<'_> {
         if found.is_empty() {
             let error =
                 anyhow!("nothing in {} or the catalog matches `{query}`", self.channel_names());
-            return Err(error.hint(match suggest(&spec.name, names.iter().map(String::as_str)) {
-                _ if !spec.version.is_any() => format!("try `mlpkg search {}`", spec.name),
-                Some(suggestion) => suggestion,
-                None => format!("for a Python project, try `mlpkg search pypi:{}`", spec.name),
-            }));
+            let error = self.fetcher.with_refusals(error, self.channels, self.platform);
+            return Err(error.hint(
+                match suggest_several(&spec.name, names.iter().map(String::as_str)) {
+                    _ if !spec.version.is_any() => format!("try `mlpkg search {}`", spec.name),
+                    Some(suggestion) => suggestion,
+                    None => format!("for a Python project, try `mlpkg search pypi:{}`", spec.name),
+                },
+            ));
         }
         let mut found: Vec<_> =
             found.into_iter().map(|(spec, found)| Found { spec, ..found }).collect();

@@ -115,6 +115,33 @@ fn a_missing_or_closed_channel_is_an_error() {
 }
 
 #[test]
+fn a_misspelt_name_gets_several_near_ones() {
+    let world = super::world_wanting_a();
+    for name in ["python", "cython", "ipython", "perl"] {
+        world.conda(name, "1").depends("a").publish();
+    }
+    let output = world.install("[packages]\nperl = '*'\npyhton = '*'").fails().says("line 3");
+    output.says("did you mean `python`? Also near: `cython`, `ipython`\n");
+}
+
+#[test]
+fn a_wish_that_nothing_matches_reads_no_dependencies() {
+    let site = Site::new();
+    let shards = put_shards(&site, "", &[("a", &["b"]), ("b", &[])]);
+    let world = super::World::new();
+    world.set_env("MLPKG_CONDA_MIRROR", site.server.url().as_str());
+    for (wish, cause) in [("z = '*'", "no package `z`"), ("a = '9'", "nothing in c matches")] {
+        let others = if wish.starts_with('z') { "a = '*'" } else { "" };
+        world
+            .install(&format!("channels = ['c']\n[packages]\n{others}\n{wish}"))
+            .fails()
+            .says(cause);
+    }
+    assert!(site.server.requests().contains(&shards[0]));
+    assert!(!site.server.requests().contains(&shards[1]));
+}
+
+#[test]
 fn flat_indexes_are_revalidated_and_kept_for_offline() {
     let site = Site::new();
     fails_with(records(&site.offline()), &["--offline"]);

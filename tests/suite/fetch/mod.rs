@@ -1,12 +1,18 @@
 //! Fetching, from folders and from servers on loopback.
 
 mod access;
+mod buckets;
+mod certificates;
 mod conda;
+mod condarc;
 mod download;
 mod faults;
+mod git;
+mod proxies;
 mod pypi;
 mod secrets;
 mod settings;
+mod unconfigured;
 
 use std::io::{Cursor, Read, Write};
 use std::path::PathBuf;
@@ -19,6 +25,8 @@ use tempfile::TempDir;
 use url::Url;
 use zip::write::SimpleFileOptions;
 
+use crate::support::Run;
+use crate::support::World;
 use crate::support::server::Server;
 
 /// A served folder that is the mirror for everything, and a cache.
@@ -68,6 +76,21 @@ impl Site {
     fn offline(&self) -> Fetcher {
         Fetcher::new(self.settings.clone(), self.cache(), true)
     }
+}
+
+/// A user whose manifest asks for the conda package `a`.
+fn world_wanting_a() -> World {
+    let world = World::new();
+    world.conda("a", "1").publish();
+    world.manifest("packages.a = '*'");
+    world
+}
+
+/// Locks and installs afresh, so that both the index and the packages are fetched.
+fn install_afresh(world: &World) -> Run {
+    let _ = fs_err::remove_file(world.project().join("mlpkg.lock"));
+    let _ = mlpkg::disk::remove_tree(&world.store());
+    world.mlpkg(["install"])
 }
 
 /// Reads as an unpacker does, and leaves the verdict to `finish`.

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use mlpkg::formats::digest::Sha256;
 use percent_encoding::percent_decode_str;
+use rcgen::{BasicConstraints, Certificate, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use url::Url;
@@ -94,20 +95,34 @@ impl Server {
     /// Also returns the certificate, in PEM, that a client must trust.
     pub fn serve_tls(folder: &Path) -> (Self, String) {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-        #[expect(deprecated, reason = "ring is the provider that mlpkg is built with")]
-        let provider = rustls::crypto::ring::default_provider();
-        let config = ServerConfig::builder_with_provider(Arc::new(provider))
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![identity.cert.der().clone()], key);
-        let config = Arc::new(config.unwrap());
-        let server = Self::start("https", folder, move |stream, state| {
-            let connection = ServerConnection::new(Arc::clone(&config)).unwrap();
-            respond(&mut StreamOwned::new(connection, stream), state)
+        (Self::serve_as(folder, &identity.cert, &identity.signing_key), identity.cert.pem())
+    }
+
+    pub fn serve_as(folder: &Path, certificate: &Certificate, key: &KeyPair) -> Self {
+        let config = tls_config(certificate, key);
+        Self::start("https", folder, move |stream, state| respond_in_tls(stream, &config, state))
+    }
+
+    /// A proxy that passes nothing on: it serves `folder` itself, as whatever host is asked for.
+    /// Also returns the certificate, in PEM, of the authority that it signs with.
+    pub fn proxy_for_any_host(folder: &Path) -> (Self, String) {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "proxy");
+        let key = KeyPair::generate().unwrap();
+        let pem = params.self_signed(&key).unwrap().pem();
+        let authority = Arc::new(Issuer::new(params, key));
+        let proxy = Self::start("http", folder, move |mut stream, state| {
+            let (request, _) = Request::read(&mut stream)?;
+            let (host, _) = request.path.rsplit_once(':').unwrap();
+            let key = KeyPair::generate().unwrap();
+            let params = CertificateParams::new([host.to_owned()]).unwrap();
+            let certificate = params.signed_by(&key, &authority).unwrap();
+            state.lock().unwrap().log.push(request);
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            respond_in_tls(stream, &tls_config(&certificate, &key), state)
         });
-        (server, identity.cert.pem())
+        (proxy, pem)
     }
 
     /// An HTTP proxy, with `CONNECT`, that reaches only loopback.
@@ -168,6 +183,27 @@ impl Server {
     pub fn set_ranges(&self, honoured: bool) {
         self.state.lock().unwrap().ignores_ranges = !honoured;
     }
+}
+
+fn tls_config(certificate: &Certificate, key: &KeyPair) -> Arc<ServerConfig> {
+    let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+    #[expect(deprecated, reason = "ring is the provider that mlpkg is built with")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.der().clone()], key);
+    Arc::new(config.unwrap())
+}
+
+fn respond_in_tls(
+    stream: TcpStream,
+    config: &Arc<ServerConfig>,
+    state: &Mutex<State>,
+) -> io::Result<()> {
+    let connection = ServerConnection::new(Arc::clone(config)).unwrap();
+    respond(&mut StreamOwned::new(connection, stream), state)
 }
 
 fn respond(stream: &mut (impl Read + Write), state: &Mutex<State>) -> io::Result<()> {

@@ -23,6 +23,7 @@ impl ClosureOutline {
         };
         pins.closure(self.platform, &self.id).filter(|pinned| {
             pinned.request == self.request
+                && pinned.rules == self.rules
                 && pinned.sources.len() == self.sources.len()
                 && self.sources.iter().zip(&pinned.sources).all(|(ours, its)| ours.is_fresh(its))
                 && pinned.sdists.iter().all(has_fresh_build)
@@ -42,7 +43,7 @@ impl ClosureOutline {
     /// A merge can join one branch's constraint with another branch's pin.
     fn has_its_constraints_kept(&self, pinned: &PinnedClosure) -> bool {
         let applies = self.id == ClosureId::Main && !self.scope.is_of_build();
-        !applies || pinned.keeps_to(&self.manifest().constraints())
+        !applies || pinned.keeps_to(&self.manifest_file().constraints())
     }
 }
 

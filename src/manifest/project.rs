@@ -6,6 +6,7 @@ use uv_normalize::{ExtraName, PackageName};
 
 use crate::names::digest::{Sha256, short_hash};
 use crate::names::relpath::RelPath;
+use crate::python::{MarkerTooComplex, parse_requirement};
 use crate::recipes::packages::OnlyOn;
 use crate::recipes::source_recipe::Build;
 
@@ -16,6 +17,14 @@ pub struct Project {
     pub extras: Vec<ExtraName>,
     pub platforms: OnlyOn,
     pub settings: Settings,
+}
+
+/// An entry, with the index that alone serves it if it names one.
+#[derive(Deserialize)]
+#[serde(try_from = "ProjectFields")]
+pub(super) struct IndexedProject {
+    pub project: Project,
+    pub index: Option<Url>,
 }
 
 /// What a requirement cannot say.
@@ -55,6 +64,7 @@ struct ProjectFields {
     extras: Vec<ExtraName>,
     marker: Option<String>,
     platforms: OnlyOn,
+    index: Option<Url>,
     path: Option<String>,
     url: Option<Url>,
     git: Option<String>,
@@ -96,10 +106,26 @@ impl Location {
     }
 }
 
+impl TryFrom<ProjectFields> for IndexedProject {
+    type Error = String;
+
+    fn try_from(mut fields: ProjectFields) -> Result<Self, String> {
+        let index = fields.index.take();
+        let project = Project::try_from(fields)?;
+        if index.is_some() && project.settings.location.is_some() {
+            return Err("a project with a `path`, `url` or `git` comes from no `index`".into());
+        }
+        Ok(Self { project, index })
+    }
+}
+
 impl TryFrom<ProjectFields> for Project {
     type Error = String;
 
     fn try_from(fields: ProjectFields) -> Result<Self, String> {
+        if fields.index.is_some() {
+            return Err("unknown field `index`".into());
+        }
         let ProjectFields { mut version, extras, platforms, subdirectory, sha256, build, .. } =
             fields;
         if let Some(marker) = fields.marker {
@@ -141,8 +167,12 @@ impl TryFrom<String> for Specifiers {
             bare if bare.starts_with(|c: char| c.is_ascii_digit()) => format!("=={bare}"),
             other => other.into(),
         };
-        let parses = crate::python::parse_requirement(&format!("x{text}")).is_ok();
-        if parses && text.chars().take(1).all(|c| "=<>!~;".contains(c)) {
+        let parsed = parse_requirement(&format!("x{text}"));
+        if let Some(complex) =
+            parsed.as_ref().err().and_then(|error| error.downcast_ref::<MarkerTooComplex>())
+        {
+            Err(complex.to_string())
+        } else if parsed.is_ok() && text.chars().take(1).all(|c| "=<>!~;".contains(c)) {
             Ok(Self(text))
         } else {
             Err(format!("`{written}` is not a version such as `==1.2`, `>=1.2,<2` or `*`"))

@@ -13,9 +13,9 @@ use super::parts::{
 use super::script::{self, Hook};
 use crate::lock::{
     CondaPackage, PackageId, Patch, PinnedClosure, PinnedSdist, PinnedSource, PinnedWheel, Pins,
-    RecipeBook, is_address, resolve_channels,
+    RecipeBook, channels_of, is_address,
 };
-use crate::manifest::Manifest;
+use crate::manifest::ManifestFile;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
 use crate::recipes::recipe::{Recipe, describing};
@@ -23,7 +23,7 @@ use crate::recipes::source_recipe::Build;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Planner<'a> {
-    pub manifest: &'a Manifest,
+    pub manifest: &'a ManifestFile,
     /// The folder that the manifest's paths are relative to.
     pub folder: &'a Path,
     pub platform: Platform,
@@ -48,7 +48,7 @@ impl Planner<'_> {
     }
 
     pub fn closure(&self, pinned: &PinnedClosure) -> Result<ClosurePlan> {
-        self.closure_from(pinned, &resolve_channels(&self.manifest.channels))
+        self.closure_from(pinned, &channels_of(self.manifest))
     }
 
     pub fn seed(&self) -> Result<Option<ClosurePlan>> {

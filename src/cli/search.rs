@@ -32,13 +32,14 @@ impl Args {
         let fetcher = self.network.fetcher(&Store::open_default()?)?;
         let project = profile::nearest_manifest(&std::env::current_dir()?);
         let project = project.as_deref().map(Blueprint::from_file).transpose()?;
-        let (channels, catalog) =
-            project.map(|it| (it.manifest.tables.channels, it.catalog)).unwrap_or_default();
-        let channels = [self.channel, channels].into_iter().find(|list| !list.is_empty());
+        let (manifest, catalog) =
+            project.map(|project| (project.manifest, project.catalog)).unwrap_or_default();
+        let channels =
+            [self.channel, manifest.channels.clone()].into_iter().find(|list| !list.is_empty());
         let channels = channels.unwrap_or_else(|| vec![DEFAULT_CHANNEL.into()]);
         let platform = self.platform.map_or_else(Platform::host, Ok)?;
         let search = Search { fetcher: &fetcher, catalog: &catalog, channels: &channels, platform };
-        let found = search.find(&self.query)?;
+        let found = search.find_for(&self.query, &manifest)?;
         let limit = if found.len() == 1 { usize::MAX } else { MAX_VERSIONS };
         self.format.table(&found, ["SPEC", "VERSIONS", "DESCRIPTION"], |row| {
             let mut versions: Vec<_> =

@@ -197,7 +197,7 @@ impl FetchCache {
         Ok(file)
     }
 
-    fn path(&self, kind: &str, key: &str) -> PathBuf {
+    pub fn path(&self, kind: &str, key: &str) -> PathBuf {
         self.folder.join(kind).join(Blake3::of(key).short())
     }
 }
@@ -219,13 +219,13 @@ fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// The file is readable by its owner alone, since an index may be private.
-fn private_file_beside(path: &Path) -> Result<NamedTempFile> {
+pub(super) fn private_file_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().context("a cache entry has no folder")?;
     fs_err::create_dir_all(folder)?;
     temporary::file_in(folder, 0o600)
 }
 
-fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
+pub(super) fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
     file.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(())
 }

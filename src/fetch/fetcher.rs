@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Settings;
 use super::cache::FetchCache;
 use super::conda::subdir::Subdirs;
+use super::pypi::PypiMemory;
 use super::substituter::Substituter;
 use super::transport::Transport;
 
@@ -15,6 +16,7 @@ pub struct Fetcher {
     pub(super) transport: Arc<Transport>,
     pub(super) cache: FetchCache,
     pub(super) subdirs: Subdirs,
+    pub(super) pypi: PypiMemory,
     pub(super) substituters: Vec<Substituter>,
 }
 
@@ -27,7 +29,14 @@ impl Fetcher {
             transport.logins.take_from(url);
         }
         let cache = FetchCache::new(cache, Arc::clone(&transport));
-        Self { settings, transport, cache, subdirs: Subdirs::default(), substituters: Vec::new() }
+        Self {
+            settings,
+            transport,
+            cache,
+            subdirs: Subdirs::default(),
+            pypi: PypiMemory::default(),
+            substituters: Vec::new(),
+        }
     }
 
     pub fn is_offline(&self) -> bool {

@@ -33,6 +33,7 @@ pub use download::Download;
 pub use fetcher::Fetcher;
 pub use network::Network;
 pub use project_file::ProjectFile;
+pub(crate) use pypi::IndexAnswer;
 pub use settings::Settings;
 pub use substituter::Receiver;
 pub use urls::{local_folder, redacted};

@@ -21,3 +21,20 @@ pub struct ProjectFile {
     pub has_metadata_file: bool,
     pub metadata_sha256: Option<Sha256>,
 }
+
+impl ProjectFile {
+    /// A file that no page describes.
+    pub(crate) fn at(name: String, url: Url, sha256: Option<Sha256>) -> Self {
+        Self {
+            name,
+            url,
+            sha256,
+            size: None,
+            requires_python: None,
+            yanked: None,
+            uploaded: None,
+            has_metadata_file: false,
+            metadata_sha256: None,
+        }
+    }
+}

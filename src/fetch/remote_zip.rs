@@ -31,15 +31,21 @@ impl Fetcher {
             && let Ok(path) = local_path(url)
         {
             best_member(BufReader::new(fs_err::File::open(path)?), &rank)
-        } else if let Some(ranges) = Ranges::open(&self.transport, url)?
-            && let Ok(member) = best_member(ranges, &rank)
-        {
+        } else if let Some(member) = self.member_by_ranges(url, &rank)? {
             Ok(member)
         } else {
-            // Servers get ranges wrong in many ways, so only the whole file proves a zip bad.
             best_member(BufReader::new(self.whole_file(url, sha256)?), &rank)
         };
         member.with_context(|| format!("cannot read the metadata in {}", redacted(url)))
+    }
+
+    /// Servers get ranges wrong in many ways, so `None` only means that the whole file must tell.
+    pub(super) fn member_by_ranges(
+        &self,
+        url: &Url,
+        rank: impl Fn(&str) -> Option<u8>,
+    ) -> Result<Option<Vec<u8>>> {
+        Ok(Ranges::open(&self.transport, url)?.and_then(|ranges| best_member(ranges, rank).ok()))
     }
 
     fn whole_file(&self, url: &Url, sha256: Option<Sha256>) -> Result<std::fs::File> {
@@ -57,7 +63,10 @@ impl Fetcher {
     }
 }
 
-fn best_member(file: impl Read + Seek, rank: impl Fn(&str) -> Option<u8>) -> Result<Vec<u8>> {
+pub(super) fn best_member(
+    file: impl Read + Seek,
+    rank: impl Fn(&str) -> Option<u8>,
+) -> Result<Vec<u8>> {
     let mut zip = ZipArchive::new(file)?;
     let ranked =
         zip.file_names().flatten().filter_map(|name| Some((rank(&name)?, name.into_owned())));

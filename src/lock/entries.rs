@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uv_normalize::PackageName;
 
+use super::found::Found;
 use crate::names::digest::{Blake3, Sha256};
 use crate::names::name::{Commit, plain};
 use crate::names::platform::MajorMinor;
@@ -76,6 +77,9 @@ pub(crate) struct PinnedWheel {
     /// For a wheel from no index, a hash of the manifest's path or address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
+    /// Absent where the manifest names no index or link page, and in format 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
     /// The projects that it needs on this platform, with the chosen extras.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends: Vec<ProjectNeed>,

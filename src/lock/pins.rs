@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use uv_normalize::PackageName;
 
 use super::entries::{CondaPackage, Pin, PinnedWheel, ProjectNeed, Request, SdistMetadata};
+use super::found::Found;
 use super::packages::{ListedPackage, PackageId, PackageList};
 use crate::names::closure_id::ClosureId;
 use crate::names::digest::Sha256;
@@ -69,6 +70,9 @@ pub(crate) struct PinnedSdist {
     /// For a project from no index, a hash of the manifest's path or address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
+    /// Absent where the manifest names no index or link page, and in format 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends: Vec<ProjectNeed>,
     pub metadata: SdistMetadata,

@@ -12,7 +12,7 @@ use super::entry::{Entry, Section};
 use crate::error::Hint;
 use crate::names::digest::Sha256;
 use crate::names::relpath::RelPath;
-use crate::python::{SDIST_SUFFIXES, parse_requirement};
+use crate::python::{is_distribution, parse_requirement};
 use crate::text::{self, IniDialect, parse_ini};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -209,11 +209,10 @@ fn split_marker(text: &str) -> (&str, Option<&str>) {
 }
 
 fn is_location(text: &str) -> bool {
-    let mut archives = SDIST_SUFFIXES.iter().chain(&[".whl"]);
     text.starts_with('.')
         || text.starts_with("file:")
         || text.contains('/')
-        || archives.any(|suffix| text.split('[').next().is_some_and(|file| file.ends_with(suffix)))
+        || text.split('[').next().is_some_and(is_distribution)
 }
 
 fn name_of_archive(file: &str) -> Option<String> {

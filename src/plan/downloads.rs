@@ -7,8 +7,9 @@ use url::Url;
 use uv_normalize::PackageName;
 
 use super::derivation::{Derivation, Step};
+use super::listers::Listers;
 use crate::error::Hint;
-use crate::lock::{CondaPackage, Pin, channel_called, is_address};
+use crate::lock::{CondaPackage, Found, Pin, Referrer, channel_called, is_address};
 use crate::manifest::ManifestFile;
 use crate::manifest::project::Location;
 use crate::names::digest::{Blake3, Sha256};
@@ -34,10 +35,23 @@ pub(crate) struct PypiFile {
 /// Where a PyPI project's files are.
 #[derive(Clone)]
 pub(crate) enum Place {
-    /// On the first of these that has the project, or else on the configured index.
-    Indexes(Vec<Url>),
+    /// `found` is the one of them that the lock remembers.
+    Listed {
+        listers: Listers,
+        found: Option<Found>,
+    },
     Url(Url),
     Path(PathBuf),
+    Referred(Box<Referral>),
+}
+
+/// The address that a wheel's metadata gives for a project.
+#[derive(Clone)]
+pub(crate) struct Referral {
+    pub project: PackageName,
+    pub wheel: PypiFile,
+    /// A hash of it.
+    pub address: String,
 }
 
 /// One thing that a build reads.
@@ -53,6 +67,10 @@ pub(crate) enum SourcePlan {
     Sdist(PypiFile),
     Commit {
         repository: PathBuf,
+        commit: Commit,
+    },
+    ReferredCommit {
+        referral: Box<Referral>,
         commit: Commit,
     },
     Folder {
@@ -75,21 +93,45 @@ impl CondaFile {
 
 impl Place {
     /// `folder` is what the manifest's paths are relative to.
-    pub fn of(project: &PackageName, manifest: &ManifestFile, folder: &Path) -> Self {
-        match manifest.location_of(project) {
-            Some(Location::Url(url)) => Self::Url(url.clone()),
-            Some(Location::Path(path)) => Self::Path(folder.join(path)),
-            Some(Location::Git { .. }) | None => Self::Indexes(manifest.indexes.clone()),
+    pub fn of(
+        project: &PackageName,
+        found: Option<&Found>,
+        manifest: &ManifestFile,
+        folder: &Path,
+    ) -> Self {
+        let has_own_index = manifest.choices.pypi.indexes.contains_key(project);
+        match (manifest.location_of(project), found) {
+            (Some(Location::Url(url)), _) => Self::Url(url.clone()),
+            (Some(Location::Path(path)), _) => Self::Path(folder.join(path)),
+            (None, Some(Found::Through(referrer))) if !has_own_index => {
+                let Referrer { name, file, sha256, address, found } = (**referrer).clone();
+                let place = Self::of(&name, found.as_ref(), manifest, folder);
+                let wheel = PypiFile { project: name, file, sha256, place };
+                Self::Referred(Referral { project: project.clone(), wheel, address }.into())
+            }
+            (Some(Location::Git { .. }) | None, _) => {
+                let listers = Listers::of(project, manifest, folder);
+                Self::Listed { listers, found: found.cloned() }
+            }
         }
     }
 
-    /// Whether it is an address of the manifest's, which the configured index does not cover.
+    /// Whether it is an address that the configured index does not cover.
     pub fn is_own_address(&self) -> bool {
         match self {
-            Self::Indexes(indexes) => !indexes.is_empty(),
-            Self::Url(_) => true,
+            Self::Listed { listers, .. } => listers.has_own_address(),
+            Self::Url(_) | Self::Referred(_) => true,
             Self::Path(_) => false,
         }
+    }
+}
+
+impl Referral {
+    /// The error for a wheel that does not give the address after all.
+    pub fn broken(&self) -> anyhow::Error {
+        let Self { project, wheel, .. } = self;
+        anyhow!("{} does not give the address that `{project}` was locked from", wheel.file)
+            .hint(format!("run `mlpkg update pypi:{project}`"))
     }
 }
 
@@ -108,18 +150,22 @@ impl SourcePlan {
     pub fn of_project(
         project: &PackageName,
         pin: &Pin,
+        found: Option<&Found>,
         manifest: &ManifestFile,
         folder: &Path,
     ) -> Result<Self> {
-        Ok(match (pin.clone(), manifest.location_of(project)) {
-            (Pin::File { file, sha256 }, _) => {
-                let place = Place::of(project, manifest, folder);
+        let place = Place::of(project, found, manifest, folder);
+        Ok(match (pin.clone(), manifest.location_of(project), place) {
+            (Pin::File { file, sha256 }, _, place) => {
                 Self::Sdist(PypiFile { project: project.clone(), file, sha256, place })
             }
-            (Pin::Commit { commit }, Some(Location::Git { url, .. })) => {
+            (Pin::Commit { commit }, _, Place::Referred(referral)) => {
+                Self::ReferredCommit { referral, commit }
+            }
+            (Pin::Commit { commit }, Some(Location::Git { url, .. }), _) => {
                 Self::Commit { repository: Self::repository(url, folder), commit }
             }
-            (Pin::Folder { blake3 }, Some(Location::Path(path))) => {
+            (Pin::Folder { blake3 }, Some(Location::Path(path)), _) => {
                 Self::Folder { path: folder.join(path), blake3 }
             }
             _ => {
@@ -140,7 +186,9 @@ impl SourcePlan {
                 return Derivation::of_source(Step::Source { sha256, unpack });
             }
             Self::Sdist(PypiFile { file, sha256, .. }) => Pin::File { file, sha256 },
-            Self::Commit { commit, .. } => Pin::Commit { commit },
+            Self::Commit { commit, .. } | Self::ReferredCommit { commit, .. } => {
+                Pin::Commit { commit }
+            }
             Self::Folder { blake3, .. } => Pin::Folder { blake3 },
         };
         Derivation::of_pin(&pin)

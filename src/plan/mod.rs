@@ -7,16 +7,20 @@ mod build_key;
 pub(crate) mod commands;
 pub(crate) mod derivation;
 mod downloads;
+mod listers;
 mod parts;
 mod planner;
 mod present;
+mod referred;
 pub(crate) mod revisions;
 mod script;
 
-pub(crate) use self::downloads::{CondaFile, Place, PypiFile, SourcePlan};
+pub(crate) use self::downloads::{CondaFile, Place, PypiFile, Referral, SourcePlan};
+pub(crate) use self::listers::{Lister, Listers};
 pub(crate) use self::parts::{
     Acceptance, AppliedRecipe, BuildPlan, ClosurePlan, Method, PackagePlan, Plan, Product,
 };
 pub(crate) use self::planner::Planner;
 pub(crate) use self::present::{Layout, Presentation};
+pub(crate) use self::referred::referred_location;
 pub use self::script::Hook;

@@ -98,14 +98,15 @@ impl Planner<'_> {
 
     /// The build of a project's wheel, or else one that only asks `hook`.
     pub fn project_build(&self, sdist: &PinnedSdist, hook: Option<Hook>) -> Result<BuildPlan> {
-        let PinnedSdist { name, version, pin, .. } = sdist;
+        let PinnedSdist { name, version, pin, found, .. } = sdist;
+        let source = SourcePlan::of_project(name, pin, found.as_ref(), self.manifest, self.folder)?;
         let settings = self.manifest.settings_of(name);
         Ok(BuildPlan {
             // Until the backend has answered, the version is not known.
             label: if version.is_empty() { name.to_string() } else { format!("{name}-{version}") },
             inputs: self.closures(&sdist.build)?,
             seed: self.seed()?,
-            sources: vec![(SourcePlan::of_project(name, pin, self.manifest, self.folder)?, None)],
+            sources: vec![(source, None)],
             patches: self.patches(&settings.build)?,
             script: script::for_project(&settings.build, settings.subdirectory.as_deref(), hook),
             subdirectory: settings.subdirectory,
@@ -181,7 +182,7 @@ impl Planner<'_> {
         let recipe = self.book.recipe(name.as_str())?;
         let derivation =
             Derivation::of_wheel(format!("{name}-{version}"), file, *sha256, recipe.as_ref());
-        let place = Place::of(name, self.manifest, self.folder);
+        let place = Place::of(name, wheel.found.as_ref(), self.manifest, self.folder);
         let file = PypiFile { project: name.clone(), file: file.clone(), sha256: *sha256, place };
         let method = Method::Wheel(file);
         Ok(PackagePlan { name: name.to_string(), derivation, method, is_offered: false })

@@ -73,6 +73,19 @@ pub fn resolving_fields(bytes: &[u8]) -> Vec<String> {
     fields.map(|(key, value)| format!("{key}: {value}")).collect()
 }
 
+/// PEP 643: from version 2.2 on, what an sdist's PKG-INFO does not call dynamic holds for every build.
+pub(crate) fn has_static_needs(pkg_info: &[u8]) -> bool {
+    let fields = fields(&String::from_utf8_lossy(pkg_info).to_ascii_lowercase());
+    let promises = fields.iter().any(|(key, value)| {
+        key == "metadata-version"
+            && value.parse::<Version>().is_ok_and(|version| version >= Version::new([2, 2]))
+    });
+    let may_change = fields.iter().any(|(key, value)| {
+        key == "dynamic" && ["requires-dist", "requires-python", "version"].contains(&&**value)
+    });
+    promises && !may_change
+}
+
 /// The mail-style headers before the description, unfolded.
 fn fields(text: &str) -> Vec<(String, String)> {
     let mut fields: Vec<(String, String)> = Vec::new();

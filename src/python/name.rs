@@ -10,6 +10,8 @@ use super::Tag;
 use crate::names::name::is_plain;
 
 pub const SDIST_SUFFIXES: [&str; 3] = [".tar.gz", ".zip", ".tar.bz2"];
+/// pip takes these too. They stand apart because the length of the list above is released.
+const RARER_SDIST_SUFFIXES: [&str; 5] = [".tgz", ".tar.xz", ".txz", ".tbz", ".tar"];
 
 /// A wheel's file name has the form `project-version[-build]-python-abi-platform.whl`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,11 +78,31 @@ pub fn only_python(file_name: &str) -> Option<String> {
 ///
 /// Old names have dashes in both halves, so only the project can tell where the version starts.
 pub fn sdist_version(project: &PackageName, file_name: &str) -> Option<Version> {
-    let stem = SDIST_SUFFIXES.iter().find_map(|suffix| file_name.strip_suffix(suffix))?;
+    let stem = sdist_stem(file_name)?;
     let (dash, _) = stem.match_indices('-').find(|(dash, _)| {
         PackageName::from_str(&stem[..*dash]).is_ok_and(|name| name == *project)
     })?;
     stem[dash + 1..].parse().ok()
+}
+
+/// Whether `file_name` ends as that of a wheel or an sdist does.
+pub(crate) fn is_distribution(file_name: &str) -> bool {
+    file_name.ends_with(".whl") || sdist_stem(file_name).is_some()
+}
+
+/// The projects that a file of this name could belong to. `a-1-2.zip` fits both `a` and `a-1`.
+pub(crate) fn projects_of_file(file_name: &str) -> Vec<PackageName> {
+    if let Ok(wheel) = WheelName::parse(file_name) {
+        return vec![wheel.project];
+    }
+    let starts =
+        file_name.match_indices('-').filter_map(|(dash, _)| file_name[..dash].parse().ok());
+    starts.filter(|project| sdist_version(project, file_name).is_some()).collect()
+}
+
+fn sdist_stem(file_name: &str) -> Option<&str> {
+    let mut suffixes = SDIST_SUFFIXES.iter().chain(&RARER_SDIST_SUFFIXES);
+    suffixes.find_map(|suffix| file_name.strip_suffix(suffix))
 }
 
 #[cfg(test)]
@@ -116,6 +138,8 @@ mod tests {
             ("keras-applications", "Keras_Applications-1.0.8.tar.gz", Some("1.0.8")),
             ("functools32", "functools32-3.2.3-2.zip", Some("3.2.3.post2")),
             ("py-3to2", "py-3to2-1.0-rc1.tar.bz2", Some("1.0rc1")),
+            ("a", "a-1.0.tgz", Some("1.0")),
+            ("a", "a-1.0.tar.xz", Some("1.0")),
             ("pytz", "pytz-2004d.tar.gz", None),
             ("a", "a-1.0.linux-x86_64.tar.gz", None),
             ("a", "a-1.0-py2.7.egg", None),

@@ -6,11 +6,12 @@ use anyhow::{Result, anyhow, ensure};
 use url::Url;
 
 use super::downloads::{self, spool};
-use super::git;
 use super::supplier::Supplier;
+use super::{git, locate};
 use crate::archive::folder::{self, Select};
 use crate::archive::{self, Entry};
 use crate::error::Hint;
+use crate::manifest::project::Location;
 use crate::names::digest::Sha256;
 use crate::names::name::Commit;
 use crate::names::object_name::ObjectName;
@@ -62,6 +63,15 @@ impl Supplier<'_> {
                 let (scratch, found) = self.checkout(repository, commit)?;
                 ensure!(found == *commit, "the repository gave {found} for the commit {commit}");
                 take_checkout(scratch.path(), draft)
+            }
+            SourcePlan::ReferredCommit { referral, commit } => {
+                let Location::Git { url, .. } = locate::follow(self.fetcher, referral)? else {
+                    return Err(referral.broken());
+                };
+                self.fill(
+                    &SourcePlan::Commit { repository: url.into(), commit: commit.clone() },
+                    draft,
+                )
             }
             SourcePlan::Folder { path, blake3 } => {
                 folder::read(path, Select::Sources, &mut |path, entry| put(draft, path, entry))?;

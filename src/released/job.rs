@@ -81,7 +81,7 @@ impl Input<'_> {
         match *self {
             Self::Recipe(origin) => Ok(SourcePlan::of_recipe(origin, catalog.folder())),
             Self::Project { closure, name, pin } => {
-                SourcePlan::of_project(name, pin, closure.manifest_file(), catalog.folder())
+                SourcePlan::of_project(name, pin, None, closure.manifest_file(), catalog.folder())
             }
         }
     }

@@ -194,19 +194,20 @@ impl Closure {
 
 impl Wheel {
     fn of(pinned: &PinnedWheel) -> Self {
-        let PinnedWheel { name, version, file, sha256, location, depends } = pinned.clone();
+        let PinnedWheel { name, version, file, sha256, location, depends, .. } = pinned.clone();
         Self { name, version, file, sha256, location, depends: names(depends) }
     }
 
     fn pinned(&self) -> PinnedWheel {
         let Self { name, version, file, sha256, location, depends } = self.clone();
-        PinnedWheel { name, version, file, sha256, location, depends: needs(depends) }
+        PinnedWheel { name, version, file, sha256, location, found: None, depends: needs(depends) }
     }
 }
 
 impl Sdist {
     fn of(pinned: &PinnedSdist) -> Self {
-        let PinnedSdist { name, version, pin, location, depends, metadata, build } = pinned.clone();
+        let PinnedSdist { name, version, pin, location, depends, metadata, build, .. } =
+            pinned.clone();
         Self {
             name,
             version,
@@ -225,6 +226,7 @@ impl Sdist {
             version,
             pin,
             location,
+            found: None,
             depends: needs(depends),
             metadata,
             build: build.pins(),

@@ -51,7 +51,7 @@ impl ClosureOutline {
     }
 
     pub fn has_address_for_project(&self, project: &PackageName) -> bool {
-        Place::of(project, self.manifest_file(), self.catalog().folder()).is_own_address()
+        Place::of(project, None, self.manifest_file(), self.catalog().folder()).is_own_address()
     }
 
     /// Those that describe one of `members`, then those that were asked for.

@@ -19,9 +19,9 @@ use crate::names::name::Commit;
 use crate::names::object_name::ObjectName;
 use crate::plan::commands::{self, Commands};
 use crate::plan::derivation::Derivation;
-use crate::plan::{ClosurePlan, CondaFile, Place, PypiFile, SourcePlan};
+use crate::plan::{ClosurePlan, CondaFile, Listers, Place, PypiFile, SourcePlan};
 use crate::python::WheelName;
-use crate::realise::{Member, Supplier, Tree, downloads, programs_in};
+use crate::realise::{Member, Supplier, Tree, downloads, locate, offers, programs_in};
 use crate::store::Store;
 use crate::store::listing::{Listing, MergeSpec};
 
@@ -152,7 +152,8 @@ impl Realiser<'_> {
         closure: &ClosureOutline,
         project: &PackageName,
     ) -> Result<Option<(Url, Vec<ProjectFile>)>> {
-        downloads::project_page(self.fetcher, &closure.manifest_file().indexes, project)
+        let listers = Listers::of(project, closure.manifest_file(), self.catalog.folder());
+        offers::project_page(self.fetcher, &listers, project)
     }
 
     /// Where a project's locked `file` is, which the lock itself does not say.
@@ -162,7 +163,7 @@ impl Realiser<'_> {
         project: &PackageName,
         file: &str,
     ) -> Result<Url> {
-        downloads::project_url(self.fetcher, &self.place(closure, project), project, file)
+        locate::project_url(self.fetcher, &self.place(closure, project), project, file, None)
     }
 
     pub fn wheel_metadata(&self, file: &ProjectFile) -> Result<Vec<u8>> {
@@ -172,7 +173,7 @@ impl Realiser<'_> {
     }
 
     fn place(&self, closure: &ClosureOutline, project: &PackageName) -> Place {
-        Place::of(project, closure.manifest_file(), self.catalog.folder())
+        Place::of(project, None, closure.manifest_file(), self.catalog.folder())
     }
 
     fn closure_plan(&self, outline: &ClosureOutline, closure: &Closure) -> Result<ClosurePlan> {

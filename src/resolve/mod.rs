@@ -5,10 +5,13 @@
 
 mod conda;
 mod conflict;
+mod listed;
 mod ownership;
 mod projects;
 pub mod pypi;
 mod python;
+mod referrals;
+mod refusals;
 mod resolver;
 mod sdist;
 pub(crate) mod search;

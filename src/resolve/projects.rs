@@ -1,23 +1,31 @@
-//! Where the PyPI resolver's projects come from: the manifest's paths and addresses, else an index.
+//! Where the PyPI resolver's projects come from: a path or an address, else indexes and link pages.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use url::Url;
 use uv_normalize::PackageName;
+use uv_pep508::Requirement;
 
+use super::listed::{self, ListedFile, LockedFile};
 use super::pypi::{Index, Resolved};
+use super::refusals::Refusals;
 use super::resolver::Resolver;
+use super::sdist::Examined;
 use super::task::Task;
 use crate::error::Hint;
 use crate::fetch::ProjectFile;
-use crate::lock::{Pin, PinnedClosure, PinnedSdist, PinnedWheel, ProjectNeed};
+use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, PinnedWheel, ProjectNeed, Referrer};
+use crate::manifest::ManifestFile;
 use crate::manifest::project::{Location, Settings};
 use crate::names::digest::Sha256;
-use crate::plan::{Place, SourcePlan};
-use crate::python::WheelName;
-use crate::realise::downloads;
+use crate::plan::{Listers, Place, SourcePlan, referred_location};
+use crate::python::{self, WheelName};
+use crate::realise::{locate, offers};
+
+/// A project's files by their names.
+type Page = Arc<BTreeMap<String, ListedFile>>;
 
 pub struct Projects<'a> {
     resolver: &'a Resolver<'a>,
@@ -25,8 +33,20 @@ pub struct Projects<'a> {
     /// Its conda and source packages are settled.
     closure: &'a PinnedClosure,
     settings: BTreeMap<PackageName, Settings>,
+    /// Every 403 that was met, to explain a failure.
+    pub(super) refusals: Refusals,
+    pages: Mutex<BTreeMap<PackageName, Option<Page>>>,
+    referred: Mutex<BTreeMap<PackageName, Referred>>,
     /// What was examined, by the name of the file that the resolver knows it as.
-    sdists: Mutex<BTreeMap<String, PinnedSdist>>,
+    sdists: Mutex<BTreeMap<String, Examined>>,
+}
+
+/// A project's location that is not the manifest's word but a wheel's.
+#[derive(Clone)]
+pub(super) struct Referred {
+    pub location: Location,
+    pub by: PackageName,
+    pub wheel: ProjectFile,
 }
 
 impl<'a> Projects<'a> {
@@ -36,6 +56,9 @@ impl<'a> Projects<'a> {
             task,
             closure,
             settings: task.outline.all_settings(),
+            refusals: Refusals::default(),
+            pages: Mutex::default(),
+            referred: Mutex::default(),
             sdists: Mutex::default(),
         }
     }
@@ -49,19 +72,37 @@ impl<'a> Projects<'a> {
     ) -> Result<()> {
         let Resolved { name, version, file, .. } = project;
         let version = version.to_string();
+        let location = self.location(name).as_ref().map(Location::hash);
+        let found = self.found(name, &file.name)?;
+        let page = self.known_page(name);
+        let listed = page.as_ref().and_then(|page| page.get(&file.name));
+        for index in listed.into_iter().flat_map(|listed| &listed.passed_over) {
+            self.resolver.refusals.note(index, name);
+        }
         if is_wheel(&file.name) {
             into.wheels.push(PinnedWheel {
                 name: name.clone(),
                 version,
                 file: file.name.clone(),
                 sha256: self.sha256(file)?,
-                location: self.location(name).map(Location::hash),
+                location,
+                found,
                 depends,
             });
         } else {
-            into.sdists.push(PinnedSdist { version, depends, ..self.sdist(name, file)? });
+            let examined = self.sdist(name, file)?;
+            let sdist = self.resolver.complete_sdist(self.task, self.closure, examined)?;
+            into.sdists.push(PinnedSdist { version, location, found, depends, ..sdist });
         }
         Ok(())
+    }
+
+    pub(super) fn manifest(&self) -> &ManifestFile {
+        self.task.outline.manifest_file()
+    }
+
+    pub(super) fn referred(&self) -> MutexGuard<'_, BTreeMap<PackageName, Referred>> {
+        lock(&self.referred)
     }
 
     /// The hashes that the manifest allows for a project's files, if it names any.
@@ -69,17 +110,48 @@ impl<'a> Projects<'a> {
         Some(&self.settings.get(project)?.sha256[..]).filter(|hashes| !hashes.is_empty())
     }
 
-    fn location(&self, project: &PackageName) -> Option<&Location> {
+    fn own_location(&self, project: &PackageName) -> Option<&Location> {
         self.settings.get(project)?.location.as_ref()
     }
 
-    fn sha256(&self, file: &ProjectFile) -> Result<Sha256> {
-        file.sha256.map_or_else(|| self.resolver.fetcher().sha256_of(&file.url), Ok)
+    fn location(&self, project: &PackageName) -> Option<Location> {
+        let referred = || Some(self.referred().get(project)?.location.clone());
+        self.own_location(project).cloned().or_else(referred)
     }
 
-    fn sdist(&self, project: &PackageName, file: &ProjectFile) -> Result<PinnedSdist> {
-        let known =
-            self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&file.name).cloned();
+    /// What lets an install find the project's file of this name.
+    fn found(&self, project: &PackageName, file: &str) -> Result<Option<Found>> {
+        let referrals = self.referred().clone();
+        self.found_within(project, file, &referrals)
+    }
+
+    /// Each step uses up one of `referrals`, so that a circle of them ends.
+    fn found_within(
+        &self,
+        project: &PackageName,
+        file: &str,
+        referrals: &BTreeMap<PackageName, Referred>,
+    ) -> Result<Option<Found>> {
+        let mut rest = referrals.clone();
+        let Some(Referred { location, by, wheel }) = rest.remove(project) else {
+            let page = lock(&self.pages).get(project).cloned().flatten();
+            return Ok(page.and_then(|page| page.get(file)?.found.clone()));
+        };
+        Ok(Some(Found::Through(Box::new(Referrer {
+            found: self.found_within(&by, &wheel.name, &rest)?,
+            sha256: self.sha256(&wheel)?,
+            address: location.hash(),
+            name: by,
+            file: wheel.name,
+        }))))
+    }
+
+    fn sha256(&self, file: &ProjectFile) -> Result<Sha256> {
+        file.sha256.map_or_else(|| self.resolver.fetcher().learn_sha256(&file.url), Ok)
+    }
+
+    fn sdist(&self, project: &PackageName, file: &ProjectFile) -> Result<Examined> {
+        let known = lock(&self.sdists).get(&self.sdist_key(project, &file.name)).cloned();
         match known {
             Some(sdist) => Ok(sdist),
             None => self.examine(
@@ -90,21 +162,63 @@ impl<'a> Projects<'a> {
         }
     }
 
+    /// An index may have another sdist of the same name as an address has.
+    fn sdist_key(&self, project: &PackageName, file_name: &str) -> String {
+        let location = self.location(project).as_ref().map(Location::hash);
+        format!("{}/{file_name}", location.unwrap_or_default())
+    }
+
     /// Remembers the result as `file_name`, or else under the name that an sdist of it would have.
     fn examine(
         &self,
         project: &PackageName,
         pin: Pin,
         file_name: Option<&str>,
-    ) -> Result<PinnedSdist> {
-        let mut sdist = self.resolver.examine_sdist(self.task, self.closure, project, pin)?;
-        sdist.location = self.location(project).map(Location::hash);
-        let name = file_name.map_or_else(|| sdist_file_name(&sdist), String::from);
-        self.sdists.lock().unwrap_or_else(PoisonError::into_inner).insert(name, sdist.clone());
-        Ok(sdist)
+    ) -> Result<Examined> {
+        let found = self.found(project, file_name.unwrap_or_default())?;
+        let examined = self.resolver.examine_sdist(self.task, self.closure, project, pin, found)?;
+        let name = file_name.map_or_else(|| sdist_file_name(&examined.sdist), String::from);
+        let key = self.sdist_key(project, &name);
+        lock(&self.sdists).insert(key, examined.clone());
+        Ok(examined)
     }
 
-    /// The one file of a project that the manifest gives a path or an address for.
+    /// The page that the project's chosen file is from, unless it has a location.
+    fn known_page(&self, project: &PackageName) -> Option<Page> {
+        let page = lock(&self.pages).get(project).cloned().flatten();
+        page.filter(|_| self.location(project).is_none())
+    }
+
+    /// `None` if none of its places has the project.
+    fn page(&self, project: &PackageName) -> Result<Option<Page>> {
+        if let Some(page) = lock(&self.pages).get(project) {
+            return Ok(page.clone());
+        }
+        let listers = Listers::of(project, self.manifest(), self.resolver.catalog.folder());
+        let offers = offers::offers(self.resolver.fetcher(), &listers, project)?;
+        for offer in offers.iter().filter(|offer| offer.is_forbidden) {
+            self.refusals.note(&offer.address, project);
+        }
+        // Under other settings, a file of the same name may be from another place.
+        let settings = &self.closure.request.pypi_settings;
+        let previous = self.task.previous.filter(|old| old.request.pypi_settings == *settings);
+        let locked = previous.and_then(|previous| LockedFile::of(previous, project));
+        let page = offers.iter().any(|offer| !offer.files.is_empty()).then(|| {
+            Arc::new(listed::join(&listers, &offers, locked.as_ref(), self.allowed_hashes(project)))
+        });
+        lock(&self.pages).insert(project.clone(), page.clone());
+        Ok(page)
+    }
+
+    /// Whether the project already comes from the requirement's address, or from the manifest's own.
+    fn is_located(&self, requirement: &Requirement, file: &ProjectFile) -> bool {
+        self.own_location(&requirement.name).is_some()
+            || self.referred().get(&requirement.name).is_some_and(|referred| {
+                referred_location(requirement, &file.url).as_ref() == Some(&referred.location)
+            })
+    }
+
+    /// The one file of a project that has a path or an address.
     fn direct(&self, project: &PackageName, location: &Location) -> Result<ProjectFile> {
         let Resolver { builder, catalog, .. } = self.resolver;
         let fetcher = self.resolver.fetcher();
@@ -122,7 +236,7 @@ impl<'a> Projects<'a> {
             (Location::Url(url), None) => {
                 let last = url.path_segments().and_then(Iterator::last).unwrap_or_default();
                 let file = percent_encoding::percent_decode_str(last).decode_utf8_lossy().into();
-                let sha256 = fetcher.sha256_of(url)?;
+                let sha256 = fetcher.learn_sha256(url)?;
                 let stated = url.fragment().and_then(|fragment| {
                     fragment.split('&').find_map(|pair| pair.strip_prefix("sha256="))
                 });
@@ -138,23 +252,17 @@ impl<'a> Projects<'a> {
             Pin::File { file, .. } if is_wheel(file) => {
                 let holds = WheelName::parse(file)?.project;
                 ensure!(holds == *project, "{file} is a wheel of `{holds}`");
-                let place = Place::of(project, self.task.outline.manifest_file(), catalog.folder());
-                (file.clone(), downloads::project_url(fetcher, &place, project, file)?)
+                let place = match location {
+                    Location::Url(url) => Place::Url(url.clone()),
+                    _ => Place::of(project, None, self.manifest(), catalog.folder()),
+                };
+                (file.clone(), locate::project_url(fetcher, &place, project, file, sha256)?)
             }
-            _ => (sdist_file_name(&self.examine(project, pin, None)?), Url::parse("file:///")?),
+            _ => {
+                (sdist_file_name(&self.examine(project, pin, None)?.sdist), Url::parse("file:///")?)
+            }
         };
-        let (size, requires_python, yanked, uploaded, metadata_sha256) = Default::default();
-        Ok(ProjectFile {
-            name,
-            url,
-            sha256,
-            size,
-            requires_python,
-            yanked,
-            uploaded,
-            has_metadata_file: false,
-            metadata_sha256,
-        })
+        Ok(ProjectFile::at(name, url, sha256))
     }
 
     /// A branch or an address keeps what it gave before, until the user updates it.
@@ -174,14 +282,13 @@ impl<'a> Projects<'a> {
 
 impl Index for Projects<'_> {
     fn files(&self, project: &PackageName) -> Result<Option<Vec<ProjectFile>>> {
-        let indexes = &self.task.outline.manifest_file().indexes;
         let mut files = match self.location(project) {
             Some(location) => vec![
-                self.direct(project, location)
+                self.direct(project, &location)
                     .with_context(|| format!("cannot use the project `{project}`"))?,
             ],
-            None => match downloads::project_page(self.resolver.fetcher(), indexes, project)? {
-                Some((_, files)) => files,
+            None => match self.page(project)? {
+                Some(page) => page.values().map(|listed| listed.file.clone()).collect(),
                 None => return Ok(None),
             },
         };
@@ -206,16 +313,30 @@ impl Index for Projects<'_> {
                 file.name
             );
         }
-        if is_wheel(&file.name) {
+        let mut lines = if is_wheel(&file.name) {
             let recipe = self.resolver.catalog.recipe(project.as_str()).unwrap_or_default();
-            return self.resolver.builder.supplier.wheel_metadata(file, recipe.as_ref());
+            let supplier = self.resolver.builder.supplier;
+            python::resolving_fields(&supplier.wheel_metadata(file, recipe.as_ref())?)
+        } else {
+            self.sdist(project, file)?.sdist.metadata.core
+        };
+        for line in &mut lines {
+            let requirement = python::url_requirement_in(line);
+            if let Some(located) = requirement.filter(|needed| self.is_located(needed, file)) {
+                *line = format!("Requires-Dist: {}", python::without_url(located));
+            }
         }
-        Ok(self.sdist(project, file)?.metadata.core.join("\n").into_bytes())
+        Ok(lines.join("\n").into_bytes())
     }
 
     fn builds_sdists(&self) -> bool {
         true
     }
+}
+
+/// No value here is ever left half written, so poisoning means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn is_wheel(file_name: &str) -> bool {

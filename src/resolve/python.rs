@@ -44,7 +44,9 @@ impl Resolver<'_> {
         };
         let settled = closure.clone();
         let projects = Projects::new(self, task, &settled);
-        let mut solution = resolve_beside_conda(task, &problem, &projects, &settled.conda)?;
+        let mut solution = projects.solve(&problem, |problem| {
+            resolve_beside_conda(task, problem, &projects, &settled.conda)
+        })?;
         for project in &solution.projects {
             let needs = solution.needs.remove(&project.name).unwrap_or_default();
             projects.pin(project, needs, closure)?;

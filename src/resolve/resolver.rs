@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::conda::CondaSolver;
 use super::conflict;
+use super::refusals::Refusals;
 use super::task::Task;
 use super::update::Loosening;
 use crate::build::Builder;
@@ -23,11 +24,13 @@ pub struct Resolver<'a> {
     pub(super) catalog: &'a Catalog,
     /// What was learnt on this machine serves the platforms whose Python cannot run here.
     pub(super) sdists: Mutex<BTreeMap<Pin, SdistMetadata>>,
+    /// The 403s that sent a chosen project to another index.
+    pub(super) refusals: Refusals,
 }
 
 impl<'a> Resolver<'a> {
     pub(crate) fn with(builder: Builder<'a>, catalog: &'a Catalog) -> Self {
-        Self { builder, catalog, sdists: Mutex::default() }
+        Self { builder, catalog, sdists: Mutex::default(), refusals: Refusals::default() }
     }
 
     /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
@@ -60,6 +63,7 @@ impl<'a> Resolver<'a> {
                 closures.push(closure);
             }
         }
+        self.refusals.warn();
         Ok(recorder.into_lock(Pins::new(closures)))
     }
 

@@ -1,4 +1,4 @@
-//! Learns what a project that must be built needs, by asking its build backend in the sandbox.
+//! Learns what a project that must be built needs, from its PKG-INFO or its build backend.
 
 use std::path::Path;
 use std::sync::PoisonError;
@@ -10,7 +10,7 @@ use super::resolver::Resolver;
 use super::task::Task;
 use crate::build::pyproject::BuildSystem;
 use crate::error::Hint;
-use crate::lock::{Pin, PinnedClosure, PinnedSdist, Pins, SdistMetadata};
+use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, Pins, SdistMetadata};
 use crate::manifest::project::Settings;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
@@ -21,6 +21,13 @@ use crate::report;
 
 const COMPILED: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx"];
 
+#[derive(Clone)]
+pub(super) struct Examined {
+    pub sdist: PinnedSdist,
+    /// Its backend has yet to name more build requirements. Only a chosen sdist is worth that build.
+    pub is_unasked: bool,
+}
+
 impl Resolver<'_> {
     /// The lock's entry for `pin`, but for its place among the other projects of `closure`.
     pub(super) fn examine_sdist(
@@ -29,7 +36,8 @@ impl Resolver<'_> {
         closure: &PinnedClosure,
         name: &PackageName,
         pin: Pin,
-    ) -> Result<PinnedSdist> {
+        found: Option<Found>,
+    ) -> Result<Examined> {
         let earlier = task.consumer.into_iter().chain(task.previous).find_map(|closure| {
             Some((closure, closure.sdists.iter().find(|sdist| sdist.name == *name)?))
         });
@@ -38,6 +46,7 @@ impl Resolver<'_> {
             version: String::new(),
             pin,
             location: None,
+            found,
             depends: Vec::new(),
             metadata: SdistMetadata::default(),
             build: earlier.map_or_else(Pins::default, |(_, old)| old.build.clone()),
@@ -46,23 +55,42 @@ impl Resolver<'_> {
         let still_holds = earlier.filter(|(old_closure, old)| {
             old.pin == sdist.pin
                 && !old.metadata.core.is_empty()
+                // The lock withholds addresses.
+                && old.metadata.core.iter().all(|line| python::url_requirement_in(line).is_none())
                 && old_closure.request.pypi_settings == closure.request.pypi_settings
                 && old_closure.python_version() == closure.python_version()
                 && shared_with(&old.build, old_closure) == shared_with(&old.build, closure)
         });
         let learn = |sdist: &mut PinnedSdist| {
+            let mut is_unasked = false;
             match still_holds {
                 Some((_, old)) => sdist.metadata = old.metadata.clone(),
-                None => self.learn(task, closure, sdist)?,
+                None => is_unasked = self.learn(task, closure, sdist)?,
             }
             let metadata = Metadata::parse(sdist.metadata.core.join("\n").as_bytes())?;
             ensure!(metadata.name == *name, "it holds the project `{}`", metadata.name);
             sdist.version =
                 metadata.version.context("its version is not one of PEP 440")?.to_string();
-            anyhow::Ok(())
+            anyhow::Ok(is_unasked)
         };
-        learn(&mut sdist)
-            .with_context(|| format!("cannot tell what {} needs", describe(&sdist)))?;
+        let is_unasked = learn(&mut sdist).with_context(|| cannot_tell(&sdist))?;
+        Ok(Examined { sdist, is_unasked })
+    }
+
+    /// The entry of an sdist that was chosen, with all that its build requires.
+    pub(super) fn complete_sdist(
+        &self,
+        task: Task,
+        closure: &PinnedClosure,
+        Examined { mut sdist, is_unasked }: Examined,
+    ) -> Result<PinnedSdist> {
+        if is_unasked {
+            self.ask_build_requires(task, closure, &mut sdist)
+                .with_context(|| cannot_tell(&sdist))?;
+        }
+        for line in &mut sdist.metadata.core {
+            *line = python::withhold_url(line);
+        }
         Ok(sdist)
     }
 
@@ -80,19 +108,21 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn learn(&self, task: Task, closure: &PinnedClosure, sdist: &mut PinnedSdist) -> Result<()> {
+    /// Returns whether its backend was left unasked, though it could run here.
+    fn learn(&self, task: Task, closure: &PinnedClosure, sdist: &mut PinnedSdist) -> Result<bool> {
         let supplier = self.builder.supplier;
         let is_native = closure.platform == Platform::host()?;
         let known =
             self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&sdist.pin).cloned();
         if let Some(known) = known.filter(|_| !is_native) {
             sdist.metadata = known;
-            return Ok(());
+            return Ok(false);
         }
         report::say(format_args!("Examining {}", describe(sdist)));
         let manifest = task.outline.manifest_file();
+        let PinnedSdist { name, pin, found, .. } = &*sdist;
         let source =
-            SourcePlan::of_project(&sdist.name, &sdist.pin, manifest, self.catalog.folder())?;
+            SourcePlan::of_project(name, pin, found.as_ref(), manifest, self.catalog.folder())?;
         let (object, top) = supplier.source(&source)?;
         let Settings { subdirectory, build, .. } = task.outline.settings(&sdist.name);
         let source = supplier.store.path(&object);
@@ -107,25 +137,45 @@ impl Resolver<'_> {
                 "[build-system] is read before patches apply; `requires` in `build` replaces its list",
             );
         }
-        sdist.metadata.build_requires =
-            build.requires.unwrap_or(BuildSystem::of(&source, &folder)?.requires);
+        let requires = build.requires.unwrap_or(BuildSystem::of(&source, &folder)?.requires);
+        sdist.metadata.build_requires = requires.iter().map(|text| located(task, text)).collect();
+        let promised = static_metadata(&source, &folder);
         if !is_native {
-            sdist.metadata.core = static_metadata(&source, &folder).ok_or_else(|| {
+            sdist.metadata.core = promised.ok_or_else(|| {
                 anyhow!(
                     "only running it would tell, and code for {} cannot run here",
                     closure.platform
                 )
                 .hint("lock on such a machine, or add this machine's platform to `platforms`")
             })?;
-            return Ok(());
+            return Ok(false);
         }
-        let more = self.ask(task, closure, sdist, Hook::Requires)?;
-        let requires = &mut sdist.metadata.build_requires;
-        requires.extend(String::from_utf8_lossy(&more).lines().map(String::from));
-        requires.sort();
-        requires.dedup();
+        // A checkout's PKG-INFO may be left from an old build, and the user's changes void the promise.
+        let is_as_published = matches!(sdist.pin, Pin::File { .. })
+            && build.patches.is_empty()
+            && build.before.is_empty()
+            && build.env.is_empty();
+        if let Some(core) = promised.filter(|_| is_as_published) {
+            sdist.metadata.core = core;
+            return Ok(true);
+        }
+        self.ask_build_requires(task, closure, sdist)?;
         sdist.metadata.core =
             python::resolving_fields(&self.ask(task, closure, sdist, Hook::Metadata)?);
+        Ok(false)
+    }
+
+    fn ask_build_requires(
+        &self,
+        task: Task,
+        closure: &PinnedClosure,
+        sdist: &mut PinnedSdist,
+    ) -> Result<()> {
+        let more = self.ask(task, closure, sdist, Hook::Requires)?;
+        let requires = &mut sdist.metadata.build_requires;
+        requires.extend(String::from_utf8_lossy(&more).lines().map(|text| located(task, text)));
+        requires.sort();
+        requires.dedup();
         Ok(())
     }
 
@@ -161,14 +211,22 @@ fn shared_with(build: &Pins, closure: &PinnedClosure) -> Vec<String> {
         .collect()
 }
 
-/// From version 2.2 on, PKG-INFO promises that what it does not call dynamic holds for every build.
+/// A build requirement loses its address where the manifest gives the project one.
+fn located(task: Task, text: &str) -> String {
+    let manifest = task.outline.manifest_file();
+    python::url_requirement(text)
+        .filter(|requirement| manifest.location_of(&requirement.name).is_some())
+        .map_or_else(|| text.into(), python::without_url)
+}
+
+/// What the project's PKG-INFO says, if it promises that every build will say the same.
 fn static_metadata(source: &Path, project: &Path) -> Option<Vec<String>> {
     let bytes = fs_err::read(file_within(source, &project.join("PKG-INFO")).ok()??).ok()?;
-    let text = String::from_utf8_lossy(&bytes).to_ascii_lowercase();
-    let mut header = text.lines().take_while(|line| !line.is_empty());
-    let promises = header.next()?.strip_prefix("metadata-version:")?.trim() >= "2.2";
-    (promises && !header.any(|line| line.starts_with("dynamic: requires-")))
-        .then(|| python::resolving_fields(&bytes))
+    python::has_static_needs(&bytes).then(|| python::resolving_fields(&bytes))
+}
+
+fn cannot_tell(sdist: &PinnedSdist) -> String {
+    format!("cannot tell what {} needs", describe(sdist))
 }
 
 fn describe(sdist: &PinnedSdist) -> String {

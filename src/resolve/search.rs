@@ -12,7 +12,9 @@ use crate::error::{Hint, suggest};
 use crate::fetch::Fetcher;
 use crate::manifest::ManifestFile;
 use crate::names::platform::Platform;
+use crate::plan::Listers;
 use crate::python::{WheelName, sdist_version};
+use crate::realise::offers::project_page;
 use crate::recipes::source_recipe::SourceRecipe;
 use crate::recipes::spec::PackageSpec;
 use crate::report;
@@ -39,8 +41,13 @@ pub struct Found {
 impl Search<'_> {
     /// `query` is a part of a name, a conda spec, or `pypi:` and a whole name.
     pub fn find(&self, query: &str) -> Result<Vec<Found>> {
+        self.find_for(query, &ManifestFile::default())
+    }
+
+    /// The same, where PyPI projects come from the places that `manifest` gives them.
+    pub(crate) fn find_for(&self, query: &str, manifest: &ManifestFile) -> Result<Vec<Found>> {
         if let Some(project) = query.strip_prefix("pypi:") {
-            return Ok(vec![self.project(&project.parse()?)?]);
+            return Ok(vec![self.project(&project.parse()?, manifest)?]);
         }
         let spec: PackageSpec = query.parse()?;
         let names = self.fetcher.conda_names(self.channels, self.platform)?;
@@ -117,8 +124,9 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn project(&self, name: &PackageName) -> Result<Found> {
-        let files = self.fetcher.project_files(&self.fetcher.pypi_index()?, name)?;
+    fn project(&self, name: &PackageName, manifest: &ManifestFile) -> Result<Found> {
+        let listers = Listers::of(name, manifest, self.catalog.folder());
+        let files = project_page(self.fetcher, &listers, name)?.map(|(_, files)| files);
         let files = files.ok_or_else(|| anyhow!("the index has no project `{name}`"));
         let files = files.hint("an index cannot be searched, so give the whole name")?;
         let versions = files.iter().filter(|file| file.yanked.is_none()).filter_map(|file| {

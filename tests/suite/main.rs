@@ -16,6 +16,7 @@ mod import;
 mod install;
 mod layers;
 mod mirror;
+mod places;
 mod properties;
 mod released;
 mod resolve;

@@ -24,7 +24,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     return file
 "#;
 
-fn world() -> World {
+pub fn world() -> World {
     let world = World::new();
     world.seed();
     world.python().publish();
@@ -34,7 +34,7 @@ fn world() -> World {
 }
 
 /// Writes the project `demo` into `folder`. The lists are Python's.
-fn project(world: &World, folder: &str, version: &str, requires: &str, build_requires: &str) {
+pub fn project(world: &World, folder: &str, version: &str, requires: &str, build_requires: &str) {
     let settings = format!(
         "NAME, VERSION, REQUIRES, BUILD_REQUIRES = 'demo', '{version}', {requires}, {build_requires}"
     );
@@ -49,7 +49,7 @@ fn project(world: &World, folder: &str, version: &str, requires: &str, build_req
     }
 }
 
-fn publish_sdist(world: &World, version: &str, requires: &str, build_requires: &str) {
+pub fn publish_sdist(world: &World, version: &str, requires: &str, build_requires: &str) {
     let name = format!("demo-{version}");
     project(world, &name, version, requires, build_requires);
     world.command("tar").args(["czf", "sdist.tar.gz", &name]).succeeds();
@@ -57,7 +57,7 @@ fn publish_sdist(world: &World, version: &str, requires: &str, build_requires: &
     world.publish_on_pypi("demo", &format!("{name}.tar.gz"), &bytes, "");
 }
 
-fn greeting(world: &World) -> String {
+pub fn greeting(world: &World) -> String {
     world.sh("python -c 'import demo'")
 }
 

@@ -5,13 +5,15 @@ use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use url::Url;
 
 use super::api_version::check_api_version;
+use super::checksum::Checksum;
 use crate::error::Hint;
 use crate::fetch::ProjectFile;
 use crate::fetch::failure::LOG_IN;
 use crate::fetch::urls::file_name;
 use crate::names::digest::Sha256;
+use crate::python::is_distribution;
 
-pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
+pub fn parse(html: &str, page: &Url) -> Result<Vec<(ProjectFile, Option<Checksum>)>> {
     let mut emitter = DefaultEmitter::default();
     // Markup inside a script or a title is only text.
     emitter.naively_switch_states(true);
@@ -35,9 +37,7 @@ pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
     }
     let base = base.as_ref().unwrap_or(page);
     let files: Vec<_> = anchors.iter().filter_map(|anchor| file(anchor, base)).collect();
-    let is_package =
-        |file: &ProjectFile| [".whl", ".tar.gz", ".zip"].iter().any(|end| file.name.ends_with(end));
-    if has_form && !files.iter().any(is_package) {
+    if has_form && !files.iter().any(|file| is_distribution(&file.name)) {
         return Err(anyhow!("it has a form and no packages, like a login page").hint(LOG_IN));
     }
     // Taken for an empty project, it would let the next index supply another project of this name.
@@ -46,7 +46,11 @@ pub fn parse(html: &str, page: &Url) -> Result<Vec<ProjectFile>> {
             anyhow!("it leads a browser on and has no links, like a login page").hint(LOG_IN)
         );
     }
-    Ok(files)
+    let with_checksum = |file: ProjectFile| {
+        let checksum = Checksum::in_fragment(&file.url);
+        (file, checksum)
+    };
+    Ok(files.into_iter().map(with_checksum).collect())
 }
 
 fn is_refresh(meta: &StartTag<()>) -> bool {
@@ -73,7 +77,7 @@ fn file(anchor: &StartTag<()>, base: &Url) -> Option<ProjectFile> {
     })
 }
 
-fn sha256(pairs: &str) -> Option<Sha256> {
+pub(super) fn sha256(pairs: &str) -> Option<Sha256> {
     pairs.split('&').find_map(|pair| pair.strip_prefix("sha256=")?.parse().ok())
 }
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::api_version::check_api_version;
+use super::checksum::Checksum;
 use crate::fetch::ProjectFile;
 use crate::names::digest::Sha256;
 
@@ -39,11 +40,15 @@ struct JsonFile {
     dist_info_metadata: Value,
 }
 
-pub fn parse(json: &str, page: &Url) -> Result<Vec<ProjectFile>> {
+pub fn parse(json: &str, page: &Url) -> Result<Vec<(ProjectFile, Option<Checksum>)>> {
     let PageHeader { meta } = serde_json::from_str(json)?;
     check_api_version(meta["api-version"].as_str().unwrap_or("1.0"))?;
     let Page { files } = serde_json::from_str(json)?;
-    Ok(files.into_iter().filter_map(|file| file.resolve(page)).collect())
+    let row = |file: JsonFile| {
+        let checksum = Checksum::among(|algorithm| file.hashes[algorithm].as_str());
+        Some((file.resolve(page)?, checksum))
+    };
+    Ok(files.into_iter().filter_map(row).collect())
 }
 
 impl JsonFile {

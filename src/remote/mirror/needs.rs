@@ -120,7 +120,7 @@ impl Needs {
                     self.add(SOURCES, &sha256.to_string(), File::Tarball(needed))?;
                 }
                 SourcePlan::Sdist(sdist) => self.add_project(sdist)?,
-                SourcePlan::Commit { .. } => {
+                SourcePlan::Commit { .. } | SourcePlan::ReferredCommit { .. } => {
                     let is_recipe = matches!(build.product, Product::Prefix(_));
                     self.from_git.insert(if is_recipe { &build.label } else { package }.into());
                 }

@@ -8,8 +8,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::fetch::Fetcher;
 use crate::names::digest::Sha256;
 use crate::os::disk::{if_present, write_atomically};
-use crate::plan::PypiFile;
-use crate::realise::downloads::project_page;
+use crate::plan::{Listers, PypiFile};
+use crate::realise::offers::project_page;
 
 const FILE_NAME: &str = "index.html";
 const START: &str = "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n<title>Files</title>\n";
@@ -28,9 +28,10 @@ pub(super) fn add(folder: &Path, pypi: &PypiFile, fetcher: &Fetcher) -> Result<(
         return Ok(());
     }
     page += &format!("<a href=\"{href}\"");
-    let mut published =
-        project_page(fetcher, &[], project)?.into_iter().flat_map(|(_, files)| files);
-    if let Some(published) = published.find(|it| it.name == *file) {
+    let mut published = project_page(fetcher, &Listers::configured(), project)?
+        .into_iter()
+        .flat_map(|(_, files)| files);
+    if let Some(published) = published.find(|listed| listed.name == *file) {
         for (attribute, value) in [
             ("requires-python", published.requires_python),
             ("upload-time", published.uploaded.map(|time| time.to_string())),

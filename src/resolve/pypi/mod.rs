@@ -20,6 +20,7 @@ use self::knowledge::Knowledge;
 pub use self::problem::{Index, Installed, Problem};
 pub use self::solution::Resolved;
 pub(super) use self::solution::Solution;
+pub(super) use self::solver::NeedsUrl;
 use self::solver::Solver;
 pub use crate::released::paths::pypi::*;
 use crate::report;

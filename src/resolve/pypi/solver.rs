@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::Sender;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use pubgrub::{
     Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, Ranges,
 };
@@ -22,7 +22,7 @@ use super::explain::explain;
 use super::knowledge::{Knowledge, range};
 use super::node::{Needs, Node};
 use super::solution::Solution;
-use crate::error::Hint;
+use crate::fetch::ProjectFile;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Interruption {
@@ -231,7 +231,7 @@ impl DependencyProvider for Solver<'_> {
             edges.insert(Node::Project(project.clone()), Ranges::singleton(version.clone()));
         }
         for requirement in &requirements {
-            refuse_url(node, version, requirement)?;
+            refuse_url(self.knowledge, node, version, requirement)?;
             self.schedule(node, requirement)?;
             let name = &requirement.name;
             let wanted = range(requirement);
@@ -253,13 +253,26 @@ impl DependencyProvider for Solver<'_> {
     }
 }
 
-fn refuse_url(node: &Node, version: &Version, requirement: &Requirement) -> Result<()> {
-    let Some(VersionOrUrl::Url(url)) = &requirement.version_or_url else { return Ok(()) };
-    let name = &requirement.name;
-    let (who, advice) = match node {
-        Node::Root => (node.to_string(), format!("ask for a version of {name} instead")),
-        _ => (format!("{node} {version}"), format!("ask for another version of {node}")),
+/// The solver met an address. Its caller may make that the project's place, and try again.
+#[derive(Debug, thiserror::Error)]
+#[error("{who} needs {} from a URL, but only an index can supply it", requirement.name)]
+pub(crate) struct NeedsUrl {
+    pub who: String,
+    /// The file whose metadata has the requirement.
+    pub file: Option<ProjectFile>,
+    pub requirement: Requirement,
+}
+
+fn refuse_url(
+    knowledge: &Knowledge,
+    node: &Node,
+    version: &Version,
+    requirement: &Requirement,
+) -> Result<()> {
+    let Some(VersionOrUrl::Url(_)) = &requirement.version_or_url else { return Ok(()) };
+    let (who, file) = match node.project() {
+        Some(project) => (format!("{node} {version}"), knowledge.file(project, version)?),
+        None => (node.to_string(), None),
     };
-    Err(anyhow!("{who} needs {name} from a URL, but only an index can supply it: {url}")
-        .hint(advice))
+    Err(NeedsUrl { who, file, requirement: requirement.clone() }.into())
 }

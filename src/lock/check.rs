@@ -11,6 +11,7 @@ use uv_pep508::{MarkerEnvironment, VersionOrUrl};
 
 use super::channel::channel_called;
 use super::entries::{CondaPackage, name_in_spec};
+use super::found::Found;
 use super::packages::{PackageId, PackageList};
 use super::pins::{PinnedClosure, Pins};
 use crate::names::closure_id::{ClosureId, DRIVER_STUB};
@@ -41,6 +42,7 @@ impl PinnedClosure {
         let packages = self.packages();
         self.check_conda(&packages)?;
         self.check_projects()?;
+        self.check_referrers()?;
         self.check_surplus(&packages)?;
         for source in &self.sources {
             source.build.check().with_context(|| format!("in the build of {}", source.name))?;
@@ -132,6 +134,31 @@ impl PinnedClosure {
                 "{file} is not for Python {} with glibc {}",
                 target.python,
                 target.glibc
+            );
+        }
+        Ok(())
+    }
+
+    /// Only a wheel that is installed may give another project's address.
+    fn check_referrers(&self) -> Result<()> {
+        let wheels = self.wheels.iter().map(|wheel| (&wheel.name, &wheel.found));
+        let sdists = self.sdists.iter().map(|sdist| (&sdist.name, &sdist.found));
+        for (name, found) in wheels.chain(sdists) {
+            let Some(Found::Through(referrer)) = found else { continue };
+            ensure!(
+                self.wheels.iter().any(|wheel| (
+                    &wheel.name,
+                    &wheel.file,
+                    wheel.sha256,
+                    &wheel.found
+                ) == (
+                    &referrer.name,
+                    &referrer.file,
+                    referrer.sha256,
+                    &referrer.found
+                )),
+                "pypi:{name} was found through {}, which is missing",
+                referrer.file
             );
         }
         Ok(())

@@ -40,11 +40,10 @@ pub(crate) fn project_url(
 pub(super) fn follow(fetcher: &Fetcher, referral: &Referral) -> Result<Location> {
     let PypiFile { project, file, sha256, place } = &referral.wheel;
     let url = project_url(fetcher, place, project, file, Some(*sha256))?;
-    let wheel = ProjectFile::at(file.clone(), url, Some(*sha256));
-    let metadata = Metadata::parse(&fetcher.wheel_metadata(&wheel, || None)?)?;
+    let metadata = Metadata::parse(&fetcher.pinned_wheel_metadata(file, &url, *sha256)?)?;
     (metadata.requires_dist.iter())
         .filter(|requirement| requirement.name == referral.project)
-        .filter_map(|requirement| referred_location(requirement, &wheel.url))
+        .filter_map(|requirement| referred_location(requirement, &url))
         .find(|location| location.hash() == referral.address)
         .ok_or_else(|| referral.broken())
 }

@@ -5,6 +5,7 @@
 
 mod conda;
 mod conflict;
+mod direct;
 mod listed;
 mod ownership;
 mod projects;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use url::Url;
 use uv_normalize::PackageName;
 use uv_pep508::Requirement;
 
@@ -20,16 +19,16 @@ use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, PinnedWheel, ProjectNe
 use crate::manifest::ManifestFile;
 use crate::manifest::project::{Location, Settings};
 use crate::names::digest::Sha256;
-use crate::plan::{Listers, Place, SourcePlan, referred_location};
-use crate::python::{self, WheelName};
-use crate::realise::{locate, offers};
+use crate::plan::{Listers, referred_location};
+use crate::python;
+use crate::realise::offers;
 
 /// A project's files by their names.
 type Page = Arc<BTreeMap<String, ListedFile>>;
 
 pub struct Projects<'a> {
-    resolver: &'a Resolver<'a>,
-    task: Task<'a>,
+    pub(super) resolver: &'a Resolver<'a>,
+    pub(super) task: Task<'a>,
     /// Its conda and source packages are settled.
     closure: &'a PinnedClosure,
     settings: BTreeMap<PackageName, Settings>,
@@ -110,7 +109,7 @@ impl<'a> Projects<'a> {
         Some(&self.settings.get(project)?.sha256[..]).filter(|hashes| !hashes.is_empty())
     }
 
-    fn own_location(&self, project: &PackageName) -> Option<&Location> {
+    pub(super) fn own_location(&self, project: &PackageName) -> Option<&Location> {
         self.settings.get(project)?.location.as_ref()
     }
 
@@ -121,24 +120,12 @@ impl<'a> Projects<'a> {
 
     /// What lets an install find the project's file of this name.
     fn found(&self, project: &PackageName, file: &str) -> Result<Option<Found>> {
-        let referrals = self.referred().clone();
-        self.found_within(project, file, &referrals)
-    }
-
-    /// Each step uses up one of `referrals`, so that a circle of them ends.
-    fn found_within(
-        &self,
-        project: &PackageName,
-        file: &str,
-        referrals: &BTreeMap<PackageName, Referred>,
-    ) -> Result<Option<Found>> {
-        let mut rest = referrals.clone();
-        let Some(Referred { location, by, wheel }) = rest.remove(project) else {
-            let page = lock(&self.pages).get(project).cloned().flatten();
-            return Ok(page.and_then(|page| page.get(file)?.found.clone()));
+        let referred = self.referred().get(project).cloned();
+        let Some(Referred { location, by, wheel }) = referred else {
+            return Ok(self.known_page(project).and_then(|page| page.get(file)?.found.clone()));
         };
         Ok(Some(Found::Through(Box::new(Referrer {
-            found: self.found_within(&by, &wheel.name, &rest)?,
+            found: self.found(&by, &wheel.name)?,
             sha256: self.sha256(&wheel)?,
             address: location.hash(),
             name: by,
@@ -169,7 +156,7 @@ impl<'a> Projects<'a> {
     }
 
     /// Remembers the result as `file_name`, or else under the name that an sdist of it would have.
-    fn examine(
+    pub(super) fn examine(
         &self,
         project: &PackageName,
         pin: Pin,
@@ -216,67 +203,6 @@ impl<'a> Projects<'a> {
             || self.referred().get(&requirement.name).is_some_and(|referred| {
                 referred_location(requirement, &file.url).as_ref() == Some(&referred.location)
             })
-    }
-
-    /// The one file of a project that has a path or an address.
-    fn direct(&self, project: &PackageName, location: &Location) -> Result<ProjectFile> {
-        let Resolver { builder, catalog, .. } = self.resolver;
-        let fetcher = self.resolver.fetcher();
-        let pin = match (location, self.earlier_pin(project, location)) {
-            (Location::Path(path), _) => catalog.local(path)?.clone(),
-            (_, Some(pin)) => pin,
-            (Location::Git { url, rev }, None) => {
-                let repository = SourcePlan::repository(url, catalog.folder());
-                Pin::Commit {
-                    commit: builder
-                        .supplier
-                        .find_commit(&repository, rev.as_deref().unwrap_or("HEAD"))?,
-                }
-            }
-            (Location::Url(url), None) => {
-                let last = url.path_segments().and_then(Iterator::last).unwrap_or_default();
-                let file = percent_encoding::percent_decode_str(last).decode_utf8_lossy().into();
-                let sha256 = fetcher.learn_sha256(url)?;
-                let stated = url.fragment().and_then(|fragment| {
-                    fragment.split('&').find_map(|pair| pair.strip_prefix("sha256="))
-                });
-                ensure!(
-                    stated.is_none_or(|stated| stated == sha256.to_string()),
-                    "its SHA-256 is {sha256}, not the one in its address"
-                );
-                Pin::File { file, sha256 }
-            }
-        };
-        let sha256 = if let Pin::File { sha256, .. } = pin { Some(sha256) } else { None };
-        let (name, url) = match &pin {
-            Pin::File { file, .. } if is_wheel(file) => {
-                let holds = WheelName::parse(file)?.project;
-                ensure!(holds == *project, "{file} is a wheel of `{holds}`");
-                let place = match location {
-                    Location::Url(url) => Place::Url(url.clone()),
-                    _ => Place::of(project, None, self.manifest(), catalog.folder()),
-                };
-                (file.clone(), locate::project_url(fetcher, &place, project, file, sha256)?)
-            }
-            _ => {
-                (sdist_file_name(&self.examine(project, pin, None)?.sdist), Url::parse("file:///")?)
-            }
-        };
-        Ok(ProjectFile::at(name, url, sha256))
-    }
-
-    /// A branch or an address keeps what it gave before, until the user updates it.
-    fn earlier_pin(&self, project: &PackageName, location: &Location) -> Option<Pin> {
-        let location = Some(location.hash());
-        self.task.consumer.into_iter().chain(self.task.previous).find_map(|closure| {
-            let is_same =
-                |name, its_location: &Option<String>| name == project && *its_location == location;
-            let sdist = closure.sdists.iter().find(|sdist| is_same(&sdist.name, &sdist.location));
-            let wheel = closure.wheels.iter().find(|wheel| is_same(&wheel.name, &wheel.location));
-            let of_wheel =
-                wheel.map(|wheel| Pin::File { file: wheel.file.clone(), sha256: wheel.sha256 });
-            sdist.map(|sdist| sdist.pin.clone()).or(of_wheel)
-        })
     }
 }
 
@@ -339,10 +265,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn is_wheel(file_name: &str) -> bool {
+pub(super) fn is_wheel(file_name: &str) -> bool {
     file_name.ends_with(".whl")
 }
 
-fn sdist_file_name(sdist: &PinnedSdist) -> String {
+pub(super) fn sdist_file_name(sdist: &PinnedSdist) -> String {
     format!("{}-{}.tar.gz", sdist.name, sdist.version)
 }

@@ -213,9 +213,11 @@ fn shared_with(build: &Pins, closure: &PinnedClosure) -> Vec<String> {
 
 /// A build requirement loses its address where the manifest gives the project one.
 fn located(task: Task, text: &str) -> String {
-    let manifest = task.outline.manifest_file();
+    let has_location = |project| {
+        task.outline.all_settings().get(&project).is_some_and(|said| said.location.is_some())
+    };
     python::url_requirement(text)
-        .filter(|requirement| manifest.location_of(&requirement.name).is_some())
+        .filter(|requirement| has_location(requirement.name.clone()))
         .map_or_else(|| text.into(), python::without_url)
 }
 

@@ -3,6 +3,7 @@
 use std::io::BufReader;
 
 use anyhow::{Context, Result};
+use url::Url;
 use uv_normalize::PackageName;
 
 use crate::fetch::download::copy_unpinned;
@@ -12,6 +13,7 @@ use crate::fetch::remote_zip::best_member;
 use crate::fetch::resume::Resumable;
 use crate::fetch::urls::{is_remote, with_suffix};
 use crate::fetch::{Download, Fetcher, ProjectFile, redacted};
+use crate::names::digest::Sha256;
 
 /// A chosen wheel with no SHA-256 must be downloaded anyway. Up to this size, so is one that is tried.
 const WORTH_A_GUESS: u64 = 32 << 20;
@@ -38,6 +40,21 @@ impl Fetcher {
             // A wheel in a folder may be rebuilt under the same name.
             None => fetch(),
         }
+    }
+
+    /// The `METADATA` of the very wheel with this hash, where no index vouches for the two together.
+    pub(crate) fn pinned_wheel_metadata(
+        &self,
+        name: &str,
+        url: &Url,
+        sha256: Sha256,
+    ) -> Result<Vec<u8>> {
+        self.cache.kept(&format!("wheel metadata {sha256}"), || {
+            best_member(BufReader::new(self.hold(url, sha256)?), |member| {
+                rank_metadata(member, name)
+            })
+            .with_context(|| format!("cannot read the metadata in {}", redacted(url)))
+        })
     }
 
     /// PEP 658. Mirrors often copy the page that promises this file, but not the file.

@@ -47,6 +47,32 @@ fn an_abandoned_versions_address_is_forgotten() {
 }
 
 #[test]
+fn a_version_whose_address_does_not_fit_is_passed_over() {
+    let world = world();
+    let vendor = Vendor::new();
+    publish(&world, "b", "9", "public");
+    world.wheel("a", "2").depends(&format!("b @ {}", vendor.publish("b", "1"))).publish();
+    world.wheel("a", "1").publish();
+    world.install("[pypi]\na = '2'\nb = '9'").fails().never_says("constraint");
+    world.install("[pypi]\na = '*'\nb = '9'").succeeds();
+    assert_eq!(imported(&world, "b"), "public 9");
+}
+
+#[test]
+fn an_edited_lock_cannot_take_another_wheels_word() {
+    let world = world();
+    let vendor = Vendor::new();
+    let needs_b = format!("b @ {}", vendor.publish("b", "1"));
+    world.wheel("a", "1").depends(&needs_b).publish();
+    world.manifest("[pypi]\na = '*'");
+    world.mlpkg(["lock"]).succeeds();
+    let lock = world.read("mlpkg.lock");
+    let (before, after) = lock.rsplit_once("a-1-py2").unwrap();
+    world.write("mlpkg.lock", format!("{before}a-2-py2{after}"));
+    world.mlpkg(["install", "--locked"]).fails().says("was found through a-2");
+}
+
+#[test]
 fn two_addresses_for_one_project_are_refused() {
     let world = world();
     let vendor = Vendor::new();

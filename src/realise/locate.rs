@@ -65,7 +65,10 @@ impl Wanted<'_> {
         let mut lines = Vec::new();
         let mut was_forbidden = false;
         for lister in in_order {
-            for address in addresses(fetcher, lister)? {
+            let addresses = addresses(fetcher, lister)?;
+            let is_expected =
+                addresses.len() == 1 && (is_remembered(lister) || listers.all.len() == 1);
+            for address in addresses {
                 let shown = redacted(&address);
                 let offer = match offer(fetcher, lister, address, self.project) {
                     Ok(offer) => offer,
@@ -74,7 +77,6 @@ impl Wanted<'_> {
                         continue;
                     }
                 };
-                let is_expected = is_remembered(lister) || listers.all.len() == 1;
                 for listed in offer.files.into_iter().filter(|listed| listed.name == self.file) {
                     if self.is(fetcher, &listed, is_expected) {
                         return Ok(listed.url);

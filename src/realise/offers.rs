@@ -64,11 +64,12 @@ pub(crate) fn project_page(
     }
 }
 
+/// pip's extra indexes count as part of the configured one, so the best version of them all wins.
 pub(super) fn addresses(fetcher: &Fetcher, lister: &Lister) -> Result<Vec<Url>> {
     Ok(match lister {
         Lister::Links { written, folder } => vec![in_links(Fetcher::links_url(written, folder))?],
         Lister::Index(index) => vec![index.clone()],
-        Lister::Configured => vec![fetcher.pypi_index()?],
+        Lister::Configured => [fetcher.extra_pypi_indexes(), vec![fetcher.pypi_index()?]].concat(),
     })
 }
 

@@ -141,3 +141,19 @@ fn a_lock_is_the_same_through_every_mirror() {
     world.mlpkg(["lock"]).succeeds();
     assert_eq!(world.read("mlpkg.lock"), lock);
 }
+
+#[test]
+fn pips_extra_indexes_stand_beside_its_own() {
+    let world = world();
+    let vendor = Vendor::new();
+    vendor.publish("a", "1");
+    vendor.publish("b", "2");
+    publish(&world, "a", "2", "public");
+    publish(&world, "b", "1", "public");
+    world.unset_env("MLPKG_PYPI_INDEX");
+    world.set_env("PIP_INDEX_URL", format!("file://{}/pypi/simple", world.mirror().display()));
+    world.set_env("PIP_EXTRA_INDEX_URL", vendor.index());
+    world.install("[pypi]\na = '*'\nb = '*'").succeeds();
+    assert_eq!(imported(&world, "a, b"), "public 2\nvendor 2");
+    assert!(!world.read("mlpkg.lock").contains("found ="));
+}

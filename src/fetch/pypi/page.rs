@@ -1,6 +1,6 @@
 //! Fetches and reads a page that lists files.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use url::Url;
 use uv_normalize::PackageName;
 
@@ -36,22 +36,8 @@ impl Fetcher {
     }
 
     pub(crate) fn ask_index(&self, index: &Url, project: &PackageName) -> Result<IndexAnswer> {
-        let url = self.project_page_url(index, project)?;
-        // The note lets a run that is offline get the same answer.
-        let note = format!("forbidden page {url}");
-        let was_forbidden = || self.cache.kept(&note, || bail!("it was never asked")).is_ok();
-        match self.page(&url) {
-            Err(failure) if failure.kind == FailureKind::Forbidden => {
-                self.cache.kept(&note, || Ok(Vec::new()))?;
-                Ok(IndexAnswer::Forbidden)
-            }
-            Err(failure)
-                if failure.kind == FailureKind::Permanent
-                    && self.is_offline()
-                    && was_forbidden() =>
-            {
-                Ok(IndexAnswer::Forbidden)
-            }
+        match self.page(&self.project_page_url(index, project)?) {
+            Err(failure) if failure.kind == FailureKind::Forbidden => Ok(IndexAnswer::Forbidden),
             outcome => Ok(IndexAnswer::Files(if_present(outcome)?.unwrap_or_default())),
         }
     }

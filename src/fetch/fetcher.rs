@@ -11,6 +11,7 @@ use super::cache::FetchCache;
 use super::clients::Clients;
 use super::conda::subdir::Subdirs;
 use super::proxies::NamedServers;
+use super::pypi::PypiMemory;
 use super::settings::MorePlaces;
 use super::settings::access::Access;
 use super::substituter::Substituter;
@@ -25,6 +26,7 @@ pub struct Fetcher {
     pub(super) transport: Arc<Transport>,
     pub(super) cache: FetchCache,
     pub(super) subdirs: Subdirs,
+    pub(super) pypi: PypiMemory,
     pub(super) substituters: Vec<Substituter>,
 }
 
@@ -62,6 +64,7 @@ impl Fetcher {
             transport,
             cache,
             subdirs: Subdirs::default(),
+            pypi: PypiMemory::default(),
             substituters: Vec::new(),
         }
     }

@@ -67,7 +67,7 @@ impl Resolver<'_> {
         let projects = Projects::new(self, task, settled);
         let takeover =
             Takeover { outline, conda: &settled.conda, policy: &policy, index: &projects };
-        let solution = match takeover.solve(&problem)? {
+        let solution = match projects.solve(&problem, |problem| takeover.solve(problem))? {
             Ok(solution) => solution,
             Err(unmet) => return Ok(Attempt::Unmet(unmet)),
         };

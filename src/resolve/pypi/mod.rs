@@ -24,6 +24,7 @@ pub(super) use self::policy::Policy;
 pub use self::problem::{Index, Installed, Problem};
 pub use self::solution::Resolved;
 pub(super) use self::solution::{Outcome, Solution, Unmet};
+pub(super) use self::solver::NeedsUrl;
 use self::solver::Solver;
 pub use crate::released::paths::pypi::*;
 use crate::report;

@@ -84,6 +84,14 @@ impl RecipeBook {
         Ok(())
     }
 
+    /// Adds the entries of `other` whose names are not here.
+    pub(super) fn add_missing(&mut self, mut other: Self) {
+        other.recipes.append(&mut self.recipes);
+        other.source_recipes.append(&mut self.source_recipes);
+        other.patches.append(&mut self.patches);
+        *self = other;
+    }
+
     pub fn retain(&mut self, keep: impl Fn(&Recorded) -> bool) {
         self.recipes.retain(|_, entry| keep(entry));
         self.source_recipes.retain(|_, entry| keep(entry));

@@ -6,7 +6,7 @@ use super::file::{Format, HEADING, LockFile};
 use super::pins::PinnedClosure;
 
 /// Each try parses the text again, and drops at least one entry.
-const MAX_TRIES: usize = 8;
+const MAX_TRIES: usize = 16;
 
 /// The two sides of git's conflicts.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,15 +19,14 @@ impl LockFile {
     /// The entries that can still be read. It is `None` for a newer format or for another
     /// program's file, neither of which may be written over.
     pub fn salvage(text: &str) -> Option<Self> {
-        let number = |line: &str| line.strip_prefix("format = ")?.trim().parse().ok();
-        let formats = text.lines().filter_map(number).map(Format::of);
+        let formats = text.lines().filter_map(format_number).map(Format::of);
         let formats = formats.collect::<Result<Vec<_>, _>>().ok()?;
         let is_ours = text.contains(HEADING.trim_end()) || HEADING.starts_with(text.trim());
         if formats.is_empty() && !is_ours {
             return None;
         }
-        let mut lock = readable_start(side_of(text, Side::Ours));
-        lock.add_missing(readable_start(side_of(text, Side::Theirs)));
+        let mut lock = readable_part(side_of(text, Side::Ours));
+        lock.add_missing(readable_part(side_of(text, Side::Theirs)));
         Some(lock)
     }
 
@@ -53,6 +52,12 @@ impl LockFile {
                 None => self.pins.closures.push(theirs),
             }
         }
+        for theirs in other.seeds {
+            if self.seed(theirs.platform).is_none() {
+                self.seeds.push(theirs);
+            }
+        }
+        self.book.add_missing(other.book);
     }
 }
 
@@ -67,6 +72,12 @@ impl PinnedClosure {
         self.wheels.extend(other.wheels);
         self.sdists.extend(other.sdists);
     }
+}
+
+/// The number in a line such as `format = 2`, however it is spaced.
+fn format_number(line: &str) -> Option<u32> {
+    let (_, value) = line.split_once('=').filter(|(key, _)| key.trim() == "format")?;
+    value.split('#').next()?.trim().parse().ok()
 }
 
 /// The text with each of git's conflicts settled in favour of `wanted`.
@@ -86,17 +97,31 @@ fn side_of(text: &str, wanted: Side) -> String {
     kept
 }
 
-/// The entries before the first one that is damaged.
-fn readable_start(mut text: String) -> LockFile {
-    for _ in 0..MAX_TRIES {
+/// The entries that are not damaged. Of a text with much damage, only those before it.
+fn readable_part(mut text: String) -> LockFile {
+    for attempt in 0..MAX_TRIES {
         let error = match LockFile::parse_parts(&text) {
             Ok((lock, _)) => return lock,
             Err(error) => error,
         };
         let span = error.downcast_ref().and_then(toml::de::Error::span);
         let line_end = |start| Some(start + text.get(start..)?.find('\n')?);
-        let end = span.and_then(|span| line_end(span.start)).unwrap_or(text.len());
-        text.truncate(text[..end].rfind("\n[").map_or(0, |before| before + 1));
+        let damage = span.and_then(|span| line_end(span.start)).unwrap_or(text.len());
+        let start = text[..damage].rfind("\n[").map_or(0, |before| before + 1);
+        if attempt < MAX_TRIES / 2 {
+            text.drain(start..start + entry_length(&text[start..]));
+        } else {
+            text.truncate(start);
+        }
     }
     LockFile::default()
+}
+
+/// The length of the table that `text` starts with, and of the tables in that one.
+fn entry_length(text: &str) -> usize {
+    let heading = text.lines().next().unwrap_or_default();
+    let inside = format!("{}.", heading.trim_matches(['[', ']']));
+    let mut starts = text.match_indices("\n[").map(|(before, _)| before + 1);
+    let next = starts.find(|&start| !text[start..].trim_start_matches('[').starts_with(&inside));
+    next.unwrap_or(text.len())
 }

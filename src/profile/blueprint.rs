@@ -134,10 +134,16 @@ fn read_lock(path: &Path) -> Result<(LockFile, LockState)> {
     if if_present(fs_err::metadata(path))?.is_none() {
         return Ok((LockFile::default(), LockState::Unsaved));
     }
-    let text = text::read(path)?;
-    let error = match LockFile::parse(&text) {
-        Ok(lock) => return Ok((lock, LockState::Saved)),
-        Err(error) => error,
+    let (text, error) = match text::read(path) {
+        Ok(text) => match LockFile::parse(&text) {
+            Ok(lock) => return Ok((lock, LockState::Saved)),
+            Err(error) => (text, error),
+        },
+        // A cut may fall inside a character.
+        Err(error) => match text_before_last_character(path) {
+            Some(text) => (text, anyhow!("it is cut short")),
+            None => return Err(error),
+        },
     };
     match LockFile::salvage(&text) {
         Some(lock) => Ok((lock, LockState::Damaged(format!("{error:#}")))),
@@ -145,4 +151,11 @@ fn read_lock(path: &Path) -> Result<(LockFile, LockState)> {
             .context(format!("cannot read {}", path.display()))
             .hint("restore it, or delete it to resolve everything afresh")),
     }
+}
+
+/// The file's text, if all that is wrong with it is half a character at its end.
+fn text_before_last_character(path: &Path) -> Option<String> {
+    let bytes = fs_err::read(path).ok()?;
+    let error = str::from_utf8(&bytes).err().filter(|error| error.error_len().is_none())?;
+    Some(String::from_utf8_lossy(&bytes[..error.valid_up_to()]).into())
 }

@@ -90,3 +90,77 @@ fn recipes_in(closure: &ClosurePlan, book: &RecipeBook) -> Result<Vec<Recipe>> {
     }
     Ok(recipes)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::lock::{LockFile, Pins};
+    use crate::manifest::Manifest;
+    use crate::names::platform::Platform;
+    use crate::plan::Planner;
+
+    /// The build of a project, which has a conda package and a wheel as its inputs and its seed.
+    fn build() -> BuildPlan {
+        let sha256 = "0".repeat(64);
+        let text = format!(
+            "format = 1
+            [[closure]]
+            platform = 'linux-64'
+            name = 'main'
+            request = {{ channels = ['conda-forge'], glibc = '2.28' }}
+            wheel = [{{ name = 'w', version = '1', file = 'w-1-py3-none-any.whl', sha256 = '{sha256}' }}]
+            [[closure.conda]]
+            name = 'c'
+            version = '1'
+            build = '0'
+            channel = 'conda-forge'
+            subdir = 'linux-64'
+            file = 'c-1-0.conda'
+            sha256 = '{sha256}'"
+        );
+        let Pins { closures } = LockFile::parse(&text).unwrap().pins;
+        let planner = Planner {
+            manifest: &Manifest::default(),
+            folder: Path::new(""),
+            platform: Platform::Linux64,
+            book: &RecipeBook::default(),
+            seed: Some(&closures[0]),
+            seed_channels: &[],
+        };
+        BuildPlan {
+            label: "a-1".into(),
+            inputs: planner.profile(&Pins::new(closures.clone())).unwrap(),
+            seed: planner.seed().unwrap(),
+            sources: Vec::new(),
+            patches: Vec::new(),
+            subdirectory: None,
+            variables: Default::default(),
+            gigabytes_per_job: None,
+            script: "true".into(),
+            product: Product::Wheel,
+        }
+    }
+
+    /// The build's key once `change` is made to the derivation of each input.
+    fn key_with(change: impl Fn(&mut Derivation)) -> Blake3 {
+        let mut build = build();
+        let closures = build.inputs.closures.iter_mut().chain(&mut build.seed);
+        for package in closures.flat_map(|closure| &mut closure.packages) {
+            change(&mut package.derivation);
+        }
+        build.key(&RecipeBook::default()).unwrap().hash()
+    }
+
+    #[test]
+    fn a_new_way_to_unpack_the_inputs_keeps_the_key() {
+        assert_eq!(key_with(|input| input.revision += 1), key_with(|_| ()));
+    }
+
+    #[test]
+    fn another_input_changes_the_key() {
+        let step = Step::UnpackConda { sha256: "1".repeat(64).parse().unwrap() };
+        assert_ne!(key_with(|input| input.step = step.clone()), key_with(|_| ()));
+    }
+}

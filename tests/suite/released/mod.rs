@@ -6,6 +6,7 @@ mod fixture;
 mod fixture_writer;
 mod help;
 mod json_shapes;
+mod library;
 mod object_names;
 mod snapshots;
 mod upgrade;

@@ -97,7 +97,6 @@ mod tests {
 
     use super::*;
     use crate::lock::{LockFile, Pins};
-    use crate::manifest::Manifest;
     use crate::names::platform::Platform;
     use crate::plan::Planner;
 
@@ -122,7 +121,7 @@ mod tests {
         );
         let Pins { closures } = LockFile::parse(&text).unwrap().pins;
         let planner = Planner {
-            manifest: &Manifest::default(),
+            manifest: &Default::default(),
             folder: Path::new(""),
             platform: Platform::Linux64,
             book: &RecipeBook::default(),

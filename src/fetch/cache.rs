@@ -41,6 +41,8 @@ pub(super) struct CachedIndex {
 enum IndexRecord {
     /// Lets a run that is offline tell "there is none" from "never asked".
     Missing,
+    /// The server answered 403, which from a bucket means the same.
+    Forbidden,
     Present(IndexVersion),
 }
 
@@ -122,6 +124,9 @@ impl FetchCache {
         let offline = self.transport.offline && is_remote(&url);
         let known = match record {
             Some(IndexRecord::Missing) if offline => return Err(Failure::missing(&url)),
+            Some(IndexRecord::Forbidden) if offline => {
+                return Err(Failure::status(&url, StatusCode::FORBIDDEN, &Default::default()));
+            }
             Some(IndexRecord::Present(version)) => {
                 Stamp::of(&path).is_ok_and(|stamp| stamp == version.stamp).then_some(version)
             }
@@ -137,6 +142,10 @@ impl FetchCache {
                 Err(failure) => {
                     if failure.kind == FailureKind::Missing && is_remote(&url) {
                         save(&record_path, &IndexRecord::Missing)?;
+                    }
+                    // A login that has lapsed must not cost the copy that serves offline.
+                    if failure.kind == FailureKind::Forbidden && known.is_none() {
+                        save(&record_path, &IndexRecord::Forbidden)?;
                     }
                     return Err(failure);
                 }
@@ -197,7 +206,7 @@ impl FetchCache {
         Ok(file)
     }
 
-    fn path(&self, kind: &str, key: &str) -> PathBuf {
+    pub fn path(&self, kind: &str, key: &str) -> PathBuf {
         self.folder.join(kind).join(Blake3::of(key).short())
     }
 }
@@ -219,13 +228,13 @@ fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// The file is readable by its owner alone, since an index may be private.
-fn private_file_beside(path: &Path) -> Result<NamedTempFile> {
+pub(super) fn private_file_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().context("a cache entry has no folder")?;
     fs_err::create_dir_all(folder)?;
     temporary::file_in(folder, 0o600)
 }
 
-fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
+pub(super) fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
     file.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(())
 }

@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use pubgrub::Ranges;
-use rattler_conda_types::{GenericVirtualPackage, MatchSpec, PackageRecord, RepoDataRecord};
+use rattler_conda_types::{
+    GenericVirtualPackage, MatchSpec, Matches, PackageRecord, RepoDataRecord,
+};
 use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampPolicy, resolvo};
 use uv_pep440::Version;
 
@@ -73,6 +75,9 @@ impl<'a> CondaSolver<'a> {
         }
         let is_request = specs == self.outline.request.conda;
         let specs = parse_all(specs)?;
+        if let Some(spec) = self.first_unmatched(&specs)? {
+            return Ok(Err(format!("nothing provides {spec}")));
+        }
         let records = if is_request { self.reachable()? } else { &self.records(&specs)? };
         // What a recipe builds is the only one of its name, for conda's packages too.
         let is_built = |record: &RepoDataRecord| {
@@ -119,6 +124,24 @@ impl<'a> CondaSolver<'a> {
             Err(SolveError::Unsolvable(reasons)) => Ok(Err(reasons.join("\n"))),
             Err(other) => Err(other.into()),
         }
+    }
+
+    /// A spec that no build matches. This reads their own records, where a solve reads far more.
+    pub(super) fn first_unmatched<'s>(
+        &self,
+        specs: &'s [MatchSpec],
+    ) -> Result<Option<&'s MatchSpec>> {
+        let ClosureOutline { channels, platform, sources, .. } = self.outline;
+        let in_channels = |spec: &'s MatchSpec| {
+            let name = spec.name.as_exact().filter(|_| spec.condition.is_none())?;
+            let is_built = sources.iter().any(|built| *built.recipe.name == *name.as_normalized());
+            (!is_built && !name.as_normalized().starts_with("__")).then(|| (spec, name.clone()))
+        };
+        let (specs, names): (Vec<_>, Vec<_>) = specs.iter().filter_map(in_channels).unzip();
+        let builds = self.fetcher.conda_builds(channels, *platform, &names)?;
+        Ok(specs
+            .into_iter()
+            .find(|spec| !builds.iter().any(|build| spec.matches(&build.package_record))))
     }
 
     /// For each channel, the records of `specs`' packages and of all that they may need.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::conda::CondaSolver;
 use super::gpu_notice::announce_cpu_builds;
+use super::refusals::Refusals;
 use super::task::Task;
 use super::update::Loosening;
 use super::{conflict, retarget};
@@ -24,11 +25,13 @@ pub struct Resolver<'a> {
     pub(super) catalog: &'a Catalog,
     /// What was learnt on this machine serves the platforms whose Python cannot run here.
     pub(super) sdists: Mutex<BTreeMap<Pin, SdistMetadata>>,
+    /// The 403s that sent a chosen project to another index.
+    pub(super) refusals: Refusals,
 }
 
 impl<'a> Resolver<'a> {
     pub(crate) fn with(builder: Builder<'a>, catalog: &'a Catalog) -> Self {
-        Self { builder, catalog, sdists: Mutex::default() }
+        Self { builder, catalog, sdists: Mutex::default(), refusals: Refusals::default() }
     }
 
     /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
@@ -61,6 +64,7 @@ impl<'a> Resolver<'a> {
                 closures.push(closure);
             }
         }
+        self.refusals.warn();
         Ok(recorder.into_lock(Pins::new(closures)))
     }
 

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uv_normalize::PackageName;
 
+use super::found::Found;
 use crate::manifest::ChannelPriority;
 use crate::names::cpu::Cpu;
-use super::found::Found;
 use crate::names::digest::{Blake3, Sha256};
 use crate::names::name::{Commit, Name, plain};
 use crate::names::platform::MajorMinor;

@@ -6,8 +6,8 @@
 mod conda;
 mod conflict;
 mod cuda_builds;
-mod gpu_notice;
 mod direct;
+mod gpu_notice;
 mod listed;
 mod ownership;
 mod projects;

@@ -43,7 +43,10 @@ impl Projects<'_> {
                     let mut all = referrals.iter();
                     let Some(outermost) = all.find(|(_, one)| !referrals.contains_key(&one.by))
                     else {
-                        return Ok(Err(Unmet { error: self.refusals.explain(unmet.error), ..unmet }));
+                        return Ok(Err(Unmet {
+                            error: self.refusals.explain(unmet.error),
+                            ..unmet
+                        }));
                     };
                     first_failure = Some(unmet);
                     outermost

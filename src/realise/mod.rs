@@ -12,6 +12,7 @@ pub(crate) mod locate;
 pub mod merge;
 pub(crate) mod offers;
 mod packages;
+mod project_name;
 pub(crate) mod search_path;
 mod sources;
 mod supplier;

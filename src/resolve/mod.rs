@@ -22,8 +22,10 @@ pub(crate) mod search;
 mod takeover;
 mod task;
 mod together;
+mod trial;
 mod update;
 
 pub use self::resolver::Resolver;
+pub(crate) use self::trial::{Fit, Trial};
 pub(crate) use self::update::{Loosening, UpdatedName};
 pub use crate::released::paths::resolve::*;

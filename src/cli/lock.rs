@@ -26,13 +26,10 @@ impl Args {
         let _lock = store.lock_profile(&selection.name)?;
         let mut blueprint = selection.blueprint(&store)?;
         let fetcher = self.work.network.fetcher(&store)?;
-        let before = blueprint.lock.clone();
+        let before = blueprint.lock.pins.clone();
         blueprint.resolve(self.work.installer(&store, &fetcher).builder(), &Loosening::Nothing)?;
         let written = blueprint.save_lock()?;
-        Difference::of(&before.pins, &blueprint.lock.pins).report();
-        if written.is_some() && before.format != blueprint.lock.format {
-            report::say("The lock now has format 2, which an older mlpkg cannot read");
-        }
+        Difference::of(&before, &blueprint.lock.pins).report();
         match written {
             Some(path) => report::say(format_args!("Wrote {}", path.display())),
             None if blueprint.path.is_some() => report::say("The lock is up to date"),

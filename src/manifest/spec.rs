@@ -67,7 +67,10 @@ pub(crate) fn split_channel(text: &str) -> (Option<&str>, &str) {
 fn advise(error: anyhow::Error, spec: &str) -> anyhow::Error {
     if let Some((channel, _)) = spec.split_once("::") {
         let channel = channel.trim_start_matches("tool:").trim_start_matches("source:");
-        return error.hint(format!("put \"{channel}\" in the manifest's `channels` instead"));
+        return error.hint(format!(
+            "put \"{channel}\" in the manifest's `channels`, or give the package's entry \
+             `channel = \"{channel}\"`"
+        ));
     }
     if spec.contains(['/', '[']) || spec.starts_with('.') {
         let spec = quote(&format!("pypi:{spec}"));

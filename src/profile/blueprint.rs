@@ -13,7 +13,7 @@ use crate::manifest::{Editor, ManifestFile};
 use crate::names::name::ProfileName;
 use crate::os::disk::{if_present, is_absent, write_atomically};
 use crate::store::Store;
-use crate::text;
+use crate::{report, text};
 
 pub(crate) struct Blueprint {
     pub text: String,
@@ -112,13 +112,17 @@ impl Blueprint {
     /// Writes a project's lock, and returns its path if that changed it.
     pub fn save_lock(&self) -> Result<Option<PathBuf>> {
         let Some(path) = self.path.as_deref().map(lock_path) else { return Ok(None) };
-        let is_there = || {
-            read_lock(&path).is_ok_and(|(old, state)| state == LockState::Saved && old == self.lock)
-        };
-        if self.lock_state == LockState::Saved || is_there() {
+        if self.lock_state == LockState::Saved {
+            return Ok(None);
+        }
+        let old = read_lock(&path).ok().filter(|(_, state)| *state == LockState::Saved);
+        if old.as_ref().is_some_and(|(old, _)| *old == self.lock) {
             return Ok(None);
         }
         write_atomically(&path, self.lock.to_toml()?.as_bytes())?;
+        if old.is_some_and(|(old, _)| old.format != self.lock.format) {
+            report::say("The lock now has format 2, which an older mlpkg cannot read");
+        }
         Ok(Some(path))
     }
 }

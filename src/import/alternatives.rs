@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::omissions::left_out;
 use super::projects::Line;
 use super::pythons::{NEWEST, OLDEST, Python, Supply, retain_unless_none};
+use crate::manifest::Origin;
 use crate::names::platform::Platform;
 
 pub(super) struct Settled {
@@ -123,7 +124,9 @@ impl Alternatives {
     fn merge(self, kept: &[usize]) -> Result<Option<(Line, bool)>> {
         let mut merged: Option<Line> = None;
         for (at, line) in self.0.into_iter().enumerate() {
-            if !kept.contains(&at) && (at > 0 || !kept.is_empty()) {
+            // A path for another machine need not exist on this one.
+            let is_path = matches!(line.requirement.origin, Origin::Path(_));
+            if !kept.contains(&at) && (at > 0 || is_path || !kept.is_empty()) {
                 let marker = line.requirement.marker.unwrap_or_default();
                 let what = format_args!("`{}` for `{marker}`", line.requirement.name);
                 let why = "a project has one entry, and this one is for another Python or platform";

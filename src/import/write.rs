@@ -15,7 +15,7 @@ use super::projects::{Line, Role};
 use super::pythons::{Python, Supply};
 use super::signs::Signs;
 use crate::catalog::Catalog;
-use crate::lock::{DEFAULT_CHANNEL, resolve_channels};
+use crate::lock::DEFAULT_CHANNEL;
 use crate::manifest::{Editor, Entry, ManifestFile, Origin, Section};
 use crate::names::platform::{MajorMinor, Platform};
 use crate::realise::Supplier;
@@ -100,7 +100,11 @@ impl Import<'_> {
             |index: &Index| index.clone().into_url().unwrap_or(self.settings.pypi_index.clone());
         let supply = supplier.map(|supplier| Supply {
             fetcher: supplier.fetcher,
-            channels: resolve_channels(&self.channels),
+            channels: if self.channels.is_empty() {
+                vec![DEFAULT_CHANNEL.into()]
+            } else {
+                self.channels.clone()
+            },
             indexes: self.indexes.searched().into_iter().map(url).collect(),
         });
         let others: Vec<_> =

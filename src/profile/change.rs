@@ -11,7 +11,7 @@ use super::install::Installer;
 use super::installed::Profile;
 use crate::error::{Hint, suggest};
 use crate::fetch::Settings;
-use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins, resolve_channels};
+use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins, channels_of};
 use crate::manifest::{Editor, Entry, Section, split_channel};
 use crate::names::name::{Name, ProfileName};
 use crate::os::disk::{if_present, write_atomically};
@@ -45,7 +45,7 @@ impl<'a> Change<'a> {
         let (channel, rest) = if is_condas { split_channel(spec) } else { (None, spec) };
         let mut entry =
             Entry::from_spec_naming(rest, project, |guessed| supplier.correct_name(guessed))?;
-        let mut channels = resolve_channels(&self.blueprint.manifest.channels);
+        let mut channels = channels_of(&self.blueprint.manifest);
         let edit = |editor: &mut Editor| {
             if let Some(channel) = channel {
                 let is_package = entry.section == Section::Packages && !channel.is_empty();

@@ -15,7 +15,10 @@ use crate::recipes::spec::{Constraint, PackageSpec, parse_match_spec};
 
 /// A pin has this many forms: as written, without its build, its patch, its minor, and any version.
 const FORMS: usize = 5;
+const AS_WRITTEN: usize = 0;
+const WITHOUT_BUILD: usize = 1;
 const WITHOUT_PATCH: usize = 2;
+const ANY: usize = 4;
 
 pub(crate) struct Trial<'a> {
     fetcher: &'a Fetcher,
@@ -161,8 +164,8 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Every pin gets its minor version before any gets its patch. Within a round, what others
-    /// depend on comes last, since the user did not choose it. Python's series comes before all.
+    /// Every pin gets a place, then its version, then its build. Within a round, what others depend
+    /// on comes last, since the user seldom chose it. Python's series comes before all.
     fn tighten_in_rounds(&mut self, pins: &[PackageSpec]) -> Result<()> {
         let ladders = self.ladders;
         if let Some(python) = pins.iter().position(|pin| &*pin.name == "python") {
@@ -174,13 +177,13 @@ impl Search<'_> {
             let needs = ladders.iter().flat_map(|ladder| &ladder.needs);
             needs.filter(|name| **name == *pins[pin].name).count()
         });
-        for form in (0..FORMS).rev() {
-            let can_move = |pin: &&usize| {
-                ladders[**pin].forms[form].is_some()
-                    && !self.stuck.contains(pin)
-                    && self.chosen.get(pin).is_none_or(|&now| now > form)
+        for round in [ANY, WITHOUT_BUILD, AS_WRITTEN] {
+            let next = |&pin: &usize| {
+                let now = self.chosen.get(&pin).copied().unwrap_or(FORMS);
+                Some((pin, (round..now).find(|&form| ladders[pin].forms[form].is_some())?))
             };
-            let moves: Vec<_> = order.iter().filter(can_move).map(|&pin| (pin, form)).collect();
+            let free = order.iter().filter(|pin| !self.stuck.contains(pin));
+            let moves: Vec<_> = free.filter_map(next).collect();
             self.tighten(&moves)?;
         }
         Ok(())
@@ -188,9 +191,16 @@ impl Search<'_> {
 
     /// Makes as many of `moves` as it can. Halving finds the few that fail in few solves.
     fn tighten(&mut self, moves: &[(usize, usize)]) -> Result<()> {
-        match moves {
+        match *moves {
             _ if self.attempt(moves)? => {}
-            [(pin, _)] => drop(self.stuck.insert(*pin)),
+            [(pin, failed)] => {
+                self.stuck.insert(pin);
+                for form in failed + 1..self.chosen.get(&pin).copied().unwrap_or(FORMS) {
+                    if self.ladders[pin].forms[form].is_some() && self.attempt(&[(pin, form)])? {
+                        break;
+                    }
+                }
+            }
             _ => {
                 let (first, second) = moves.split_at(moves.len() / 2);
                 self.tighten(first)?;

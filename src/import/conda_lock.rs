@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use super::Import;
+use super::lines::advise_on_yaml;
 use super::omissions::left_out;
 use super::projects::Line;
 use crate::error::Hint;
@@ -57,7 +58,8 @@ struct LockSource {
 impl Import<'_> {
     pub(super) fn read_conda_lock(&mut self, path: &Path, text: &str) -> Result<()> {
         let file = path.display();
-        let lock: CondaLock = yaml_serde::from_str(text)?;
+        let lock: CondaLock =
+            yaml_serde::from_str(text).map_err(|error| advise_on_yaml(error.into(), text))?;
         ensure!(
             lock.version.is_none_or(|version| version == 1),
             "only version 1 of conda-lock.yml is known"

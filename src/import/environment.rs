@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use yaml_serde::{Mapping, Value};
 
 use super::Import;
 use super::kind::KNOWN;
-use super::lines::without_comment;
+use super::lines::{advise_on_yaml, without_comment};
 use super::omissions::left_out;
 use super::packages::{OTHER_BUILDS, Transfer, VENDORS};
 use super::selectors;
@@ -35,7 +35,7 @@ impl Import<'_> {
     pub(super) fn read_environment(&mut self, path: &Path, text: &str) -> Result<()> {
         let file = path.display();
         let keys: Mapping =
-            yaml_serde::from_str(text).map_err(|error| advise(error.into(), text))?;
+            yaml_serde::from_str(text).map_err(|error| advise_on_yaml(error.into(), text))?;
         let keys: Vec<_> = keys.keys().map(show).collect();
         check_keys(&keys, &file)?;
         let parse = |text: &str| yaml_serde::from_str::<Environment>(text);
@@ -183,17 +183,6 @@ fn check_keys(keys: &[String], file: &dyn Display) -> Result<()> {
         left_out(file, format_args!("`{key}`"), "it means nothing to conda");
     }
     Ok(())
-}
-
-/// YAML's own message for these does not say which character it means.
-fn advise(error: Error, text: &str) -> Error {
-    if text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
-        error.hint("indent with spaces, since YAML forbids tabs")
-    } else if text.lines().any(|line| line.starts_with("```")) {
-        error.hint("remove the ``` lines, which are Markdown")
-    } else {
-        error
-    }
 }
 
 fn show(value: &Value) -> String {

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
+use crate::error::Hint;
 use crate::text;
 
 /// Reads a file with plain line ends, and without the invisible characters that web pages leave in copied text.
@@ -17,4 +18,15 @@ pub(super) fn without_comment(line: &str) -> &str {
     let mut hashes = line.match_indices('#').map(|(at, _)| at);
     let start = hashes.find(|&at| at == 0 || line[..at].ends_with(char::is_whitespace));
     line[..start.unwrap_or(line.len())].trim()
+}
+
+/// YAML's own message for these does not say which character it means.
+pub(super) fn advise_on_yaml(error: Error, text: &str) -> Error {
+    if text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        error.hint("indent with spaces, since YAML forbids tabs")
+    } else if text.lines().any(|line| line.starts_with("```")) {
+        error.hint("remove the ``` lines, which are Markdown")
+    } else {
+        error
+    }
 }

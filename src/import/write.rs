@@ -129,7 +129,9 @@ impl Import<'_> {
     }
 
     fn write_keys(&self, editor: &mut Editor, project: Option<&Path>) -> Result<()> {
-        if let Some(name) = self.name.as_deref().filter(|_| project.is_some()) {
+        if let Some(name) =
+            self.name.as_deref().filter(|name| project.is_some() && !name.is_empty())
+        {
             editor.set("name", name);
         }
         if !self.platforms.is_empty() {

@@ -11,13 +11,15 @@ use crate::resolve::{Fit, Trial};
 
 /// Where a Python comes from that the user named on the command line.
 pub(super) const GIVEN: &str = "--python";
+pub(super) const PIP: &str = "pip";
 
 impl CondaPackages {
     /// Returns the glibc that the pins need, if the target's is too old.
     pub fn fit(&mut self, trial: &mut Trial, file: &str) -> Result<Option<MajorMinor>> {
         let specs = self.specs();
+        let found = specs.iter().map(|spec| trial.has(&spec.name));
         // Such a channel is not the one that was meant, and tells nothing about the pins.
-        if trial.builds(&specs)?.is_empty() {
+        if !found.collect::<Result<Vec<_>>>()?.contains(&true) {
             self.leave_unchecked(file, "the channels have none of the packages");
             return Ok(None);
         }
@@ -81,10 +83,10 @@ impl CondaPackages {
     ///
     /// Without a `trial`, only the file tells whether there will be a Python.
     pub fn add_pip(&mut self, trial: Option<&Trial>, has_projects: bool) -> Result<()> {
-        if !self.adds_pip || self.named("pip").is_some() {
+        if !self.adds_pip || self.named(PIP).is_some() {
             return Ok(());
         }
-        let pip: PackageSpec = "pip".parse()?;
+        let pip: PackageSpec = PIP.parse()?;
         let mut is_due = has_projects || self.named("python").is_some();
         if let Some(trial) = trial {
             let mut specs = self.specs();
@@ -92,7 +94,7 @@ impl CondaPackages {
             let mut records = solution.iter().flatten();
             is_due |= records.any(|record| record.package_record.name.as_normalized() == "python");
             specs.push(pip.clone());
-            let is_possible = !trial.builds(std::slice::from_ref(&pip))?.is_empty()
+            let is_possible = trial.has(PIP)?
                 && (!is_due || solution.is_none() || trial.solve(&specs)?.is_some());
             if is_due && !is_possible {
                 report::say("conda would add pip, but the channels have none for this Python");

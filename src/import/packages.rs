@@ -8,6 +8,8 @@ use crate::recipes::spec::{Constraint, PackageSpec};
 /// The vendor's channels, which conda knows by an alias and which have terms of their own.
 pub(super) const VENDORS: &str = "defaults";
 pub(super) const OTHER_BUILDS: &str = "conda-forge has other builds than `defaults`";
+/// An export of Python alone lists about this many packages.
+const MANY: usize = 20;
 
 #[derive(Default)]
 pub(super) struct CondaPackages {
@@ -66,12 +68,14 @@ impl CondaPackages {
         self.packages.iter().map(|package| package.spec.clone()).collect()
     }
 
-    /// Nobody writes a build for most packages by hand, or pins a channel's own plumbing.
+    /// Nobody writes by hand a build for most packages, a channel's plumbing, or so many pins.
     pub fn looks_exported(&self) -> bool {
         let has_build = |package: &&Package| without_build(&package.spec.version).is_some();
+        let is_pinned = |package: &Package| !package.spec.version.is_any();
         let is_plumbing = |package: &Package| package.spec.name.ends_with("_mutex");
         self.packages.iter().filter(has_build).count() * 2 > self.packages.len()
             || self.packages.iter().any(is_plumbing)
+            || (self.packages.len() >= MANY && self.packages.iter().all(is_pinned))
     }
 
     pub fn forget_builds(&mut self, file: &str, why: &str) {

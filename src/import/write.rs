@@ -7,7 +7,7 @@ use toml_edit::Value;
 
 use super::Import;
 use super::alternatives::settle;
-use super::fitting::GIVEN;
+use super::fitting::{GIVEN, PIP};
 use super::indexes::Index;
 use super::omissions::left_out;
 use super::packages::{Package, both};
@@ -224,7 +224,7 @@ impl Import<'_> {
         let mut as_written = Editor::open(&editor.text())?;
         self.write_packages(&mut as_written, catalog)?;
         let manifest = ManifestFile::parse(&as_written.text())?;
-        let mut trial = Trial::new(supplier.fetcher, &manifest, catalog, self.platform()?)?;
+        let mut trial = Trial::new(supplier.fetcher, &manifest, catalog, self.platform()?, &[PIP])?;
         match self.conda.fit(&mut trial, &file) {
             Ok(glibc) => {
                 let cause = format!("the pins of {file}, which an older one cannot run");

@@ -79,6 +79,15 @@ impl<'a> CondaSolver<'a> {
             return Ok(Err(format!("nothing provides {spec}")));
         }
         let records = if is_request { self.reachable()? } else { &self.records(&specs)? };
+        self.solve_among(specs, records.iter().map(Vec::from_iter).collect())
+    }
+
+    /// `available` has the records of each channel, in their order.
+    pub(super) fn solve_among(
+        &self,
+        specs: Vec<MatchSpec>,
+        available: Vec<Vec<&RepoDataRecord>>,
+    ) -> Result<Outcome> {
         // What a recipe builds is the only one of its name, for conda's packages too.
         let is_built = |record: &RepoDataRecord| {
             self.outline
@@ -88,8 +97,10 @@ impl<'a> CondaSolver<'a> {
         };
         let stand_ins = self.outline.sources.iter().map(stand_in).collect::<Result<Vec<_>>>()?;
         let is_candidate = |record: &&RepoDataRecord| !is_built(record) && self.admits(record);
-        let mut available: Vec<Vec<_>> =
-            records.iter().map(|records| records.iter().filter(is_candidate).collect()).collect();
+        let mut available: Vec<Vec<_>> = available
+            .into_iter()
+            .map(|records| records.into_iter().filter(is_candidate).collect())
+            .collect();
         available.push(stand_ins.iter().collect());
         let is_preferred = |record: &&RepoDataRecord| {
             let same = |old: &CondaPackage| {

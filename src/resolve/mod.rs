@@ -19,6 +19,7 @@ mod resolver;
 mod retarget;
 mod sdist;
 pub(crate) mod search;
+mod shortlist;
 mod takeover;
 mod task;
 mod together;

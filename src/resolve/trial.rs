@@ -1,11 +1,13 @@
 //! Tries conda specs against a manifest's channels, for the importer, which writes no lock.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rattler_conda_types::{Matches, PackageName, RepoDataRecord};
 
-use super::conda::CondaSolver;
+use super::conda::{CondaSolver, parse_all};
+use super::shortlist::{Shelves, name_in};
 use super::task::Task;
 use crate::catalog::{Catalog, ClosureOutline, Outline};
 use crate::fetch::Fetcher;
@@ -23,6 +25,9 @@ const ANY: usize = 4;
 pub(crate) struct Trial<'a> {
     fetcher: &'a Fetcher,
     outline: ClosureOutline,
+    /// The packages that may be asked about. Their records are read once, on first use.
+    names: Vec<PackageName>,
+    shelves: OnceCell<Shelves>,
 }
 
 /// What becomes of a pin that was made for other channels.
@@ -38,26 +43,29 @@ pub(crate) enum Fit {
 }
 
 impl<'a> Trial<'a> {
+    /// It can try the packages of `manifest`, and those named in `further`.
     pub fn new(
         fetcher: &'a Fetcher,
         manifest: &ManifestFile,
         catalog: &Catalog,
         platform: Platform,
+        further: &[&str],
     ) -> Result<Self> {
         let outline = Outline::of(manifest, catalog, platform)?.closures.swap_remove(0);
-        Ok(Self { fetcher, outline })
+        let names = manifest.packages.keys().map(|name| &**name).chain(further.iter().copied());
+        let names = names.map(str::parse).collect::<Result<_, _>>()?;
+        Ok(Self { fetcher, outline, names, shelves: OnceCell::new() })
     }
 
     pub fn solve(&self, specs: &[PackageSpec]) -> Result<Option<Vec<RepoDataRecord>>> {
-        let specs: Vec<_> = specs.iter().map(PackageSpec::match_spec).collect();
-        Ok(self.solver()?.solve(&specs)?.ok())
+        let specs = parse_all(&Vec::from_iter(specs.iter().map(PackageSpec::match_spec)))?;
+        let Some(records) = self.shelves()?.shortlist(&specs) else { return Ok(None) };
+        Ok(self.solver()?.solve_among(specs, records)?.ok())
     }
 
-    /// Every build of the packages that `specs` name.
-    pub fn builds(&self, specs: &[PackageSpec]) -> Result<Vec<RepoDataRecord>> {
-        let names = specs.iter().map(|spec| spec.name.parse());
-        let names: Vec<PackageName> = names.collect::<Result<_, _>>()?;
-        self.fetcher.conda_builds(&self.outline.channels, self.outline.platform, &names)
+    /// Whether the channels have a package of that name.
+    pub fn has(&self, name: &str) -> Result<bool> {
+        Ok(!self.shelves()?.named(name).is_empty())
     }
 
     /// Moves to the oldest glibc on which `specs` solve, if the target's own is too old for them.
@@ -66,25 +74,25 @@ impl<'a> Trial<'a> {
             return Ok(None);
         }
         let target = self.outline.request.glibc;
-        let parsed = specs.iter().map(|spec| parse_match_spec(&spec.match_spec()));
-        let records = self.solver()?.records(&parsed.collect::<Result<Vec<_>>>()?)?;
-        let needs = records.iter().flatten().flat_map(|record| &record.package_record.depends);
+        let needs = self.shelves()?.all().flat_map(|record| &record.package_record.depends);
         let bounds = needs.filter_map(|need| need.strip_prefix("__glibc >=")?.split(',').next());
         let bounds: BTreeSet<MajorMinor> = bounds.flat_map(str::parse).collect();
-        for glibc in bounds.into_iter().filter(|glibc| *glibc > target) {
+        let mut oldest = None;
+        for glibc in bounds.into_iter().rev().filter(|glibc| *glibc > target) {
             self.outline.request.glibc = glibc;
-            if self.solve(specs)?.is_some() {
-                return Ok(Some(glibc));
+            if self.solve(specs)?.is_none() {
+                break;
             }
+            oldest = Some(glibc);
         }
-        self.outline.request.glibc = target;
-        Ok(None)
+        self.outline.request.glibc = oldest.unwrap_or(target);
+        Ok(oldest)
     }
 
     /// Loosens each of `pins` no further than it takes for all to solve together.
     pub fn fit(&self, pins: &[PackageSpec]) -> Result<Vec<Fit>> {
-        let builds = self.builds(pins)?;
-        let ladders = pins.iter().map(|pin| Ladder::new(pin, &builds));
+        let shelves = self.shelves()?;
+        let ladders = pins.iter().map(|pin| Ladder::new(pin, shelves));
         let ladders = ladders.collect::<Result<Vec<_>>>()?;
         let mut search = Search {
             trial: self,
@@ -110,6 +118,15 @@ impl<'a> Trial<'a> {
         Ok(ladders.iter().enumerate().map(fit).collect())
     }
 
+    fn shelves(&self) -> Result<&Shelves> {
+        if let Some(shelves) = self.shelves.get() {
+            return Ok(shelves);
+        }
+        let ClosureOutline { channels, platform, .. } = &self.outline;
+        let records = self.fetcher.conda_records(channels, *platform, &self.names)?;
+        Ok(self.shelves.get_or_init(|| Shelves::new(records)))
+    }
+
     fn solver(&self) -> Result<CondaSolver<'_>> {
         let task = Task { outline: &self.outline, previous: None, consumer: None };
         CondaSolver::new(self.fetcher, task)
@@ -124,7 +141,7 @@ struct Ladder {
 }
 
 impl Ladder {
-    fn new(pin: &PackageSpec, builds: &[RepoDataRecord]) -> Result<Self> {
+    fn new(pin: &PackageSpec, shelves: &Shelves) -> Result<Self> {
         let written = pin.version.to_string();
         let version = written.split(' ').next().unwrap_or_default().trim_start_matches("==");
         let is_plain = !version.contains(['<', '>', '!', '~', ',', '|']);
@@ -137,11 +154,10 @@ impl Ladder {
         for (form, text) in texts.into_iter().enumerate().rev() {
             let Some(version) = text.and_then(|text| text.parse().ok()) else { continue };
             let spec = PackageSpec { version, ..pin.clone() };
+            let builds = shelves.named(&pin.name).iter().map(|(_, build)| build);
             if let Some(build) = find(&spec, builds)? {
                 let needs = build.package_record.depends.iter();
-                let name =
-                    |need: &String| PackageName::normalized_name_from_matchspec_str(need).into();
-                ladder.needs = needs.map(name).collect();
+                ladder.needs = needs.map(|need| name_in(need)).collect();
                 ladder.forms[form] = Some(spec);
             }
         }
@@ -225,7 +241,10 @@ impl Search<'_> {
     }
 }
 
-fn find<'a>(spec: &PackageSpec, among: &'a [RepoDataRecord]) -> Result<Option<&'a RepoDataRecord>> {
+fn find<'a>(
+    spec: &PackageSpec,
+    among: impl IntoIterator<Item = &'a RepoDataRecord>,
+) -> Result<Option<&'a RepoDataRecord>> {
     let wanted = parse_match_spec(&spec.match_spec())?;
-    Ok(among.iter().find(|record| wanted.matches(&record.package_record)))
+    Ok(among.into_iter().find(|record| wanted.matches(&record.package_record)))
 }

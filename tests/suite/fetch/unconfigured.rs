@@ -1,8 +1,9 @@
 //! The public registries, played by a proxy in a network namespace that holds nothing else.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::symlink;
 use std::process::Command;
+
+use fs_err::os::unix::fs::symlink;
 
 use super::install_afresh;
 use crate::support::Output;

@@ -1,6 +1,6 @@
 //! Solves conda packages with rattler.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
@@ -34,6 +34,8 @@ pub struct CondaSolver<'a> {
     pub outline: &'a ClosureOutline,
     /// Kept where possible.
     preferred: &'a [CondaPackage],
+    /// Whether `preferred` was chosen under another order or priority of channels.
+    has_new_channels: bool,
     constraints: Vec<MatchSpec>,
     target: Vec<GenericVirtualPackage>,
     /// The versions that PyPI projects leave to each of these packages.
@@ -54,6 +56,10 @@ impl<'a> CondaSolver<'a> {
             fetcher,
             outline,
             preferred,
+            has_new_channels: task.previous.is_some_and(|previous| {
+                previous.request.channels != outline.request.channels
+                    || previous.rules.channel_priority != outline.rules.channel_priority
+            }),
             constraints,
             target,
             limits: BTreeMap::new(),
@@ -91,19 +97,8 @@ impl<'a> CondaSolver<'a> {
         let mut available: Vec<Vec<_>> =
             records.iter().map(|records| records.iter().filter(is_candidate).collect()).collect();
         available.push(stand_ins.iter().collect());
-        let is_preferred = |record: &&RepoDataRecord| {
-            let same = |old: &CondaPackage| {
-                old.name == record.package_record.name.as_normalized()
-                    && old.file == record.identifier.to_string()
-                    && record
-                        .channel
-                        .as_deref()
-                        .is_some_and(|channel| channel_name(channel) == old.channel)
-            };
-            self.preferred.iter().any(same)
-        };
         let task = SolverTask {
-            locked_packages: available.iter().flatten().copied().filter(is_preferred).collect(),
+            locked_packages: self.preferred_among(&available),
             virtual_packages: self.target.clone(),
             specs,
             constraints: self.constraints.clone(),
@@ -124,6 +119,32 @@ impl<'a> CondaSolver<'a> {
             Err(SolveError::Unsolvable(reasons)) => Ok(Err(reasons.join("\n"))),
             Err(other) => Err(other.into()),
         }
+    }
+
+    /// `available` is by channel. The solver keeps these even against the channels' priority.
+    fn preferred_among<'r>(
+        &self,
+        available: &[Vec<&'r RepoDataRecord>],
+    ) -> Vec<&'r RepoDataRecord> {
+        let is_preferred = |record: &RepoDataRecord| {
+            self.preferred.iter().any(|old| {
+                old.name == record.package_record.name.as_normalized()
+                    && old.file == record.identifier.to_string()
+                    && old.channel == channel_name(record.channel.as_deref().unwrap_or_default())
+            })
+        };
+        let is_strict = self.outline.rules.channel_priority == ChannelPriority::Strict;
+        let mut claimed = HashSet::new();
+        let mut preferred = Vec::new();
+        for records in available {
+            let open =
+                records.iter().filter(|record| !claimed.contains(&record.package_record.name));
+            preferred.extend(open.filter(|record| is_preferred(record)));
+            if is_strict && self.has_new_channels {
+                claimed.extend(records.iter().map(|record| &record.package_record.name));
+            }
+        }
+        preferred
     }
 
     /// A spec that no build matches. This reads their own records, where a solve reads far more.

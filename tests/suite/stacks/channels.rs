@@ -18,6 +18,16 @@ fn a_flexible_priority_falls_back_only_where_it_must() {
 }
 
 #[test]
+fn a_channel_that_is_put_first_takes_over_what_it_has() {
+    let world = World::new();
+    world.conda("codec", "4").channel("vendor").publish();
+    world.conda("codec", "6").publish();
+    world.locks("packages.codec = '*'");
+    world.locks("channels = ['vendor', 'conda-forge']\npackages.codec = '*'");
+    assert_eq!(world.pinned(), ["codec-4-0"]);
+}
+
+#[test]
 fn a_package_keeps_its_channel_whether_or_not_that_is_listed() {
     let world = World::new();
     world.conda("deepnet", "3").publish();

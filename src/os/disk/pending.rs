@@ -1,11 +1,12 @@
 //! Files that appear whole or not at all, such as manifests and exports.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-use tempfile::NamedTempFile;
+use nix::fcntl::{OFlag, open};
+use nix::sys::stat::Mode;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::durable::sync_folder;
 use super::files::{if_present, parsed_names};
@@ -38,11 +39,13 @@ pub fn temporary_beside(path: &Path) -> Result<NamedTempFile> {
 
 /// Makes [`temporary_beside`]'s file with no sweep, for a caller that sweeps once for many files.
 pub(crate) fn pending_in(folder: &Path) -> Result<NamedTempFile> {
-    let file = temporary::file_in(folder, 0o666)
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
-    // It stays open across the `exec` that handles a signal, which is how `abandon_files` finds it.
-    fcntl(file.as_file(), FcntlArg::F_SETFD(FdFlag::empty()))?;
-    Ok(file)
+    let path = temporary::path_in(folder)?;
+    // Without O_CLOEXEC it stays open across the `exec` that handles a signal, from its first moment.
+    // That is how `abandon_files` finds it.
+    let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL;
+    let opened = open(&path, flags, Mode::from_bits_truncate(0o666)).map_err(io::Error::from);
+    let file = opened.with_context(|| format!("cannot write in {}", folder.display()))?;
+    Ok(NamedTempFile::from_parts(file.into(), TempPath::try_from_path(path)?))
 }
 
 /// Makes `file` the one at `path`, durably.

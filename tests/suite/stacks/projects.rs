@@ -48,7 +48,7 @@ fn backtracking_asks_for_many_versions_at_once() {
         world.wheel("client", &version).depends(&format!("core>={number}")).publish();
     }
     let server = world.serve();
-    let client = |number: u32| format!("/pypi/files/client-{number}-py3-none-any.whl");
+    let client = |number: u32| format!("/pypi/files/client-{number}-py2.py3-none-any.whl");
     server.always(&client(27), Fault::Await(client(15)));
     world.locks("pypi = { core = '==0', client = '*' }");
     assert_eq!(world.pinned(), ["pypi:client-0", "pypi:core-0"]);

@@ -109,7 +109,7 @@ impl<'a> Import<'a> {
         let channel = without_token(&self.settings.shortest_channel(&channel), origin);
         let channel = self.settings.shortest_channel(&channel);
         let path = Url::parse(&channel).map(|url| url.path().trim_matches('/').to_owned());
-        if path.is_ok_and(|path| VENDORS_FOLDERS.contains(&&*path)) {
+        if VENDORS_FOLDERS.contains(&path.as_deref().unwrap_or(&channel)) {
             VENDORS.into()
         } else {
             channel

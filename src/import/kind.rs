@@ -1,8 +1,10 @@
 //! Tells the kinds of file apart, and refuses those that no reader knows.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
+use serde::de::IgnoredAny;
 
 use super::lines::without_comment;
 use crate::error::Hint;
@@ -52,13 +54,17 @@ impl Kind {
             rests.any(|rest| rest.trim_start().starts_with(':'))
         };
         let is_yaml = matches!(extension, "yml" | "yaml");
+        let is_lock = || {
+            let keys = yaml_serde::from_str::<BTreeMap<String, IgnoredAny>>(text);
+            keys.is_ok_and(|keys| keys.contains_key("package") && keys.contains_key("metadata"))
+        };
         let is_json = lines().next().is_some_and(|line| line.starts_with('{'));
         let is_header = |line: &str| line.starts_with('[') && line.ends_with(']');
         if OTHER_EXTENSIONS.contains(&extension) || (is_json && !is_yaml) {
             refuse(KNOWN)
         } else if extension == "toml" {
             Ok(Self::Toml)
-        } else if has_key("package") && has_key("metadata") {
+        } else if has_key("package") && has_key("metadata") || is_yaml && is_lock() {
             Ok(Self::CondaLock)
         } else if is_yaml || has_key("dependencies") {
             Ok(Self::Environment)

@@ -10,6 +10,7 @@ use super::pyproject::{EXTRAS, GROUPS, Requirements};
 use super::table_fields::report_unused;
 use super::toml_node::Node;
 use super::uv::BUILD_ADVICE;
+use crate::manifest::Section;
 use crate::names::platform::Platform;
 
 impl Import<'_> {
@@ -167,7 +168,12 @@ fn most_specific<'a>(tables: &[Node<'a>], key: &str) -> Result<Vec<Node<'a>>> {
     let mut all: Vec<Node> = Vec::new();
     for table in tables {
         let mut entries = table.entries_at(key)?;
-        entries.retain(|entry| all.iter().all(|earlier| earlier.key != entry.key));
+        let is_same = |a: &str, b: &str| match key {
+            "dependencies" => Section::Packages.same_name(a, b),
+            "pypi-dependencies" => Section::Pypi.same_name(a, b),
+            _ => a == b,
+        };
+        entries.retain(|entry| !all.iter().any(|earlier| is_same(earlier.key, entry.key)));
         all.splice(..0, entries);
     }
     Ok(all)

@@ -22,6 +22,7 @@ const CUDA_MAJORS: std::ops::RangeInclusive<u32> = 7..=19;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Rules {
     toolkits: Vec<String>,
+    last_releases: Vec<MajorMinor>,
     version_prefixes: Vec<String>,
     gpu_packages: Vec<String>,
     gpu_builds: Vec<String>,
@@ -143,10 +144,22 @@ impl Signs {
 
     fn see_toolkit(&mut self, name: &str, version: Option<&Constraint>, source: &str) {
         if any_matches(&self.rules.toolkits, name) {
-            let version = version.and_then(Constraint::first_version);
-            self.see_version(version.and_then(|version| version.to_string().parse().ok()), source);
+            self.see_version(version.and_then(|version| self.cuda_of(version)), source);
             self.gpu.get_or_insert(source.into());
         }
+    }
+
+    /// The CUDA that `pin` names, unless it is a whole major version or leaves the named one out.
+    fn cuda_of(&self, pin: &Constraint) -> Option<MajorMinor> {
+        let first = pin.first_version()?;
+        let named: MajorMinor = first.to_string().parse().ok()?;
+        let allows = |text: String| text.parse().is_ok_and(|version| pin.allows(&version));
+        let is_series =
+            !first.to_string().contains('.') && !allows(format!("{}.0", u64::from(named.0) + 1));
+        let last = self.rules.last_releases.iter().find(|last| last.0 == named.0);
+        let last =
+            last.filter(|last| (is_series || !pin.allows(&first)) && allows(format!("{last}.0")));
+        Some(*last.unwrap_or(&named))
     }
 
     pub fn see_version(&mut self, version: Option<MajorMinor>, source: &str) {

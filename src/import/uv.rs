@@ -15,6 +15,7 @@ use super::pyproject::{EXTRAS, GROUPS, Requirements};
 use super::table_fields::{place, requirement};
 use super::toml_node::Node;
 use crate::manifest::{Cutoff, Origin, declared_name};
+use crate::python::parse_requirement;
 use crate::recipes::spec::Constraint;
 
 /// The settings that change what is installed, and have no key in a manifest's top.
@@ -155,6 +156,17 @@ impl Import<'_> {
     /// Requires `line` from each source where its marker holds, and from the indexes elsewhere.
     fn require_from(&mut self, mut line: Line, sources: &[Node], uv: Node) -> Result<()> {
         let mut covered = MarkerTree::FALSE;
+        // Each may be harmless, and all together too many to join.
+        let markers = sources
+            .iter()
+            .filter_map(|source| Some(format!("({})", source.get("marker")?.as_str()?)));
+        let joined = markers.collect::<Vec<_>>().join(" or ");
+        if let [first, _, ..] = sources
+            && let Err(error) = parse_requirement(&format!("x; {joined}"))
+            && !joined.is_empty()
+        {
+            return Err(first.wrong(error));
+        }
         for &source in sources {
             let mut sourced = line.clone();
             let marker = source.text_at("marker")?;

@@ -11,12 +11,13 @@ use rattler_conda_types::{
 use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampPolicy, resolvo};
 use uv_pep440::Version;
 
+use super::cuda_builds::CudaBuilds;
 use super::task::Task;
-use crate::catalog::{ClosureOutline, SourceOutline};
+use crate::catalog::{ClosureOutline, Role, SourceOutline};
 use crate::fetch::Fetcher;
 use crate::lock::{CondaPackage, Request, SolverRules, channel_name};
 use crate::manifest::ChannelPriority;
-use crate::names::platform::Platform;
+use crate::names::platform::{MajorMinor, Platform};
 use crate::recipes::source_recipe::SourceRecipe;
 use crate::recipes::spec::parse_match_spec;
 
@@ -49,8 +50,9 @@ impl<'a> CondaSolver<'a> {
         let outline = task.outline;
         let preferred = task.previous.map_or(&[][..], |previous| &previous.conda);
         let shared = task.consumer.into_iter().flat_map(|consumer| &consumer.conda);
-        let constraints =
-            shared.map(|package| parse_match_spec(&package.exact_spec())).collect::<Result<_>>()?;
+        let constraints: Vec<_> =
+            shared.map(CondaPackage::exact_spec).chain(toolkit_limits(outline)?).collect();
+        let constraints = parse_all(&constraints)?;
         let target = virtual_packages(outline.platform, &outline.request, &outline.rules)?;
         Ok(Self {
             fetcher,
@@ -252,6 +254,19 @@ impl<'a> CondaSolver<'a> {
             provides: Default::default(),
         })
     }
+}
+
+/// Not every toolkit says which driver it needs. One that the manifest names is the user's choice.
+fn toolkit_limits(outline: &ClosureOutline) -> Result<Vec<String>> {
+    let Some(MajorMinor(major, _)) = outline.drivers_cuda().filter(|_| outline.role == Role::Main)
+    else {
+        return Ok(Vec::new());
+    };
+    let toolkits = CudaBuilds::shipped()?.conda_toolkits;
+    if toolkits.iter().any(|name| outline.names(name)) {
+        return Ok(Vec::new());
+    }
+    Ok(toolkits.iter().map(|name| format!("{name} <{}.0a0", u64::from(major) + 1)).collect())
 }
 
 pub(super) fn parse_all(specs: &[String]) -> Result<Vec<MatchSpec>> {

@@ -12,6 +12,7 @@ use crate::catalog::CUDA_BUILDS;
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct CudaBuilds {
     conda_dependencies: Vec<String>,
+    pub conda_toolkits: Vec<String>,
     wheel_marks: Vec<String>,
     cpu_mark: String,
     versioned_as_cuda: Vec<PackageName>,
@@ -22,11 +23,12 @@ impl CudaBuilds {
         toml::from_str(CUDA_BUILDS).context("cannot read the rules for CUDA builds")
     }
 
-    /// Whether a conda package with these dependencies is a GPU build.
-    pub fn is_gpu_build(&self, depends: &[String]) -> bool {
+    /// Whether a conda package with this build and these dependencies is a GPU build.
+    pub fn is_gpu_build(&self, build: &str, depends: &[String]) -> bool {
         let mut names =
             depends.iter().map(|spec| CondaName::normalized_name_from_matchspec_str(spec));
         names.any(|name| self.conda_dependencies.iter().any(|mark| *mark == name))
+            || build.split('_').any(|part| self.major_in(part).is_some())
     }
 
     /// The major version of the CUDA that this version of a project is built for, if it says.

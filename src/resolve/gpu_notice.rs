@@ -68,14 +68,14 @@ fn gpu_build_beside<'a>(
 ) -> Option<&'a PackageRecord> {
     let mut asked = outline.wanted.iter().filter(|wanted| *wanted.spec.name == chosen.name);
     // Whoever names a build has made the choice.
-    if rules.is_gpu_build(&chosen.depends)
+    if rules.is_gpu_build(&chosen.build, &chosen.depends)
         || asked.any(|wanted| wanted.spec.version.names_a_build())
     {
         return None;
     }
     // A package may have had GPU builds once and need none now, so another version must say `cpu`.
     let is_rival = |record: &&PackageRecord| {
-        rules.is_gpu_build(&record.depends)
+        rules.is_gpu_build(&record.build.to_string(), &record.depends)
             && (chosen.build.contains("cpu") || record.version.to_string() == chosen.version)
     };
     builds

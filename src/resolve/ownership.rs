@@ -18,8 +18,9 @@ pub fn learn_projects(
     Task { outline, previous, .. }: Task,
     packages: &mut [CondaPackage],
 ) -> Result<()> {
-    let needs_python =
-        |package: &&mut CondaPackage| package.dependency_names().any(|name| name == "python");
+    let needs_python = |package: &&mut CondaPackage| {
+        package.dependency_names().any(|name| name == "python" || name == "python_abi")
+    };
     let packages: Vec<_> = packages.iter_mut().filter(needs_python).collect();
     let projects = parallel::map(&packages, |package| {
         let mut earlier = previous.iter().flat_map(|closure| &closure.conda);

@@ -1,7 +1,5 @@
 //! Lets PyPI take a project over from conda, where conda has no version that will do.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Error, Result, anyhow};
 use uv_normalize::PackageName;
 
@@ -23,13 +21,42 @@ pub(super) struct Takeover<'a> {
 impl Takeover<'_> {
     /// A conda package leaves when PyPI takes one of its projects, so PyPI must give its others too.
     pub fn solve(&self, problem: &Problem) -> Result<Outcome<Solution>> {
-        let solution = match pypi::solve(problem, self.policy, self.index)? {
-            Ok(solution) => solution,
-            Err(unmet) => match self.solve_over_conda(problem) {
-                Some(solution) => solution,
-                None => return Ok(Err(unmet)),
-            },
+        let is_preferred = self.is_preferred();
+        let replaceable = problem
+            .installed
+            .iter()
+            .filter(|(_, held)| is_preferred || !self.outline.names(&held.conda_package));
+        let replacing = Policy {
+            replaceable: replaceable.map(|(name, _)| name.clone()).collect(),
+            ..self.policy.clone()
         };
+        // Otherwise it is the last resort, after older wheels.
+        let outcome = match pypi::solve(
+            problem,
+            if is_preferred { &replacing } else { self.policy },
+            self.index,
+        )? {
+            Err(unmet) if !is_preferred && !replacing.replaceable.is_empty() => {
+                pypi::solve(problem, &replacing, self.index)?.map_err(|_| unmet)
+            }
+            outcome => outcome,
+        };
+        let solution = match outcome {
+            Ok(solution) => solution,
+            Err(unmet) => return Ok(Err(unmet)),
+        };
+        let is_beyond_conda = |name: &PackageName| {
+            let mut alternatives = self.policy.conda_alternatives.get(name).into_iter().flatten();
+            solution
+                .conda_wishes
+                .get(name)
+                .is_some_and(|allowed| !alternatives.any(|version| allowed.contains(version)))
+        };
+        if problem.installed.keys().any(is_beyond_conda) {
+            let mut installed = problem.installed.clone();
+            installed.retain(|name, _| !is_beyond_conda(name));
+            return self.solve(&Problem { installed: &installed, ..*problem });
+        }
         let is_chosen = |name: &PackageName| chosen(&solution, name).is_some();
         let leaving = self.conda.iter().filter(|package| package.provides.keys().any(is_chosen));
         let others = leaving.flat_map(|package| package.provides.keys());
@@ -63,27 +90,25 @@ impl Takeover<'_> {
         }))
     }
 
-    /// Whether `solution` takes `project` from a conda package that must stay.
+    /// Whether `solution` takes `project` from a conda package that had better stay.
     pub fn is_refused(&self, project: &PackageName, solution: &Solution) -> bool {
         let pair = self.owner(project).zip(chosen(solution, project));
         pair.is_some_and(|(owner, project)| {
-            !self.is_forced(project) && self.objection(owner, project).is_some()
+            !(self.is_preferred() && self.outline.names(&owner.name))
+                && self.objection(owner, project).is_some()
         })
     }
 
     /// Removes from `closure` the conda packages whose projects `solution` takes.
     pub fn apply(&self, solution: &Solution, closure: &mut PinnedClosure) -> Result<()> {
-        // What the manifest names goes first, since it may take along a package that others could not.
-        let mut projects: Vec<_> = solution.projects.iter().collect();
-        projects.sort_by_key(|project| !self.is_forced(project));
-        for project in projects {
+        for project in &solution.projects {
             let Resolved { name, version, .. } = project;
             let holds = |package: &CondaPackage| package.provides.contains_key(name);
             let Some(position) = closure.conda.iter().position(holds) else { continue };
             let owner = closure.conda.remove(position);
             let what = format!("{} {} from conda", owner.name, owner.version);
             match self.objection(&owner, project) {
-                Some(objection) if !self.is_forced(project) => {
+                Some(objection) if !self.is_preferred() => {
                     return Err(objection
                         .context(format!("{name} {version} from PyPI cannot replace {what}")));
                 }
@@ -97,25 +122,6 @@ impl Takeover<'_> {
             closure.replaced.extend(self.outline.names(&owner.name).then_some(owner.name));
         }
         Ok(())
-    }
-
-    /// Tries again, letting PyPI have those of conda's projects that nobody named and that do not fit.
-    fn solve_over_conda(&self, problem: &Problem) -> Option<Solution> {
-        let mut named = problem.installed.clone();
-        let unnamed: BTreeMap<_, _> =
-            named.extract_if(.., |_, held| !self.outline.names(&held.conda_package)).collect();
-        if unnamed.is_empty() {
-            return None;
-        }
-        let mut preferred = problem.preferred.clone();
-        preferred.extend(unnamed.into_iter().map(|(name, held)| (name, held.version)));
-        let solve = |problem: &Problem| pypi::solve(problem, self.policy, self.index).ok()?.ok();
-        let trial = solve(&Problem { installed: &named, preferred: &preferred, ..*problem })?;
-        let mut installed = problem.installed.clone();
-        for project in trial.projects {
-            installed.retain(|name, held| *name != project.name || held.version == project.version);
-        }
-        solve(&Problem { installed: &installed, ..*problem })
     }
 
     /// Why `owner` should not give way to `project`.
@@ -142,10 +148,9 @@ impl Takeover<'_> {
         })
     }
 
-    /// With `prefer-pypi`, a line under `[pypi]` wins whatever conda says, as a `pip:` line does.
-    fn is_forced(&self, project: &Resolved) -> bool {
-        let manifest = self.outline.manifest_file();
-        manifest.choices.pypi.wins_over_conda && manifest.pypi.contains_key(&project.name)
+    /// With `prefer-pypi`, PyPI wins whatever conda says, as pip does when it runs after conda.
+    fn is_preferred(&self) -> bool {
+        self.outline.manifest_file().choices.pypi.wins_over_conda
     }
 
     fn owner(&self, project: &PackageName) -> Option<&CondaPackage> {

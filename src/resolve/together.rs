@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use pubgrub::Ranges;
 use rattler_conda_types::{MatchSpec, Matches};
+use uv_normalize::PackageName;
 use uv_pep440::Version;
 
 use super::conda::{Candidates, CondaSolver, parse_all};
@@ -16,7 +17,7 @@ use super::pypi::{Outcome, Unmet};
 use super::python::{Alternatives, Attempt};
 use super::resolver::Resolver;
 use super::task::Task;
-use crate::lock::PinnedClosure;
+use crate::lock::{CondaPackage, PinnedClosure};
 use crate::names::platform::MajorMinor;
 use crate::report;
 
@@ -72,6 +73,7 @@ impl Resolver<'_> {
     ) -> Result<Outcome<PinnedClosure>> {
         self.learn_projects(task, &mut closure)?;
         let mut alternatives = alternatives(task, &solver, &closure)?;
+        let mut blames_python = false;
         for round in 1.. {
             if round == MAX_ROUNDS {
                 alternatives.clear();
@@ -79,32 +81,74 @@ impl Resolver<'_> {
             let wishes =
                 match self.add_projects(task, &solver, &closure, &alternatives, wheels_only)? {
                     Attempt::Solved(closure) => return Ok(Ok(*closure)),
-                    Attempt::Unmet(unmet) => return Ok(Err(unmet)),
+                    Attempt::Unmet(unmet) => {
+                        return Ok(Err(Unmet {
+                            blames_python: blames_python || unmet.blames_python,
+                            ..unmet
+                        }));
+                    }
                     Attempt::CondaShouldGiveWay(wishes) => wishes,
                 };
+            let mut any_python = solver.clone();
+            for (project, allowed) in &wishes {
+                let left = alternatives
+                    .get(project)
+                    .into_iter()
+                    .flatten()
+                    .filter(|version| allowed.contains(*version));
+                let left = left.fold(Ranges::empty(), |all, version| {
+                    all.union(&Ranges::singleton(version.clone()))
+                });
+                any_python = holders(&closure, project)
+                    .fold(any_python, |solver, package| solver.limited(&package.name, &left));
+            }
             // The wheels were chosen for this Python, so it stays.
             let series = closure.python_version().and_then(|version| version.parse().ok());
-            let mut narrower =
-                solver.limited("python", &series.map_or(Ok(Ranges::full()), versions_of)?);
-            for (project, allowed) in &wishes {
-                let providers =
-                    closure.conda.iter().filter(|package| package.provides.contains_key(project));
-                narrower = providers
-                    .fold(narrower, |solver, package| solver.limited(&package.name, allowed));
-            }
-            let solved = self.solve_conda(task, &narrower)?.ok();
+            let narrower =
+                any_python.limited("python", &series.map_or(Ok(Ranges::full()), versions_of)?);
+            let Ok(mut solved) = self.solve_conda(task, &narrower)? else {
+                blames_python |= any_python.solve(&task.outline.request.conda)?.is_ok();
+                for (project, allowed) in &wishes {
+                    alternatives
+                        .entry(project.clone())
+                        .or_default()
+                        .retain(|version| !allowed.contains(version));
+                }
+                continue;
+            };
+            // A package's version was only a guess at that of the project in it.
+            self.learn_projects(task, &mut solved)?;
+            let mut is_granted = true;
             for (project, allowed) in &wishes {
                 let versions = alternatives.entry(project.clone()).or_default();
-                versions.retain(|version| allowed.contains(version) == solved.is_some());
+                for package in holders(&solved, project) {
+                    versions
+                        .retain(|version| package.version.parse().ok().as_ref() != Some(version));
+                    is_granted &= package.provides[project]
+                        .parse::<Version>()
+                        .is_ok_and(|held| allowed.contains(&held));
+                }
             }
-            if let Some(mut solved) = solved {
-                self.learn_projects(task, &mut solved)?;
+            if is_granted {
+                for (project, allowed) in &wishes {
+                    alternatives
+                        .entry(project.clone())
+                        .or_default()
+                        .retain(|version| allowed.contains(version));
+                }
                 solver = narrower;
                 closure = solved;
             }
         }
         unreachable!("with no alternatives, conda is not asked to give way")
     }
+}
+
+fn holders<'a>(
+    closure: &'a PinnedClosure,
+    project: &'a PackageName,
+) -> impl Iterator<Item = &'a CondaPackage> {
+    closure.conda.iter().filter(move |package| package.provides.contains_key(project))
 }
 
 /// The other series of Python that the manifest allows, newest first. A build has its consumer's.
@@ -136,11 +180,16 @@ fn alternatives(task: Task, solver: &CondaSolver, closure: &PinnedClosure) -> Re
     };
     for package in closure.conda.iter().filter(|package| !is_shared(&package.name)) {
         let own = package.version.parse::<Version>().ok();
-        // Only where the two share a version does an index tell what another package would hold.
-        for (project, _) in
-            package.provides.iter().filter(|(_, version)| version.parse().ok() == own)
-        {
-            alternatives.insert(project.clone(), offer.versions(&package.name));
+        let mut others = offer.versions(&package.name);
+        others.retain(|version| Some(version) != own.as_ref());
+        // Beside others, a project of another version is one that the package merely bundles.
+        let is_its_own = |version: &String| {
+            let shared = version.parse::<Version>().ok().zip(own.as_ref());
+            package.provides.len() == 1
+                || shared.is_some_and(|(held, own)| *held.release() == *own.release())
+        };
+        for (project, _) in package.provides.iter().filter(|(_, version)| is_its_own(version)) {
+            alternatives.insert(project.clone(), others.clone());
         }
     }
     Ok(alternatives)

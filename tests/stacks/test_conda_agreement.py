@@ -73,9 +73,10 @@ def mlpkg_lock(channels: str, order: str, wanted: str, status: int = 0) -> Resul
 def micromamba_solve(micromamba: Profile, channels: str, status: int = 0) -> Result:
     glibc = tomllib.loads(Path("mlpkg.toml").read_text())["target"]["glibc"]
     options = ["--no-rc", "--dry-run", "--json", "--root-prefix", "root", "--name", "solved"]
-    command = micromamba.command("micromamba", "create", *options, "--file", "environment.yml")
-    variables = {"CONDA_CHANNEL_ALIAS": channels, "CONDA_OVERRIDE_GLIBC": glibc}
-    return run(*command, env=variables, status=status)
+    options += ["--channel-alias", channels, "--file", "environment.yml"]
+    # With no network, it cannot fall back on the public channels unnoticed.
+    alone = ["unshare", "--map-current-user", "--net", "micromamba", "create", *options]
+    return run(*micromamba.command(*alone), env={"CONDA_OVERRIDE_GLIBC": glibc}, status=status)
 
 
 @pytest.mark.parametrize(("order", "wanted"), CASES)
@@ -84,6 +85,7 @@ def test_same_files(micromamba: Profile, channels: str, order: str, wanted: str)
     closures = tomllib.loads(Path("mlpkg.lock").read_text())["closure"]
     locked = next(it["conda"] for it in closures if it["name"] == "main")
     solved = json.loads(micromamba_solve(micromamba, channels).stdout)["actions"]["LINK"]
+    assert all(it["url"].startswith(channels) for it in solved)
     assert {(it["channel"], it["file"]) for it in locked} == {
         (it["url"].split("/")[-3], it["fn"]) for it in solved
     }

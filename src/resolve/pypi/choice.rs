@@ -74,7 +74,10 @@ impl<'a> Chooser<'a> {
             let others =
                 self.knowledge.policy.conda_alternatives.get(project).into_iter().flatten();
             let mut versions = [&installed.version].into_iter().chain(others.rev());
-            return Ok(versions.find(|version| allowed.contains(*version)).cloned());
+            let found = versions.find(|version| allowed.contains(*version));
+            if found.is_some() || !self.knowledge.policy.replaceable.contains(project) {
+                return Ok(found.cloned());
+            }
         }
         let Some(releases) = self.knowledge.releases(project)? else { return Ok(None) };
         let usable =

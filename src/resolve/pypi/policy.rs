@@ -19,6 +19,8 @@ pub(crate) struct Policy {
     pub cuda: Option<(MajorMinor, CudaBuilds)>,
     /// The other versions in which conda could hold each of its projects.
     pub conda_alternatives: BTreeMap<PackageName, BTreeSet<Version>>,
+    /// Those of conda's projects that may have a version of the index, where conda has none that fits.
+    pub replaceable: BTreeSet<PackageName>,
     /// Whether to refuse an sdist where another Python would have a wheel.
     pub wheels_only: bool,
 }

@@ -87,7 +87,10 @@ impl Prefetcher<'_> {
         walk.lowest_tried = version.clone();
         walk.failures += 1;
         let Some(releases) = self.knowledge.releases(project)? else { return Ok(()) };
-        let is_likely = |older: &Version| allowed.contains(older) && !older.any_prerelease();
+        // Where a dependent pins it, the walk is really through that one's versions.
+        let is_pinned = !releases.range(..version).any(|(older, _)| allowed.contains(older));
+        let is_likely =
+            |older: &Version| (is_pinned || allowed.contains(older)) && !older.any_prerelease();
         let older = releases.range(..version).rev().filter(|(older, _)| is_likely(older));
         let files = older.filter_map(|(older, file)| Some((older, file.as_ref().ok()?)));
         for (older, file) in files.take(MAX_LOOKAHEAD.min(walk.failures * LOOKAHEAD_PER_FAILURE)) {

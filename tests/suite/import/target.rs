@@ -13,6 +13,8 @@ fn a_conda_file_that_names_a_toolkit_gets_its_cuda() {
     let world = World::new();
     for (specs, cuda) in [
         ("cudatoolkit=11.3.1", Some("11.3")),
+        ("cudatoolkit=11", Some("11.8")),
+        ("'cudatoolkit>11.3.1'", Some("11.8")),
         ("'cuda-version>=12.2,<13'", Some("12.2")),
         ("pytorch-cuda=11.8, cuda-nvcc=12.1", Some("12.1")),
         ("'nvidia/label/cuda-12.4.0::cuda'", Some("12.4")),

@@ -80,3 +80,51 @@ fn a_local_version_names_its_cuda_and_a_cpu_wheel_is_announced() {
     assert_eq!(world.pinned(), ["pypi:net-2+cu118"]);
     world.locks("target.cuda = '10.2'\npypi.net = '*'").says("net 2+cpu, a CPU build");
 }
+
+#[test]
+fn a_new_target_reaches_through_dependents_and_switches() {
+    let world = World::new();
+    for (number, device) in ["cpu", "cuda"].into_iter().enumerate() {
+        let build =
+            |name| world.conda(name, "1").field("build", device).field("build_number", number);
+        let needs = |name| format!("{name} 1 {device}");
+        build("switch").publish();
+        let base = build("base").depends(&needs("switch"));
+        if device == "cuda" { base.depends("__cuda") } else { base }.publish();
+        build("net").depends(&needs("base")).publish();
+        build("app").depends(&needs("net")).publish();
+        build("vision").depends(&needs("switch")).publish();
+    }
+    let manifest = "packages = { app = '*', vision = '*' }";
+    world.locks(manifest);
+    world.locks(&format!("{manifest}\ntarget.cuda = '12.4'"));
+    assert_eq!(
+        world.pinned(),
+        ["app", "base", "net", "switch", "vision"].map(|name| format!("{name}-1-cuda"))
+    );
+}
+
+#[test]
+fn a_new_target_reaches_every_dependent_of_a_wheel() {
+    let world = World::new();
+    world.python().publish();
+    for (version, cuda) in [("1", "kernels-cu11"), ("2", "kernels-cu12")] {
+        world.wheel(cuda, "1").publish();
+        world.wheel("net", version).depends(cuda).publish();
+        world.wheel("vision", version).depends(&format!("net=={version}")).publish();
+    }
+    world.locks("pypi.vision = '*'\ntarget.cuda = '11.8'");
+    world.locks("pypi.vision = '*'\ntarget.cuda = '12.4'");
+    assert_eq!(world.pinned(), ["pypi:kernels-cu12-1", "pypi:net-2", "pypi:vision-2"]);
+}
+
+#[test]
+fn a_toolkit_that_names_no_driver_is_bounded_too() {
+    let world = World::new();
+    for (version, toolkit) in [("1", "11.8"), ("2", "12.4")] {
+        world.conda("cuda-version", toolkit).publish();
+        world.conda("net", version).depends(&format!("cuda-version {toolkit}.*")).publish();
+    }
+    world.locks("packages.net = '*'\ntarget.cuda = '11.4'");
+    assert_eq!(world.pinned(), ["cuda-version-11.8-0", "net-1-0"]);
+}

@@ -102,3 +102,49 @@ fn with_no_python_named_the_pins_choose_it() {
     world.locks("pypi = { net = '*', older = '*' }").says("Taking Python 3.9");
     world.cannot_lock("packages.python = '>=3.11'\npypi.older = '*'").says("needs Python <3.10");
 }
+
+#[test]
+fn with_prefer_pypi_a_lines_own_needs_win_too() {
+    let world = world();
+    world.wheel("arrays", "3").publish();
+    world.wheel("trainer", "1").depends("arrays<3").publish();
+    world.wheel("trainer", "2").depends("arrays>=3").publish();
+    world.locks("prefer-pypi = true\npackages.arrays = '*'\npypi.trainer = '*'").says("replaces");
+    assert_eq!(world.pinned(), ["pypi:arrays-3", "pypi:trainer-2"]);
+}
+
+#[test]
+fn conda_gives_way_though_it_numbers_a_project_otherwise() {
+    let world = world();
+    for (version, held) in [("3.20", "3.20.post1"), ("3.21", "4.21"), ("3.22", "4.22")] {
+        let package = world.conda("libproto", version).noarch().depends("python");
+        package.file(&format!("site-packages/proto-{held}.dist-info/METADATA"), "").publish();
+    }
+    world.wheel("client", "1").depends("proto<4").publish();
+    world.locks("packages.libproto = '*'\npypi.client = '*'");
+    assert_eq!(world.pinned(), ["libproto-3.20-0", "pypi:client-1"]);
+}
+
+#[test]
+fn a_takeover_leaves_what_only_conda_has() {
+    let world = world();
+    world.publish_holding("only", "1", &["only"]);
+    world.conda("app", "1").depends("arrays").depends("only").publish();
+    world.wheel("arrays", "3").publish();
+    world.wheel("trainer", "1").depends("only").depends("arrays>=3").publish();
+    world.locks("packages.app = '*'\npypi.trainer = '*'");
+    assert_eq!(world.pinned(), ["app-1-0", "only-1-0", "pypi:arrays-3", "pypi:trainer-1"]);
+}
+
+#[test]
+fn conda_may_give_way_through_another_python() {
+    let world = World::new();
+    for (python, arrays) in [("3.11", "1.26"), ("3.14", "2.1")] {
+        world.conda("python", &format!("{python}.0")).publish();
+        let package = world.conda("arrays", arrays).noarch().depends(&format!("python {python}.*"));
+        package.file(&format!("site-packages/arrays-{arrays}.dist-info/METADATA"), "").publish();
+    }
+    world.wheel("trainer", "1").depends("arrays<2").publish();
+    world.locks("packages.arrays = '*'\npypi.trainer = '*'").says("Taking Python 3.11");
+    assert_eq!(world.pinned(), ["arrays-1.26-0", "pypi:trainer-1"]);
+}

@@ -75,7 +75,7 @@ fn gpu_build_beside<'a>(
     }
     // A package may have had GPU builds once and need none now, so another version must say `cpu`.
     let is_rival = |record: &&PackageRecord| {
-        rules.is_gpu_build(&record.build.to_string(), &record.depends)
+        rules.is_gpu_build(record.build.as_ref(), &record.depends)
             && (chosen.build.contains("cpu") || record.version.to_string() == chosen.version)
     };
     builds

@@ -26,7 +26,7 @@ pub(super) fn loosen(
     let builds = solver.candidates()?;
     let is_judged_anew = |record: &&PackageRecord| {
         let mut specs = record.depends.iter().chain(&record.constrains);
-        (has_new_cuda && rules.is_gpu_build(&record.build.to_string(), &record.depends))
+        (has_new_cuda && rules.is_gpu_build(record.build.as_ref(), &record.depends))
             || specs.any(|spec| spec.starts_with("__") && is_met(spec, &old) != is_met(spec, &new))
     };
     let is_pinned = |name: &str| previous.conda.iter().any(|package| package.name == name);

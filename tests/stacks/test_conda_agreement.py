@@ -85,7 +85,7 @@ def test_same_files(micromamba: Profile, channels: str, order: str, wanted: str)
     closures = tomllib.loads(Path("mlpkg.lock").read_text())["closure"]
     locked = next(it["conda"] for it in closures if it["name"] == "main")
     solved = json.loads(micromamba_solve(micromamba, channels).stdout)["actions"]["LINK"]
-    assert all(it["url"].startswith(channels) for it in solved)
+    assert all(it["url"].startswith("file:") for it in solved)
     assert {(it["channel"], it["file"]) for it in locked} == {
         (it["url"].split("/")[-3], it["fn"]) for it in solved
     }

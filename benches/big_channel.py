@@ -1,4 +1,4 @@
-"""Writes the index of a channel of conda-forge's size, with no packages behind it.
+"""Writes the index of a channel of 1.5 million records, with no packages behind it.
 
     python3 benches/big_channel.py DIR > mlpkg.toml
     time MLPKG_CONDA_MIRROR=DIR mlpkg lock

@@ -1,5 +1,6 @@
 //! Messages and progress on stderr: bars on a terminal, plain lines in a log.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::sync::LazyLock;
@@ -9,8 +10,23 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 /// There is one stderr, so there is one set of bars.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+thread_local! {
+    static WITHHELD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, and returns what it would have said in place of saying it.
+pub(crate) fn withholding<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let outer = WITHHELD.replace(Some(Vec::new()));
+    let result = work();
+    (result, WITHHELD.replace(outer).unwrap_or_default())
+}
+
 /// Prints one line, above any bars.
 pub fn say(message: impl Display) {
+    let withhold = |withheld: &mut Vec<String>| withheld.push(message.to_string());
+    if WITHHELD.with_borrow_mut(|withheld| withheld.as_mut().map(withhold).is_some()) {
+        return;
+    }
     // One write, so that lines of several processes do not mix.
     let line = printable(&format!("{message}\n"));
     // A closed stderr must not stop the work.

@@ -5,13 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+use super::ignoring::Ignoring;
 use crate::archive::{Entry, Visit};
 use crate::names::digest::Blake3;
 use crate::names::relpath::RelPath;
-
-/// What tools leave in a project, and what mlpkg itself writes there.
-const LITTER: [&str; 7] =
-    [".git", ".tox", ".venv", "__pycache__", "mlpkg.lock", "mlpkg.toml", ".mypy_cache"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Select {
@@ -22,15 +19,12 @@ pub enum Select {
 
 /// Visits the entries in sorted order.
 pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
-    let mut walk = ignore::WalkBuilder::new(root);
-    walk.standard_filters(false).sort_by_file_name(Ord::cmp);
-    if select == Select::Sources {
-        walk.git_ignore(true).require_git(false).filter_entry(|entry| {
-            let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0 || !(LITTER.contains(&&*name) || name.ends_with(".egg-info"))
-        });
-    }
-    for found in walk.build() {
+    let ignoring = if select == Select::Sources { Ignoring::OwnFiles } else { Ignoring::Nothing };
+    read_ignoring(root, ignoring, visit)
+}
+
+pub(crate) fn read_ignoring(root: &Path, ignoring: Ignoring, visit: &mut Visit) -> Result<()> {
+    for found in ignoring.walk(root) {
         let found = found.with_context(|| format!("cannot read {}", root.display()))?;
         if found.depth() == 0 {
             continue;
@@ -62,8 +56,22 @@ pub fn read(root: &Path, select: Select, visit: &mut Visit) -> Result<()> {
 
 /// Returns a hash that changes when a file among the sources in `root` does.
 pub fn hash_sources(root: &Path) -> Result<Blake3> {
+    hash_ignoring(root, Ignoring::OwnFiles)
+}
+
+/// The rule under which `root` has this hash, if it has it under any that a lock may mean.
+pub(crate) fn rule_giving(root: &Path, hash: Blake3) -> Result<Option<Ignoring>> {
+    for ignoring in Ignoring::OF_LOCKS {
+        if hash_ignoring(root, ignoring)? == hash {
+            return Ok(Some(ignoring));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn hash_ignoring(root: &Path, ignoring: Ignoring) -> Result<Blake3> {
     let mut whole = blake3::Hasher::new();
-    read(root, Select::Sources, &mut |path, entry| {
+    read_ignoring(root, ignoring, &mut |path, entry| {
         let description = match entry {
             Entry::File { executable, data, .. } => {
                 format!(

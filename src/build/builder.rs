@@ -12,7 +12,7 @@ use crate::error::Hint;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
 use crate::plan::derivation::{Derivation, Step};
-use crate::plan::{BuildPlan, ClosurePlan, PackagePlan, Plan, Product};
+use crate::plan::{BuildPlan, ClosurePlan, PackagePlan, Plan, Product, SourcePlan};
 use crate::realise::{Member, Supplier, Tree, TreePlace};
 use crate::report;
 
@@ -112,7 +112,11 @@ impl Builder<'_> {
         }
         let seed = build.seed.as_ref().ok_or_else(|| missing_seed(platform))?;
         // The sources come before the tools, which may take hours to build for nothing.
-        let sources = build.sources.iter().map(|(source, _)| self.supplier.source(source));
+        let stored = build
+            .sources
+            .iter()
+            .filter(|(source, _)| !matches!(source, SourcePlan::Editable { .. }));
+        let sources = stored.map(|(source, _)| self.supplier.source(source));
         Ok(SiteInputs {
             sources: sources.collect::<Result<_>>()?,
             seed: self.members_of(seed)?,

@@ -10,6 +10,7 @@ pub(crate) mod logs;
 pub(crate) mod options;
 mod output;
 mod paths;
+mod project;
 pub(crate) mod pyproject;
 mod references;
 mod site;

@@ -11,12 +11,13 @@ use fs_err::os::unix::fs::symlink;
 use super::logs::{Failure, Log};
 use super::options::BuildOptions;
 use super::paths::Paths;
+use super::project;
 use super::pyproject::BuildSystem;
 use crate::names::object_name::ObjectName;
 use crate::os::disk::{remove_tree, write_file};
 use crate::os::sandbox::resources::{self, Machine};
 use crate::os::sandbox::{self, Root, Spec};
-use crate::plan::{BuildPlan, Product, commands};
+use crate::plan::{BuildPlan, Product, SourcePlan, commands};
 use crate::realise::{Member, Supplier, Tree, TreePlace, merge_spec, programs_in};
 use crate::recipes::recipe::Words;
 use crate::recipes::variables::Variables;
@@ -149,9 +150,14 @@ impl<'a> Site<'a> {
             if !matches!(build.product, Product::Prefix(_)) {
                 let project = on_host.join(build.subdirectory.as_deref().unwrap_or_default());
                 let system = BuildSystem::of(&self.store.path(object), &project)?;
-                write_file(work.join("backend.json"), serde_json::to_vec(&system)?)?;
-                write_file(work.join("backend.py"), include_str!("backend.py"))?;
+                project::write_scripts(&work, &system, None)?;
             }
+        }
+        if let [(SourcePlan::Editable { path, .. }, _)] = &build.sources[..] {
+            let copy = work.join("source");
+            project::copy_editable(path, &copy)?;
+            let project = copy.join(build.subdirectory.as_deref().unwrap_or_default());
+            project::write_scripts(&work, &BuildSystem::of(&copy, &project)?, Some(path))?;
         }
         for (name, value) in &build.variables {
             writeln!(script, "export {name}={}", quote(&self.words.expand(value)))?;

@@ -1,14 +1,15 @@
 //! Reads what a project keeps beside its manifest: recipes, patches, and local PyPI projects.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::editable::Editable;
 use super::lookup::Catalog;
-use crate::archive::folder;
+use crate::archive::{Ignoring, folder};
 use crate::lock::{Patch, Pin};
-use crate::manifest::Manifest;
-use crate::manifest::project::Location;
+use crate::manifest::{Manifest, ManifestFile};
 use crate::names::digest::Sha256;
 use crate::os::disk::is_absent;
 use crate::recipes::source_recipe::SourceRecipe;
@@ -65,6 +66,40 @@ impl Catalog {
     /// Reads the patches that `manifest` names, and hashes its local projects. What has gone since a
     /// generation was made is remembered, because the store may still have what was made from it.
     pub fn read_local(&mut self, manifest: &Manifest) -> Result<()> {
+        self.read_projects(&manifest.clone().into(), Ignoring::OwnFiles)
+    }
+
+    /// Like [`Self::read_local`], for every variant and with editable projects.
+    pub(crate) fn read_projects(
+        &mut self,
+        manifest: &ManifestFile,
+        ignoring: Ignoring,
+    ) -> Result<()> {
+        let mut read = BTreeSet::new();
+        for (_, variant) in manifest.with_variants() {
+            self.read_patches(variant)?;
+            for (name, path) in variant.local_projects() {
+                let is_editable = variant.is_editable(name);
+                if read.insert((path, is_editable)) {
+                    self.read_project(path, is_editable, ignoring)
+                        .with_context(|| format!("cannot read the project `{name}`"))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_project(&mut self, path: &str, is_editable: bool, ignoring: Ignoring) -> Result<()> {
+        let place = self.place_of(path);
+        if is_editable {
+            self.editables.insert(path.into(), Editable::read(&place)?);
+        } else if !is_absent(&place) || !self.local.contains_key(path) {
+            self.local.insert(path.into(), pin(&place, ignoring)?);
+        }
+        Ok(())
+    }
+
+    fn read_patches(&mut self, manifest: &Manifest) -> Result<()> {
         for (name, project) in &manifest.pypi {
             for patch in &project.settings.build.patches {
                 let mut recipes =
@@ -78,13 +113,6 @@ impl Catalog {
                 if !is_absent(&place) || !self.patches.contains_key(patch) {
                     self.patches.insert(patch.clone(), read_patch(&place)?);
                 }
-            }
-            if let Some(Location::Path(path)) = &project.settings.location
-                && (!is_absent(&self.place_of(path)) || !self.local.contains_key(path))
-            {
-                let pin = pin(&self.place_of(path))
-                    .with_context(|| format!("cannot read the project `{name}`"))?;
-                self.local.insert(path.clone(), pin);
             }
         }
         Ok(())
@@ -103,6 +131,14 @@ impl Catalog {
     pub fn local(&self, path: &str) -> Result<&Pin> {
         self.local.get(path).with_context(|| format!("{path} has not been read"))
     }
+
+    /// What a lock pins of a local project. Of an editable one, that is only its metadata.
+    pub(crate) fn local_pin(&self, path: &str, is_editable: bool) -> Result<Pin> {
+        match self.editables.get(path).filter(|_| is_editable) {
+            Some(editable) => Ok(Pin::Folder { blake3: editable.metadata }),
+            None => self.local(path).cloned(),
+        }
+    }
 }
 
 fn read_patch(path: &Path) -> Result<Patch> {
@@ -110,9 +146,9 @@ fn read_patch(path: &Path) -> Result<Patch> {
     Ok(text.map_or_else(|error| Patch::Bytes(error.into_bytes()), Patch::Text))
 }
 
-fn pin(place: &Path) -> Result<Pin> {
+fn pin(place: &Path, ignoring: Ignoring) -> Result<Pin> {
     if place.is_dir() {
-        return Ok(Pin::Folder { blake3: folder::hash_sources(place)? });
+        return Ok(Pin::Folder { blake3: folder::hash_ignoring(place, ignoring)? });
     }
     Ok(Pin::File {
         file: place.file_name().unwrap_or_default().to_string_lossy().into(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
+use super::editable::Editable;
 use super::kept::Kept;
 use super::shipped::{shipped, shipped_in};
 use crate::error::{Hint, closest};
@@ -27,6 +28,9 @@ pub struct Catalog {
     pub(super) patches: BTreeMap<RelPath, Patch>,
     /// The contents of local PyPI projects, by their paths in the manifest.
     pub(super) local: BTreeMap<String, Pin>,
+    /// The same for editable projects.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) editables: BTreeMap<String, Editable>,
     #[serde(skip)]
     pub(super) kept: Arc<Kept>,
 }
@@ -34,8 +38,9 @@ pub struct Catalog {
 /// Two catalogs are equal if they have the same files of the user's.
 impl PartialEq for Catalog {
     fn eq(&self, other: &Self) -> bool {
-        let Self { project, own, patches, local, kept: _ } = self;
-        (project, own, patches, local) == (&other.project, &other.own, &other.patches, &other.local)
+        let Self { project, own, patches, local, editables, kept: _ } = self;
+        (project, own, patches) == (&other.project, &other.own, &other.patches)
+            && (local, editables) == (&other.local, &other.editables)
     }
 }
 

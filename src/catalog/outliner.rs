@@ -8,7 +8,7 @@ use uv_normalize::PackageName;
 use super::lookup::Catalog;
 use super::outline::{ClosureOutline, Outline, Role, SourceOutline, Wanted};
 use super::scope::Scope;
-use crate::lock::{Request, SdistMetadata, channel_name, channels_of};
+use crate::lock::{Request, SdistMetadata, Undeclared, channel_name, channels_of};
 use crate::manifest::{Manifest, ManifestFile};
 use crate::names::closure_id::{ClosureId, DRIVER_STUB};
 use crate::names::platform::{MajorMinor, Platform};
@@ -40,8 +40,15 @@ impl ClosureOutline {
         if metadata.compiled && build.compiler.is_none() {
             build.compiler = self.scope.default_compiler()?;
         }
-        let nested = self.scope.nested(project.as_str())?;
-        nested.build(&build, vec![python.spec.clone()], metadata.build_requires.clone())
+        let mut declared = Vec::new();
+        for text in &metadata.build_requires {
+            match Undeclared::parse(text) {
+                Some(Undeclared::Package(name)) => build.packages.push(name.parse()?),
+                Some(Undeclared::Project(name)) => build.pypi.push(name.into()),
+                None => declared.push(text.clone()),
+            }
+        }
+        self.scope.nested(project.as_str())?.build(&build, vec![python.spec.clone()], declared)
     }
 }
 
@@ -51,12 +58,21 @@ impl Scope {
         let platform = self.platform;
         let packages = packages.iter().filter(|(_, package)| package.platforms.includes(platform));
         let projects = pypi.iter().filter(|(_, project)| project.platforms.includes(platform));
-        let mut closures = self.main(
+        let mut closures = self.with_projects(
+            ClosureId::Main,
             packages.map(|(name, package)| package.spec(name)).collect(),
             projects.map(|(name, project)| project.requirement(name)).collect(),
         )?;
         for (name, tool) in tools.iter().filter(|(_, tool)| tool.platforms.includes(platform)) {
-            let mut of_tool = self.closure(ClosureId::Tool(name.clone()), tool.specs(name)?)?;
+            let id = ClosureId::Tool(name.clone());
+            let mut of_tool = match self.manifest.choices.tool_projects.get(name) {
+                Some(project) => self.of_tool_project().with_projects(
+                    id,
+                    tool.packages.clone(),
+                    vec![project.clone()],
+                )?,
+                None => self.closure(id, tool.specs(name)?)?,
+            };
             of_tool[0].role = Role::Tool { name: name.clone(), commands: tool.commands.clone() };
             closures.extend(of_tool);
         }
@@ -89,7 +105,7 @@ impl Scope {
     ) -> Result<Outline> {
         packages.extend(build.packages.iter().cloned());
         requirements.extend(build.pypi.iter().cloned());
-        let mut closures = self.main(packages, requirements)?;
+        let mut closures = self.with_projects(ClosureId::Main, packages, requirements)?;
         let shared = build.pypi.iter().map(|text| Ok(parse_requirement(text)?.name));
         closures[0].shared_projects = shared.collect::<Result<_>>()?;
 
@@ -110,15 +126,17 @@ impl Scope {
         outline_of(closures)
     }
 
-    fn main(
+    /// Like [`Self::closure`], with PyPI projects and the Python that they need.
+    fn with_projects(
         &self,
+        id: ClosureId,
         mut packages: Vec<PackageSpec>,
         mut requirements: Vec<String>,
     ) -> Result<Vec<ClosureOutline>> {
         if !requirements.is_empty() && !packages.iter().any(|spec| &*spec.name == "python") {
             packages.push("python".parse()?);
         }
-        let mut closures = self.closure(ClosureId::Main, packages)?;
+        let mut closures = self.closure(id, packages)?;
         if !requirements.is_empty() {
             requirements.sort();
             requirements.dedup();

@@ -1,6 +1,8 @@
 //! Completes pins with the recipes that they were solved under, and with the seed.
 
-use anyhow::Result;
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
 
 use super::lookup::Catalog;
 use super::outline::{ClosureOutline, Outline, SourceOutline, Wanted};
@@ -11,6 +13,7 @@ use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
 use crate::plan::derivation::Derivation;
 use crate::plan::{BuildPlan, ClosurePlan, Hook, Planner};
+use crate::python::parse_requirement;
 use crate::recipes::source_recipe::Build;
 
 /// Gathers what the closures that pass through it use. Their pins must be fresh for their outlines.
@@ -21,7 +24,8 @@ pub(crate) struct Recorder<'a> {
 }
 
 impl Catalog {
-    /// The lock of format 2 with these pins, which must be fresh on each of `platforms`.
+    /// The lock of format 2 with these pins, which must be fresh on each of `platforms`, and for
+    /// each variant on its own.
     pub(crate) fn complete(
         &self,
         manifest: &ManifestFile,
@@ -30,9 +34,17 @@ impl Catalog {
     ) -> Result<LockFile> {
         let mut recorder = Recorder::new(self);
         let mut closures = Vec::new();
-        for &platform in platforms {
-            closures
-                .extend(recorder.outline(&Outline::of(manifest, self, platform)?, pins)?.closures);
+        for (variant, own) in manifest.with_variants() {
+            let pins = pins.of_variant(variant);
+            for platform in if variant.is_some() { own.platforms()? } else { platforms.to_vec() } {
+                let mut recorded = Outline::of(own, self, platform)
+                    .and_then(|outline| recorder.outline(&outline, &pins));
+                if let Some(name) = variant {
+                    recorded = recorded.with_context(|| format!("in the variant `{name}`"));
+                }
+                let of_variant = |closure| PinnedClosure { variant: variant.cloned(), ..closure };
+                closures.extend(recorded?.closures.into_iter().map(of_variant));
+            }
         }
         Ok(recorder.into_lock(Pins::new(closures)))
     }
@@ -72,9 +84,12 @@ impl Catalog {
     ) -> Result<T> {
         let seed = lock.seed(platform);
         let seed_channels = &seed.map(|_| chosen_seed_channels()).unwrap_or_default();
+        let compiled =
+            self.editables.iter().map(|(path, editable)| (path.as_str(), editable.compiled));
         plan(Planner {
             manifest,
             folder: self.folder(),
+            compiled_sources: &compiled.collect(),
             platform,
             book: &lock.book,
             seed,
@@ -106,11 +121,19 @@ impl<'a> Recorder<'a> {
         pinned: &PinnedClosure,
     ) -> Result<PinnedClosure> {
         let id = &outline.id;
-        let named = outline.wanted.iter().flat_map(Wanted::names);
+        let projects =
+            outline.request.pypi.iter().map(|text| parse_requirement(text)?.name.as_str().parse());
+        let offers = match id {
+            ClosureId::Tool(_) if outline.request.pypi.is_empty() => {
+                outline.wanted.iter().flat_map(Wanted::names).cloned().collect()
+            }
+            ClosureId::Tool(_) => projects.collect::<Result<_>>()?,
+            _ => BTreeSet::new(),
+        };
         let mut closure = PinnedClosure {
             serves: (id.owner() != id).then(|| id.owner().to_string()),
             recipes: outline.recipes_asked_for(),
-            offers: named.filter(|_| matches!(id, ClosureId::Tool(_))).cloned().collect(),
+            offers,
             ..pinned.clone()
         };
         for (source, pinned) in outline.sources.iter().zip(&mut closure.sources) {

@@ -58,6 +58,11 @@ impl Scope {
         Ok(nested)
     }
 
+    /// The scope of a tool that is a PyPI project.
+    pub fn of_tool_project(&self) -> Self {
+        Self { manifest: self.manifest.for_tools().into(), ..self.clone() }
+    }
+
     pub fn is_of_build(&self) -> bool {
         !self.within.is_empty()
     }
@@ -108,9 +113,9 @@ impl Scope {
         }
         let mut contents = Vec::new();
         let mut patches = Vec::new();
-        for Settings { location, build, .. } in settings.values() {
+        for (name, Settings { location, build, .. }) in &settings {
             if let Some(Location::Path(path)) = location {
-                contents.push(self.catalog.local(path)?);
+                contents.push(self.catalog.local_pin(path, self.manifest.is_editable(name))?);
             }
             for patch in &build.patches {
                 patches.push(self.catalog.patch(patch)?);

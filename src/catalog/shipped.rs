@@ -57,6 +57,9 @@ pub const CUDA_TABLE: &str = include_str!("../../pkgs/cuda-releases.toml");
 /// How to tell what is built for CUDA, as TOML.
 pub(crate) const CUDA_BUILDS: &str = include_str!("../../pkgs/cuda-builds.toml");
 
+/// How to tell a project that takes its version from git, as TOML.
+pub(crate) const GIT_VERSIONS: &str = include_str!("../../pkgs/git-versions.toml");
+
 pub(super) fn shipped(path: &str) -> Option<&'static str> {
     PKGS.get_file(path)?.contents_utf8()
 }

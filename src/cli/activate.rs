@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::hook::Caller;
 use crate::names::name::ProfileName;
-use crate::profile::Choice;
+use crate::profile::Pick;
 
 /// Use a profile in this shell, until `deactivate`
 #[derive(clap::Args)]
@@ -11,14 +11,14 @@ pub struct Args {
     #[arg(id = "activated", value_name = "NAME", conflicts_with_all = ["profile", "file"])]
     name: Option<ProfileName>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     caller: Caller,
 }
 
 impl Args {
     pub fn run(mut self) -> Result<()> {
-        self.choice.profile = self.name.or(self.choice.profile);
-        self.caller.answer(|store, session| session.activate(&self.choice.installed(store)?))
+        self.pick.choice.profile = self.name.or(self.pick.choice.profile);
+        self.caller.answer(|store, session| session.activate(&self.pick.installed(store)?))
     }
 }

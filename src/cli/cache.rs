@@ -8,7 +8,7 @@ use super::arguments::NetworkArgs;
 use super::output::{self, Format};
 use crate::error::Hint;
 use crate::fetch::{BinaryCache, redacted};
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::remote::cache::{self, Push, Pushed};
 use crate::report;
 use crate::store::Store;
@@ -35,7 +35,7 @@ enum Action {
         #[arg(long)]
         force: bool,
         #[command(flatten)]
-        choice: Choice,
+        pick: Pick,
     },
     /// Take objects from a folder or a web server, when a trusted key has signed them
     Add {
@@ -55,11 +55,11 @@ impl Args {
         let network = NetworkArgs { offline: false };
         match self.action {
             Action::Keygen { file } => output::line(cache::generate_key(&file)?),
-            Action::Push { url, key, force, choice } => {
+            Action::Push { url, key, force, pick } => {
                 let (url, key, store) =
                     (locate(&url)?, cache::read_key(&key)?, Store::open_default()?);
                 let cache = network.fetcher(&store)?.binary_cache(&url);
-                let profile = choice.installed(&store)?;
+                let profile = pick.installed(&store)?;
                 let Pushed { objects, bytes, already_there } =
                     (Push { store: &store, cache: &cache, key: &key, force }.profile(&profile))
                         .with_context(|| format!("cannot push to {cache}"))?;

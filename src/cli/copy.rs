@@ -4,7 +4,7 @@ use indicatif::DecimalBytes;
 use super::arguments::NetworkArgs;
 use super::output;
 use crate::error::Hint;
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::remote::copy::{Options, Outcome, Status, copy, read_hosts};
 use crate::report;
 use crate::store::Store;
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long, required = true, value_name = "HOSTS")]
     to: Vec<String>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -29,7 +29,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let hosts = read_hosts(&self.to)?;
         let store = Store::open_default()?;
-        let (profile, fetcher) = (self.choice.installed(&store)?, self.network.fetcher(&store)?);
+        let (profile, fetcher) = (self.pick.installed(&store)?, self.network.fetcher(&store)?);
         let outcomes = copy(&store, &fetcher, &profile, &hosts, &self.options)?;
         self.format.table(&outcomes, ["HOST", "STATUS", "GENERATION", "OBJECTS", "SENT"], row)?;
         let failed = outcomes.iter().filter(|it| it.status == Status::Failed).count();

@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::output::{self, Format};
 use crate::lock::Difference;
-use crate::profile::{self, Blueprint, Choice};
+use crate::profile::{self, Blueprint, Choice, Pick};
 use crate::report;
 use crate::store::Store;
 
@@ -15,7 +15,7 @@ pub struct Args {
     /// The same [default: the current generation]
     to: Option<String>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     format: Format,
 }
@@ -25,12 +25,12 @@ impl Args {
         let store = Store::open_default()?;
         let (before, after) = match (self.from.as_deref(), self.to.as_deref()) {
             (None, _) => {
-                let current = self.choice.installed(&store)?;
+                let current = self.pick.installed(&store)?;
                 let previous = profile::generation(&store, &current.name, None)?;
                 (Blueprint::of_generation(&previous)?, Blueprint::of_generation(&current)?)
             }
             (Some(from), None) => {
-                let current = Blueprint::of_generation(&self.choice.installed(&store)?)?;
+                let current = Blueprint::of_generation(&self.pick.installed(&store)?)?;
                 (self.side(&store, from)?, current)
             }
             (Some(from), Some(to)) => (self.side(&store, from)?, self.side(&store, to)?),
@@ -52,7 +52,7 @@ impl Args {
         }
         Blueprint::of_generation(&match text.parse() {
             Ok(number) => {
-                profile::generation(store, &self.choice.installed(store)?.name, Some(number))?
+                profile::generation(store, &self.pick.installed(store)?.name, Some(number))?
             }
             Err(_) => Choice { profile: Some(text.parse()?), file: None }.installed(store)?,
         })

@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 
 use super::output::{self, Format};
 use crate::doctor::{self, Described, Status};
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::report;
 use crate::store::Store;
 
@@ -10,7 +10,7 @@ use crate::store::Store;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     described: Described,
     #[command(flatten)]
@@ -20,9 +20,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let is_chosen = self.choice.profile.is_some() || self.choice.file.is_some();
+        let is_chosen = self.pick.choice.profile.is_some() || self.pick.choice.file.is_some();
         let profile = if is_chosen || !store.profiles()?.is_empty() {
-            Some(self.choice.installed(&store)?)
+            Some(self.pick.installed(&store)?)
         } else {
             report::say("No profile is installed, so only the machine is examined");
             None

@@ -8,7 +8,7 @@ use super::arguments::NetworkArgs;
 use super::output;
 use crate::export::{Exporter, Format, Options, Subject, Summary, spark};
 use crate::names::platform::Platform;
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::report;
 use crate::store::Store;
 
@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     /// Pack for another of the manifest's platforms
     #[arg(long)]
     platform: Option<Platform>,
@@ -50,7 +50,7 @@ impl Args {
             Destination { oci, .. } => (Format::Oci, oci.context("there is no file to write")?),
         };
         let store = Store::open_default()?;
-        let subject = Subject::choose(&store, &self.choice, self.platform)?;
+        let subject = Subject::pick(&store, &self.pick, self.platform)?;
         let exporter = Exporter { store: &store, fetcher: &self.network.fetcher(&store)? };
         let summary = exporter.export(&subject, &self.options, format, &path)?;
         describe(&summary, format, &path);

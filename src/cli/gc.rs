@@ -6,7 +6,9 @@ use super::output;
 use crate::build::logs;
 use crate::export;
 use crate::fetch;
+use crate::names::name::ProfileName;
 use crate::os::disk::remove_tree;
+use crate::profile;
 use crate::report::{self, count};
 use crate::store::Store;
 
@@ -16,6 +18,9 @@ pub struct Args {
     /// First delete the generations that were replaced longer ago than this, such as `30d` or `12h`
     #[arg(long, value_name = "AGE", value_parser = time_ago)]
     older_than: Option<Timestamp>,
+    /// First remove the profiles of projects whose manifest is gone
+    #[arg(long)]
+    missing_projects: bool,
     /// Print what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -25,10 +30,20 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let old = self.older_than.map(|time| store.generations_before(time));
-        let old = old.transpose()?.unwrap_or_default();
+        let mut old = old.transpose()?.unwrap_or_default();
+        let profiles = self.profiles_to_remove(&store)?;
+        old.retain(|(profile, _)| !profiles.contains(profile));
         let kept = logs::kept_folders(&store)?;
         let (verb, garbage) = if self.dry_run {
-            let garbage = store.garbage_without(&old)?;
+            let mut all = store.all_generations()?;
+            all.retain(|(profile, _)| profiles.contains(profile));
+            let with_profiles =
+                all.into_iter().map(|(profile, generation)| (profile, generation.number));
+            let garbage =
+                store.garbage_without(&with_profiles.chain(old.clone()).collect::<Vec<_>>())?;
+            profiles
+                .iter()
+                .try_for_each(|profile| output::line(format_args!("the profile {profile}")))?;
             for (profile, number) in &old {
                 output::line(format_args!("generation {number} of {profile}"))?;
             }
@@ -36,6 +51,9 @@ impl Args {
             kept.iter().try_for_each(|folder| output::line(folder.display()))?;
             ("Would remove", garbage)
         } else {
+            for name in &profiles {
+                profile::remove(&store, name)?;
+            }
             store.retire_generations(&old)?;
             kept.iter().try_for_each(|folder| remove_tree(folder))?;
             ("Removed", store.collect_garbage()?)
@@ -56,7 +74,28 @@ impl Args {
         if !kept.is_empty() {
             report::say(format_args!("{verb} {}", count(kept.len(), "failed build")));
         }
+        if !profiles.is_empty() {
+            report::say(format_args!("{verb} {}", count(profiles.len(), "profile")));
+        }
         Ok(())
+    }
+
+    /// Those of scripts and of `run --with` count as old generations do.
+    fn profiles_to_remove(&self, store: &Store) -> Result<Vec<ProfileName>> {
+        let one_offs = self.older_than.map(|time| profile::one_offs_before(store, time));
+        let mut profiles = one_offs.transpose()?.unwrap_or_default();
+        for (name, manifest) in profile::missing_projects(store)? {
+            if self.missing_projects {
+                profiles.push(name);
+            } else {
+                // A folder that is not mounted looks the same.
+                report::say(format_args!(
+                    "Keeping `{name}`, though {} is gone; `--missing-projects` removes it",
+                    manifest.display()
+                ));
+            }
+        }
+        Ok(profiles)
     }
 }
 

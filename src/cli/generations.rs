@@ -4,14 +4,14 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::output::Format;
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::store::Store;
 
 /// List a profile's generations
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     format: Format,
 }
@@ -30,7 +30,7 @@ struct Row {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let profile = self.choice.installed(&store)?;
+        let profile = self.pick.installed(&store)?;
         let mut rows = Vec::new();
         for generation in store.generations(&profile.name)? {
             rows.push(Row {

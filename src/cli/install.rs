@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::arguments::{WorkArgs, usage};
 use super::output;
-use crate::profile::{Blueprint, Change, Choice, Purpose, Selection};
+use crate::profile::{Blueprint, Change, Pick, Picked, Purpose, link_for_editors};
 use crate::report;
 use crate::resolve::Loosening;
 use crate::shell::ProjectFolder;
@@ -18,13 +18,17 @@ Specs:
   pypi:./dist/a.whl       A wheel, an sdist or a project's folder
   'pypi:NAME @ URL'       The same from a URL, or from `git+URL@REV`
   tool:git@2.17.1         In a closure of its own, so that it conflicts with nothing
+  tool:pypi:ruff          The same for a program from PyPI
   source:flex@2.6.4       Built from source by its recipe
   profile:python37        A whole profile of the catalog")]
 pub struct Args {
     #[arg(value_name = "SPEC")]
     specs: Vec<String>,
+    /// Add a Python project that is imported from its folder, so that edits need no install
+    #[arg(short, long, value_name = "FOLDER")]
+    editable: Vec<String>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     /// Fail if the lock does not match the manifest
     #[arg(long)]
     locked: bool,
@@ -46,26 +50,29 @@ impl Args {
         let selection = match shipped {
             Some(name) => {
                 usage(
-                    self.choice.file.is_none(),
+                    self.pick.choice.file.is_none(),
                     format_args!(
                         "to copy a profile into a file, use `mlpkg init --from profile:{name}`"
                     ),
                 )?;
-                let name = self.choice.profile.clone().map_or_else(|| name.parse(), Ok)?;
-                Selection { name, manifest: None }
+                let name = self.pick.choice.profile.clone().map_or_else(|| name.parse(), Ok)?;
+                Picked { name, manifest: None, variant: None }
             }
-            None => self.choice.select(&store, Purpose::Change)?,
+            None => self.pick.select(&store, Purpose::Change)?,
         };
         let name = &selection.name;
         let _lock = store.lock_profile(name)?;
         let blueprint = match shipped {
-            Some(shipped) => Blueprint::from_catalog(shipped)?,
-            None if specs.is_empty() => selection.blueprint(&store)?,
+            Some(shipped) => {
+                Blueprint::from_catalog(shipped)?.for_variant(self.pick.variant.clone())?
+            }
+            None if specs.is_empty() && self.editable.is_empty() => selection.blueprint(&store)?,
             None => selection.blueprint_or_new(&store)?,
         };
 
         let mut change = Change::of(self.work.installer(&store, &fetcher), name, blueprint);
         specs.into_iter().try_for_each(|spec| change.add(spec))?;
+        self.editable.iter().try_for_each(|folder| change.add_editable(folder))?;
         let is_installed = change.is_installed();
         if !is_installed {
             if self.locked { change.keep_lock() } else { change.relock(&Loosening::Nothing) }?;
@@ -79,13 +86,22 @@ impl Args {
             return change.difference().lines().iter().try_for_each(output::line);
         }
         if is_installed { change.keep_generation() } else { change.install() }?;
-        // The install has happened, whatever becomes of these.
-        let project =
-            selection.manifest.map(|manifest| ProjectFolder { name: name.clone(), manifest });
-        let renewed = project.map_or(Ok(()), |project| project.renew(&store));
-        if let Err(error) = store.set_last_installed(name).and(renewed) {
+        if let Err(error) = store.set_last_installed(name) {
             report::warn(format_args!("{error:#}"));
         }
+        follow_up(&store, &selection);
         Ok(())
+    }
+}
+
+/// Does for a project's folder what an install calls for. That has happened, whatever becomes of this.
+pub(super) fn follow_up(store: &Store, Picked { name, manifest, .. }: &Picked) {
+    let Some(manifest) = manifest.clone() else { return };
+    if !store.current_generation(name).is_ok_and(|generation| generation.is_some()) {
+        return;
+    }
+    let linked = link_for_editors(store, name, &manifest);
+    if let Err(error) = linked.and(ProjectFolder { name: name.clone(), manifest }.renew(store)) {
+        report::warn(format_args!("{error:#}"));
     }
 }

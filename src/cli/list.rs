@@ -7,7 +7,7 @@ use super::output::Format;
 use crate::catalog;
 use crate::lock::ListedPackage;
 use crate::manifest::ManifestFile;
-use crate::profile::{Choice, Profile};
+use crate::profile::{Pick, Profile};
 use crate::report;
 use crate::store::Store;
 
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["profile", "file"])]
     profiles: bool,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     format: Format,
 }
@@ -48,7 +48,7 @@ impl Args {
     }
 
     fn list_packages(&self, store: &Store) -> Result<()> {
-        let profile = self.choice.installed(store)?;
+        let profile = self.pick.installed(store)?;
         profile.warn_of_surprises()?;
         let closures = profile.pinned_closures()?;
         let mut rows = Vec::new();

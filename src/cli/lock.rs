@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::arguments::WorkArgs;
 use super::output;
 use crate::lock::Difference;
-use crate::profile::{Choice, Purpose};
+use crate::profile::{Pick, Purpose};
 use crate::report;
 use crate::resolve::Loosening;
 use crate::store::Store;
@@ -14,7 +14,7 @@ use crate::store::Store;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     work: WorkArgs,
 }
@@ -22,7 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let selection = self.choice.select(&store, Purpose::Change)?;
+        let selection = self.pick.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
         let mut blueprint = selection.blueprint(&store)?;
         let fetcher = self.work.network.fetcher(&store)?;

@@ -6,7 +6,7 @@ use indicatif::DecimalBytes;
 use super::arguments::NetworkArgs;
 use super::output;
 use crate::fetch::local_folder;
-use crate::profile::{Choice, Purpose};
+use crate::profile::{Pick, Purpose};
 use crate::realise::Supplier;
 use crate::remote::mirror::{Mirror, Summary};
 use crate::report;
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     /// Save the sandbox's seed even if nothing is built, as `export --oci` needs it
     #[arg(long)]
     with_seed: bool,
@@ -32,8 +32,9 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let fetcher = self.network.fetcher(&store)?;
-        let blueprint = self.choice.select(&store, Purpose::Read)?.blueprint_or_shipped(&store)?;
+        let blueprint = self.pick.select(&store, Purpose::Read)?.blueprint_or_shipped(&store)?;
         blueprint.require_fresh_lock()?;
+        let blueprint = blueprint.chosen()?;
         let folder = self.folder.display();
         let mirror = local_folder(&self.folder)
             .and_then(|folder| Mirror::at(&folder, Supplier { store: &store, fetcher: &fetcher }))

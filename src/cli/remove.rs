@@ -1,7 +1,8 @@
 use anyhow::Result;
 
 use super::arguments::{WorkArgs, usage};
-use crate::profile::{self, Change, Choice, Purpose};
+use super::install::follow_up;
+use crate::profile::{self, Blueprint, Change, Choice, Pick, Purpose};
 use crate::report;
 use crate::resolve::Loosening;
 use crate::store::Store;
@@ -13,7 +14,7 @@ pub struct Args {
     #[arg(value_name = "NAME", required = true)]
     names: Vec<String>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     work: WorkArgs,
 }
@@ -30,14 +31,20 @@ impl Args {
             )?;
             return profiles.into_iter().try_for_each(|name| remove_profile(&store, name));
         }
-        let selection = self.choice.select(&store, Purpose::Change)?;
+        let selection = self.pick.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
         let fetcher = self.work.network.fetcher(&store)?;
         let installer = self.work.installer(&store, &fetcher);
-        let mut change = Change::of(installer, &selection.name, selection.blueprint(&store)?);
+        let mut change = Change::of(
+            installer,
+            &selection.name,
+            selection.blueprint_by(&store, Blueprint::unread)?,
+        );
         self.names.iter().try_for_each(|name| change.remove(name))?;
         change.relock(&Loosening::Nothing)?;
-        change.apply()
+        change.apply()?;
+        follow_up(&store, &selection);
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use crate::profile::{self, Choice, Purpose};
+use crate::profile::{self, Pick, Purpose};
 use crate::report;
 use crate::store::Store;
 
@@ -11,13 +11,13 @@ pub struct Args {
     #[arg(value_name = "NUMBER")]
     to: Option<u32>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let name = self.choice.select(&store, Purpose::Change)?.name;
+        let name = self.pick.select(&store, Purpose::Change)?.name;
         let profile = profile::rollback(&store, &name, self.to)?;
         report::say(format_args!("`{name}` is now at generation {}", profile.generation.number));
         if let Some(path) = profile.record.manifest_path {

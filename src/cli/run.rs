@@ -1,52 +1,176 @@
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
-use std::os::unix::process::CommandExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::error::Hint;
-use crate::profile::Choice;
+use super::arguments::{WorkArgs, usage};
+use super::output;
+use crate::error::{Hint, suggest};
+use crate::manifest::{Task, Tasks};
 use crate::profile::driver::Driver;
+use crate::profile::{Base, OneOff, Pick, Profile, Script};
 use crate::report;
 use crate::store::Store;
 
-/// Run a command in a profile
+/// Run a task, a command or a script in a profile, or list the tasks
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
+    /// Add a package for this run only, as `install` spells it; may be repeated
+    #[arg(long, value_name = "SPEC")]
+    with: Vec<String>,
+    /// Run CMD as a Python script in a closure of its own, even if it is executable
+    #[arg(long)]
+    script: bool,
     /// On a machine with no NVIDIA driver, let GPU frameworks load and compute on the CPU
     #[arg(long)]
     driver_stub: bool,
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[command(flatten)]
+    work: WorkArgs,
+    /// A task wins over a command of its name, except after `--`
+    #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let profile = self.choice.installed(&store)?;
-        profile.enter(&store)?;
-        let driver = match Driver::find() {
-            Some(driver) => {
-                if self.driver_stub {
-                    report::say("This machine has an NVIDIA driver, so the stub is not used");
-                }
-                driver.folder_to_search(&store)
-            }
-            None => self.driver_stub.then(|| profile.required_stub()).transpose()?,
+        let Some((program, args)) = self.command.split_first() else {
+            return list(&self.pick.tasks(&store)?);
         };
-        let (program, args) = self.command.split_first().context("there is no command to run")?;
-        let error = profile.command(program, driver.as_deref())?.args(args).exec();
-        let (program, name) = (program.display(), &profile.name);
+        let script = self.own_script(program.as_ref())?;
+        let is_script = script.is_some() || is_plain_python(program.as_ref());
+        let (profile, project) = self.profiles(&store, script)?;
+        profile.enter(&store)?;
+        profile.check_local_projects()?;
+        let driver = self.driver(&store, &profile)?;
+        let driver = driver.as_deref();
+
+        let project = project.as_ref().unwrap_or(&profile);
+        let tasks = if self.follows_dashes() { Tasks::default() } else { project.tasks()? };
+        let steps = tasks.leading_to(program.to_str().unwrap_or_default());
+        if !steps.is_empty() {
+            return run_tasks(&profile, project, &steps, args, driver);
+        }
+        let error = match is_script {
+            true => {
+                profile.command(profile.root.join("bin/python"), driver)?.args(&self.command).exec()
+            }
+            false => profile.command(program, driver)?.args(args).exec(),
+        };
+        let (program, name) = (program.to_string_lossy(), &profile.name);
         Err(match error.kind() {
+            ErrorKind::NotFound if is_script => {
+                anyhow!("`{name}` has no Python to run {program} with")
+                    .hint("run `mlpkg install python`")
+            }
             ErrorKind::NotFound => {
-                anyhow!("there is no command `{program}` in `{name}` or on PATH").hint(format!(
+                let place = format!(
                     "the profile's commands are in {}/bin",
                     store.profile_path(name).display()
-                ))
+                );
+                anyhow!("there is no command `{program}` in `{name}` or on PATH")
+                    .hint(suggest(&program, tasks.0.keys().map(String::as_str)).unwrap_or(place))
             }
             _ => anyhow!(error).context(format!("cannot run `{program}`")),
         })
     }
+
+    /// The script at `path`, if it is to get a closure of its own.
+    fn own_script(&self, path: &Path) -> Result<Option<Script>> {
+        if self.script {
+            return Script::read(path)?.map_or_else(|| Script::plain(path), Ok).map(Some);
+        }
+        if is_plain_file(path) { Script::read(path) } else { Ok(None) }
+    }
+
+    /// The profile to run in, and the one that it extends, if any.
+    fn profiles(
+        &self,
+        store: &Store,
+        script: Option<Script>,
+    ) -> Result<(Profile, Option<Profile>)> {
+        let base = match script {
+            Some(script) => Base::Script(script),
+            None if self.with.is_empty() => return Ok((self.pick.installed(store)?, None)),
+            None if self.pick.has_nothing(store) => Base::Nothing,
+            None => Base::Profile(self.pick.installed(store)?.into()),
+        };
+        let one_off = OneOff { base, specs: &self.with };
+        let profile = match one_off.find(store)? {
+            Some(profile) => profile,
+            None => {
+                one_off.install(self.work.installer(store, &self.work.network.fetcher(store)?))?
+            }
+        };
+        Ok((profile, if let Base::Profile(project) = one_off.base { Some(*project) } else { None }))
+    }
+
+    fn driver(&self, store: &Store, profile: &Profile) -> Result<Option<PathBuf>> {
+        let Some(driver) = Driver::find() else {
+            return self.driver_stub.then(|| profile.required_stub()).transpose();
+        };
+        if self.driver_stub {
+            report::say("This machine has an NVIDIA driver, so the stub is not used");
+        }
+        Ok(driver.folder_to_search(store))
+    }
+
+    /// clap does not tell whether a `--` came before the command.
+    fn follows_dashes(&self) -> bool {
+        std::env::args_os().rev().nth(self.command.len()).is_some_and(|word| word == "--")
+    }
+}
+
+fn is_plain_file(path: &Path) -> bool {
+    fs_err::metadata(path)
+        .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 == 0)
+}
+
+fn is_plain_python(path: &Path) -> bool {
+    path.extension() == Some(OsStr::new("py")) && is_plain_file(path)
+}
+
+/// Only the last of `steps` gets `args`. The first to fail ends mlpkg with its status.
+fn run_tasks(
+    profile: &Profile,
+    project: &Profile,
+    steps: &[(&str, &Task)],
+    args: &[OsString],
+    driver: Option<&Path>,
+) -> Result<()> {
+    let Some((&(name, task), before)) = steps.split_last() else { return Ok(()) };
+    usage(
+        args.is_empty() || !task.run.is_empty(),
+        format_args!("the task `{name}` has no command to take arguments"),
+    )?;
+    let folder = project.record.manifest_path.as_deref().and_then(Path::parent);
+    for (name, task) in before {
+        report::say(format_args!("Running the task `{name}`"));
+        let status = profile.task_command(name, task, folder, &[], driver)?.status();
+        let status = status.with_context(|| format!("cannot start the task `{name}`"))?;
+        if !status.success() {
+            report::say(format_args!("error: the task `{name}` ended with {status}"));
+            std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or_default()));
+        }
+    }
+    let error = profile.task_command(name, task, folder, args, driver)?.exec();
+    Err(error).with_context(|| format!("cannot start the task `{name}`"))
+}
+
+fn list(Tasks(tasks): &Tasks) -> Result<()> {
+    usage(!tasks.is_empty(), "give a command to run; there are no tasks to list")?;
+    let width = tasks.keys().map(|name| name.chars().count()).max().unwrap_or_default();
+    tasks.iter().try_for_each(|(name, Task { run, after, description })| {
+        let about = match (&**description, run.lines().next()) {
+            ("", Some(command)) => command.into(),
+            ("", None) => after.join(", "),
+            _ => description.clone(),
+        };
+        output::line(report::printable(&format!("{name:width$}  {about}")))
+    })
 }

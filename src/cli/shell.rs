@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::hook::user_shell;
 use crate::names::name::ProfileName;
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::shell;
 use crate::store::Store;
 
@@ -13,7 +13,7 @@ pub struct Args {
     #[arg(id = "entered", value_name = "NAME", conflicts_with_all = ["profile", "file"])]
     name: Option<ProfileName>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     /// Leave out your startup files and all but a few of your variables
     #[arg(long)]
     pure: bool,
@@ -21,9 +21,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self) -> Result<()> {
-        self.choice.profile = self.name.or(self.choice.profile);
+        self.pick.choice.profile = self.name.or(self.pick.choice.profile);
         let store = Store::open_default()?;
-        let profile = self.choice.installed(&store)?;
+        let profile = self.pick.installed(&store)?;
         profile.enter(&store)?;
         match shell::launch(&user_shell(), &profile, self.pure)? {}
     }

@@ -5,14 +5,14 @@ use anyhow::{Context, Result};
 
 use super::arguments::NetworkArgs;
 use crate::export::{Exporter, spark};
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::store::Store;
 
 /// Run spark-submit with a profile's Python on the driver and the executors
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     network: NetworkArgs,
     /// The arguments for spark-submit
@@ -23,7 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let profile = self.choice.installed(&store)?;
+        let profile = self.pick.installed(&store)?;
         let exporter = Exporter { store: &store, fetcher: &self.network.fetcher(&store)? };
         let error = spark::submit(exporter, &profile, self.arguments)?.exec();
         Err(error).context("cannot run spark-submit")

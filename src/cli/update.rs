@@ -1,8 +1,9 @@
 use anyhow::Result;
 
 use super::arguments::WorkArgs;
+use super::install::follow_up;
 use super::output;
-use crate::profile::{Change, Choice, Purpose};
+use crate::profile::{Change, Pick, Purpose};
 use crate::report;
 use crate::store::Store;
 
@@ -13,7 +14,7 @@ pub struct Args {
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     /// Print what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -24,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let selection = self.choice.select(&store, Purpose::Change)?;
+        let selection = self.pick.select(&store, Purpose::Change)?;
         let _lock = store.lock_profile(&selection.name)?;
         let fetcher = self.work.network.fetcher(&store)?;
         let installer = self.work.installer(&store, &fetcher);
@@ -34,6 +35,8 @@ impl Args {
             report::say("This is a dry run, so nothing changes");
             return change.moved_pins().lines().iter().try_for_each(output::line);
         }
-        change.apply()
+        change.apply()?;
+        follow_up(&store, &selection);
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use super::output::{Format, Tree};
 use crate::error::{Hint, suggest};
 use crate::lock::Graph;
 use crate::lock::PinnedClosure;
-use crate::profile::Choice;
+use crate::profile::Pick;
 use crate::store::Store;
 
 /// Show what needs a package
@@ -13,14 +13,14 @@ pub struct Args {
     /// A package or a project
     name: String,
     #[command(flatten)]
-    choice: Choice,
+    pick: Pick,
     #[command(flatten)]
     format: Format,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let profile = self.choice.installed(&Store::open_default()?)?;
+        let profile = self.pick.installed(&Store::open_default()?)?;
         let closures = profile.pinned_closures()?;
         let name = self.name.rsplit(':').next().unwrap_or_default();
         let typed = if self.name.starts_with("pypi:") { &self.name } else { name };

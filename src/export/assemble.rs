@@ -129,7 +129,7 @@ impl Assembler<'_> {
         if let Some(environment) = self.subject.environments.get(MAIN) {
             let installed = self.builder.supplier.store.path(environment);
             let installed_at = installed.display().to_string();
-            variables.extend(&activation::variables(&installed)?, |text| {
+            variables.extend(&activation::for_anyone(&installed)?, |text| {
                 text.replace(&installed_at, ROOT)
             });
         } else if main.files.keys().any(|path| path.below("etc/conda").is_some()) {

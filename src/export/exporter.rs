@@ -53,7 +53,8 @@ impl Exporter<'_> {
     /// An archive of `profile` in the cache, which is made only if the profile has changed.
     pub fn cached(&self, profile: &Profile, format: Format) -> Result<PathBuf> {
         let subject = Subject::installed(self.store, profile)?;
-        let inputs = (REVISION, &profile.generation.object);
+        let snapshot = subject.blueprint.snapshot()?.map(|snapshot| snapshot.lock);
+        let inputs = (REVISION, &profile.generation.object, snapshot);
         let key = Blake3::of(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), inputs))?).short();
         let path = Cache::open(self.store)?.path(&format!("{key}.{}", format.extension()));
         if !path.exists() {
@@ -79,6 +80,8 @@ impl Exporter<'_> {
 
         let builder =
             Builder { supplier: Supplier { store, fetcher }, options: BuildOptions::default() };
+        let frozen = subject.frozen(builder.supplier)?;
+        let subject = frozen.as_ref().unwrap_or(subject);
         let place = (format == Format::Oci).then_some(oci::PREFIX);
         let assembler =
             Assembler { builder, subject, options, symlinks: format != Format::Zip, place };

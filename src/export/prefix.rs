@@ -13,6 +13,7 @@ use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
 use crate::plan::commands::Commands;
 use crate::plan::{AppliedRecipe, ClosurePlan, Presentation};
+use crate::realise::RECORDS;
 use crate::realise::merge::{Merged, Python};
 use crate::recipes::export_rules::ExportRules;
 use crate::recipes::variables::Variables;
@@ -34,7 +35,11 @@ impl<'a> Prefix<'a> {
         let members = match environment {
             Some(environment) => {
                 let spec = store.header(environment)?.merge;
-                spec.with_context(|| format!("{environment} lists no members"))?.members
+                let mut members =
+                    spec.with_context(|| format!("{environment} lists no members"))?.members;
+                // They are no object, and they hold this machine's paths.
+                members.retain(|member| member.label() != RECORDS);
+                members
             }
             None => builder.members_of(closure)?.into_iter().map(|member| member.object).collect(),
         };

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::binary::shebang::Script;
 use crate::names::relpath::RelPath;
-use crate::recipes::variables::{Value, Variables};
+use crate::recipes::variables::{HOME_WORD, Value, Variables};
 use crate::text::shell::quote;
 
 /// Stands for the export's folder in variables and arguments, until they are written out.
@@ -33,12 +33,14 @@ pub fn find_root_as(variable: &str, script: &RelPath) -> String {
     format!("{variable}={SELF}; {variable}=${{{variable}%{up}}}\n")
 }
 
-/// One word that expands to `text`, with the export's folder for [`ROOT`].
+/// One word that expands to `text`, with the export's folder for [`ROOT`] and the user's for [`HOME_WORD`].
 fn word(text: &str) -> String {
     let quoted = |piece: &str| {
         if piece.is_empty() && !text.is_empty() { String::new() } else { quote(piece) }
     };
-    text.split(ROOT).map(quoted).collect::<Vec<_>>().join(r#""$mlpkg_root""#)
+    let at_home =
+        |piece: &str| piece.split(HOME_WORD).map(quoted).collect::<Vec<_>>().join(r#""${HOME-}""#);
+    text.split(ROOT).map(at_home).collect::<Vec<_>>().join(r#""$mlpkg_root""#)
 }
 
 /// The lines that run `program`, as if it were called `name`. Programs may do different things

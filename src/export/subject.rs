@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use crate::build::{BuildOptions, Builder};
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
-use crate::profile::{Blueprint, Choice, Profile, Purpose};
+use crate::profile::{Blueprint, Choice, Pick, Profile, Purpose};
+use crate::realise::Supplier;
 use crate::report;
 use crate::store::Store;
 
@@ -16,20 +18,30 @@ pub struct Subject {
     pub(super) platform: Platform,
     /// The installed closures by name, which have bytecode. Another platform has none.
     pub(super) environments: BTreeMap<String, ObjectName>,
+    /// Whether something in it was built without the sandbox.
+    is_impure: bool,
 }
 
 impl Subject {
     /// The profile as it is installed, or as it is locked for another `platform`.
     pub fn choose(store: &Store, choice: &Choice, platform: Option<Platform>) -> Result<Self> {
+        Self::pick(store, &choice.clone().into(), platform)
+    }
+
+    pub(crate) fn pick(store: &Store, choice: &Pick, platform: Option<Platform>) -> Result<Self> {
         let Some(platform) = platform.filter(|&platform| Platform::host().ok() != Some(platform))
         else {
             return Self::installed(store, &choice.installed(store)?);
         };
         let blueprint = choice.select(store, Purpose::Read)?.blueprint_or_shipped(store)?;
+        if blueprint.has_parts() {
+            blueprint.require_exact_lock()?;
+        }
+        let blueprint = blueprint.chosen()?.into_owned();
         blueprint.require_platform(platform)?;
         blueprint.require_exact_lock()?;
         report::say(format_args!("Code for {platform} is not run here, so there is no bytecode"));
-        Ok(Self { blueprint, platform, environments: BTreeMap::new() })
+        Ok(Self { blueprint, platform, environments: BTreeMap::new(), is_impure: false })
     }
 
     pub fn installed(store: &Store, profile: &Profile) -> Result<Self> {
@@ -39,6 +51,20 @@ impl Subject {
             blueprint: Blueprint::of_generation(profile)?,
             platform: profile.record.platform,
             environments: profile.record.environments.clone(),
+            is_impure: !profile.record.impure.is_empty(),
         })
+    }
+
+    /// The same with a snapshot in place of each editable project, if it has any.
+    pub(super) fn frozen(&self, supplier: Supplier) -> Result<Option<Self>> {
+        let Some(blueprint) = self.blueprint.snapshot()? else { return Ok(None) };
+        let mut environments = BTreeMap::new();
+        if !self.environments.is_empty() {
+            let options = BuildOptions { no_sandbox: self.is_impure, ..BuildOptions::default() };
+            environments = Builder { supplier, options }
+                .profile(&blueprint.plan(self.platform)?)?
+                .environments;
+        }
+        Ok(Some(Self { blueprint, environments, ..*self }))
     }
 }

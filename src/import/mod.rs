@@ -28,8 +28,10 @@ mod selectors;
 mod signs;
 mod table_fields;
 mod toml_node;
+mod translate;
 mod uv;
 mod write;
 
 pub use self::gathered::Import;
+pub(crate) use self::translate::Translation;
 pub(crate) use self::write::{Surroundings, write_drivers_target};

@@ -6,7 +6,7 @@ use super::Import;
 use super::omissions::left_out;
 use super::packages::{Package, without_loose_spaces};
 use super::projects::Line;
-use super::table_fields::{add_extras, place, specifiers};
+use super::table_fields::{add_extras, is_editable, place, specifiers};
 use super::toml_node::Node;
 use crate::error::Hint;
 use crate::manifest::Origin;
@@ -50,6 +50,7 @@ impl Import<'_> {
             if entry.is_table() { entry.text_at("version")? } else { Some(entry.text()?) };
         let versions = entry.check(specifiers(written.unwrap_or("*")))?;
         line.set_origin(place(entry)?.unwrap_or(Origin::Index(versions)));
+        line.is_editable = is_editable(entry);
         add_extras(&mut line, entry)?;
         if let Some(url) = entry.get("index") {
             line.index = self.index_at(url)?.into_url();

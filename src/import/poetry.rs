@@ -8,7 +8,9 @@ use super::indexes::Index;
 use super::omissions::left_out;
 use super::projects::Line;
 use super::pyproject::{GROUPS, Requirements};
-use super::table_fields::{add_extras, place, python_range, report_unused, specifiers};
+use super::table_fields::{
+    add_extras, is_editable, place, python_range, report_unused, specifiers,
+};
 use super::toml_node::Node;
 use crate::manifest::Origin;
 
@@ -129,6 +131,7 @@ impl Import<'_> {
             line.set_origin(
                 place(item)?.unwrap_or(Origin::Index(ranges.pop().unwrap_or_default())),
             );
+            line.is_editable = is_editable(item);
             add_extras(&mut line, item)?;
             let python = item.text_at("python")?.map(python_marker).transpose();
             let platform =

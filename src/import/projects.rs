@@ -38,6 +38,7 @@ pub(super) struct Line {
     pub index: Option<Url>,
     /// Whether its name is only that of a git repository.
     pub is_guess: bool,
+    pub is_editable: bool,
     pub origin: String,
 }
 
@@ -116,6 +117,7 @@ impl Line {
             condition,
             index: None,
             is_guess: false,
+            is_editable: false,
             origin,
         })
     }
@@ -178,13 +180,22 @@ impl Line {
         join(&mut ours.extras, theirs.extras);
         join(&mut ours.hashes, theirs.hashes);
         self.index = self.index.take().or(other.index);
+        self.is_editable |= other.is_editable;
         Ok(())
     }
 
     /// Paths are written relative to `project`, if there is one.
     pub fn into_entry(self, project: Option<&Path>) -> Result<Entry> {
         let index = self.index.filter(|_| matches!(self.requirement.origin, Origin::Index(_)));
+        let is_folder = matches!(&self.requirement.origin, Origin::Path(path) if !path.is_file());
+        if self.is_editable && !is_folder {
+            let what = format_args!("that `{}` is editable", self.requirement.name);
+            left_out(&self.origin, what, "only a folder can be; clone it, and give its path");
+        }
         let mut entry = self.requirement.into_entry(project).context(self.origin)?;
+        if self.is_editable && is_folder {
+            entry.fields.insert("editable", true.into());
+        }
         if let Some(index) = index {
             entry.fields.insert("index", index.as_str().into());
         }

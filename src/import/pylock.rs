@@ -7,7 +7,7 @@ use super::Import;
 use super::locked::{file_name, glibc_of};
 use super::omissions::left_out;
 use super::projects::Line;
-use super::table_fields::{place, requires_python, specifiers, subdirectory_of};
+use super::table_fields::{is_editable, place, requires_python, specifiers, subdirectory_of};
 use super::toml_node::Node;
 use crate::manifest::Origin;
 use crate::names::platform::Platform;
@@ -62,6 +62,7 @@ impl Import<'_> {
                 subdirectory: subdirectory_of(vcs)?,
             });
         } else if let Some(table) = package.get("directory").or(package.get("archive")) {
+            line.is_editable = is_editable(table);
             let origin = place(table)?.ok_or_else(|| table.wrong("it has no `path` or `url`"))?;
             line.set_origin(match (origin, subdirectory_of(table)?) {
                 (Origin::Path(path), Some(inner)) if path.is_dir() => {

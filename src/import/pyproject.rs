@@ -13,7 +13,7 @@ use super::projects::Line;
 use super::table_fields::{report_unused, requirement, requires_python};
 use super::toml_node::Node;
 use crate::error::Hint;
-use crate::manifest::Origin;
+use crate::manifest::{Origin, declared_name};
 use crate::report;
 
 /// Collects a project's requirements, following its groups and extras into each other.
@@ -107,8 +107,6 @@ impl Import<'_> {
                 .hint("if a setup.py has them, run `mlpkg install pypi:./FOLDER`")
                 .hint(KNOWN));
         }
-        self.name =
-            root.text_at("project.name")?.or(root.text_at("tool.poetry.name")?).map(String::from);
         let mut requirements = Requirements::of(root)?;
         if let Some(pixi) = root.at("tool.pixi") {
             self.read_pixi_in(pixi, Some(&mut requirements))?;
@@ -118,20 +116,38 @@ impl Import<'_> {
             self.read_uv(root, &mut requirements)?;
         }
         requirements.report_the_rest()?;
-        self.projects.lines.append(&mut requirements.lines);
+        if self.take_project(root, requirements)? {
+            let why = "`mlpkg install -e ./FOLDER` adds it, and so does `-f pyproject.toml`";
+            left_out(&self.file, "the project itself", why);
+        }
+        Ok(())
+    }
+
+    /// Takes in the rest of `[project]`. Tells whether its tool would also install the project itself.
+    pub(super) fn take_project(&mut self, root: Node, requirements: Requirements) -> Result<bool> {
+        self.name =
+            root.text_at("project.name")?.or(root.text_at("tool.poetry.name")?).map(String::from);
+        self.projects.lines.extend(requirements.lines);
         if let Some(node) = root.at("project.requires-python") {
             node.check(self.conda.add_python(requires_python(node)?, node.to_string()))?;
         }
         let is_built = self.read_dynamic(root)?;
         let is_package =
             root.flag_at("tool.uv.package").or(root.flag_at("tool.poetry.package-mode"));
-        if is_package.unwrap_or(root.get("build-system").is_some())
+        Ok(is_package.unwrap_or(root.get("build-system").is_some())
             && !is_built
-            && root.at("tool.pixi").is_none()
-        {
-            let why = "a profile would hold a copy of it; `mlpkg install pypi:./FOLDER` adds that";
-            left_out(&self.file, "the project itself", why);
-        }
+            && root.at("tool.pixi").is_none())
+    }
+
+    /// Adds the project in the file's own folder, as editable.
+    pub(super) fn require_itself(&mut self, node: Node) -> Result<()> {
+        let declared = || Some(declared_name(node.folder())?.to_string());
+        let name = self.name.clone().or_else(declared);
+        let name = name.ok_or_else(|| node.wrong("the project has no `name` under [project]"))?;
+        let mut line = node.check(Line::named(&name, &node))?;
+        line.set_origin(Origin::Path(node.folder().into()));
+        line.is_editable = true;
+        self.projects.require(line);
         Ok(())
     }
 
@@ -154,12 +170,10 @@ impl Import<'_> {
         if !files.is_empty() || root.at("tool.poetry.dependencies").is_some() {
             return Ok(false);
         }
-        let mut line = node.check(Line::named(self.name.as_deref().unwrap_or_default(), &node))?;
         report::say(format_args!(
             "{node}: only a build tells the dependencies, so the project itself is added"
         ));
-        line.set_origin(Origin::Path(root.folder().into()));
-        self.projects.require(line);
+        self.require_itself(node)?;
         Ok(true)
     }
 }

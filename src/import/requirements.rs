@@ -88,7 +88,6 @@ impl Import<'_> {
                     self.include(source, value, *option == "--constraint")?
                 }
                 "--editable" => {
-                    left_out(&origin, "`-e`", "a profile holds a copy of the project, not a link");
                     // Only a place can be editable, so a bare word is a folder.
                     let is_bare = !value.contains(['/', ':', '@']);
                     named = Some(if is_bare { format!("./{value}") } else { value.clone() });
@@ -119,6 +118,7 @@ impl Import<'_> {
             return Ok(());
         }
         let mut line = parse_line(&named, &folder, origin)?;
+        line.is_editable = options.iter().any(|(option, _)| *option == "--editable");
         let requirement = &mut line.requirement;
         requirement.hashes.extend(hashes);
         // `pip freeze` in a conda environment names the folders where conda's packages were built.

@@ -18,12 +18,14 @@ pub(super) fn requirement(node: Node) -> Result<Line> {
     node.check(Line::parse(text.trim_start_matches("-e "), node.folder(), &node))
 }
 
+/// Poetry calls it `develop`, and a member of uv's workspace is so unless it says otherwise.
+pub(super) fn is_editable(table: Node) -> bool {
+    ["editable", "develop", "workspace"].into_iter().find_map(|key| table.flag_at(key))
+        == Some(true)
+}
+
 /// The place that a table names by `git`, `path` or `url`.
 pub(super) fn place(table: Node) -> Result<Option<Origin>> {
-    if table.flag_at("editable").or(table.flag_at("develop")) == Some(true) {
-        let what = format_args!("that `{}` is editable", table.key);
-        left_out(&table, what, "a profile holds a copy of the project, not a link");
-    }
     if let Some(path) = table.text_at("path")? {
         return Ok(Some(Origin::Path(table.folder().join(path))));
     }

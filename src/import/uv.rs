@@ -12,7 +12,7 @@ use super::lines::{read_text, without_comment};
 use super::omissions::left_out;
 use super::projects::{Line, parse_marker};
 use super::pyproject::{EXTRAS, GROUPS, Requirements};
-use super::table_fields::{place, requirement};
+use super::table_fields::{is_editable, place, requirement};
 use super::toml_node::Node;
 use crate::manifest::{Cutoff, Origin, declared_name};
 use crate::python::parse_requirement;
@@ -51,6 +51,11 @@ impl Import<'_> {
         if groups.contains(&"dev") {
             requirements.add(root.items_at("tool.uv.dev-dependencies"))?;
         }
+        self.read_as_uv(root, requirements)
+    }
+
+    /// Takes `requirements` from where uv would, with no group added.
+    pub(super) fn read_as_uv(&mut self, root: Node, requirements: &mut Requirements) -> Result<()> {
         self.read_python_version(root.folder())?;
         let Some(uv) = root.at("tool.uv") else { return Ok(()) };
         self.read_uv_settings(uv)?;
@@ -169,6 +174,7 @@ impl Import<'_> {
         }
         for &source in sources {
             let mut sourced = line.clone();
+            sourced.is_editable = is_editable(source);
             let marker = source.text_at("marker")?;
             covered = covered.or(source.check(marker.map_or(Ok(MarkerTree::TRUE), parse_marker))?);
             marker.map_or(Ok(()), |marker| source.check(sourced.restrict(marker)))?;

@@ -116,7 +116,7 @@ impl Moved {
 
 fn releases(pins: &Pins) -> Vec<(Slot, Release)> {
     let mut releases = Vec::new();
-    for closure in pins.closures.iter().filter(|closure| closure.variant.is_none()) {
+    for closure in &pins.closures {
         for package in closure.packages().iter() {
             let name = package.id.name;
             let build = match package.id.ecosystem {
@@ -129,10 +129,12 @@ fn releases(pins: &Pins) -> Vec<(Slot, Release)> {
                 origin: package.origin.into(),
                 ecosystem: package.id.ecosystem,
             };
-            let PinnedClosure { platform, name: closure, .. } = closure;
+            let PinnedClosure { platform, name: closure, variant, .. } = closure;
             let slot = Slot {
                 platform: *platform,
-                closure: closure.clone(),
+                closure: variant.as_ref().map_or(closure.clone(), |variant| {
+                    format!("{closure} of the variant {variant}")
+                }),
                 name: name.into(),
                 is_namesake: false,
             };

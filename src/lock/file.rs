@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::book::{RecipeBook, Recorded};
 use super::layout;
 use super::pins::{PinnedClosure, Pins};
+use crate::archive::LOCK_HEADING;
 use crate::names::platform::Platform;
 use crate::names::relpath::RelPath;
-
-pub(super) const HEADING: &str = "# Written by `mlpkg lock`. Edit the manifest, not this file.\n";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub(crate) enum Format {
@@ -121,7 +120,7 @@ impl LockFile {
         let failure = "cannot write the lock";
         if self.format == Format::One {
             let body = toml::to_string(&self.pins).context(failure)?;
-            return Ok(format!("{HEADING}format = 1\n\n{body}"));
+            return Ok(format!("{LOCK_HEADING}format = 1\n\n{body}"));
         }
         let Self { format, pins, seeds, book } = self.clone();
         let tables = Tables {
@@ -134,7 +133,7 @@ impl LockFile {
             end: Some(End { holds: self.contents() }),
         };
         let body = layout::for_merging(&toml::to_string(&tables).context(failure)?)?;
-        Ok(format!("{HEADING}{body}"))
+        Ok(format!("{LOCK_HEADING}{body}"))
     }
 
     /// Fails unless the pins meet their requests and each other's needs.

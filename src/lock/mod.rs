@@ -14,6 +14,7 @@ mod layout;
 mod packages;
 mod pins;
 mod salvage;
+mod undeclared;
 
 pub use self::book::Patch;
 pub(crate) use self::book::{RecipeBook, Recorded};
@@ -28,3 +29,4 @@ pub(crate) use self::found::{Found, Referrer};
 pub use self::graph::{Graph, Node};
 pub(crate) use self::packages::{Ecosystem, ListedPackage, PackageId, PackageList};
 pub(crate) use self::pins::{PinnedClosure, PinnedSdist, PinnedSource, Pins, project_versions};
+pub(crate) use self::undeclared::Undeclared;

@@ -71,6 +71,9 @@ pub(crate) struct PinnedSdist {
     #[serde(deserialize_with = "plain")]
     pub version: String,
     pub pin: Pin,
+    /// What `git describe` said, for a project that takes its version from tags.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub describe: Option<String>,
     /// For a project from no index, a hash of the manifest's path or address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
@@ -106,6 +109,16 @@ impl Pins {
     pub fn new(mut closures: Vec<PinnedClosure>) -> Self {
         closures.sort_by(|left, right| left.key().cmp(&right.key()));
         Self { closures }
+    }
+
+    /// The closures of `variant`, as if they were the only ones.
+    pub fn of_variant(&self, variant: Option<&Name>) -> Self {
+        let own = self.closures.iter().filter(|closure| closure.variant.as_ref() == variant);
+        Self {
+            closures: own
+                .map(|closure| PinnedClosure { variant: None, ..closure.clone() })
+                .collect(),
+        }
     }
 
     /// The closures of `platform` that belong to no variant.

@@ -2,8 +2,9 @@
 
 use super::book::Recorded;
 use super::entries::SdistMetadata;
-use super::file::{Format, HEADING, LockFile};
+use super::file::{Format, LockFile};
 use super::pins::PinnedClosure;
+use crate::archive::LOCK_HEADING;
 
 /// Each try parses the text again, and drops at least one entry.
 const MAX_TRIES: usize = 16;
@@ -21,7 +22,8 @@ impl LockFile {
     pub fn salvage(text: &str) -> Option<Self> {
         let formats = text.lines().filter_map(format_number).map(Format::of);
         let formats = formats.collect::<Result<Vec<_>, _>>().ok()?;
-        let is_ours = text.contains(HEADING.trim_end()) || HEADING.starts_with(text.trim());
+        let is_ours =
+            text.contains(LOCK_HEADING.trim_end()) || LOCK_HEADING.starts_with(text.trim());
         if formats.is_empty() && !is_ours {
             return None;
         }

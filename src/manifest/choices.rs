@@ -14,6 +14,8 @@ use crate::names::name::Name;
 pub(crate) struct Choices {
     pub conda: CondaChoices,
     pub pypi: PypiChoices,
+    /// The PEP 508 requirement of each tool that is a PyPI project.
+    pub tool_projects: BTreeMap<Name, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,6 +42,9 @@ pub(crate) struct PypiChoices {
     /// Whether a line under `[pypi]` takes a project over from conda, whoever asked conda for it.
     pub wins_over_conda: bool,
     pub overrides: BTreeMap<PackageName, Override>,
+    /// The projects that are imported from their own folders.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub editable: BTreeSet<PackageName>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
-use toml_edit::{Document, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use anyhow::Result;
+use toml_edit::{Document, DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::entry::{Entry, Section};
+use super::pyproject_edit::{RequirementList, table_at, table_made_at};
+use super::source::IN_PYPROJECT;
+use super::variants::VARIANTS;
 use crate::names::platform::{MajorMinor, Platform};
 use crate::os::host;
 use crate::report;
@@ -14,8 +17,18 @@ use crate::report;
 const NEWEST_GLIBC: MajorMinor = MajorMinor(2, 28);
 
 /// The fields that say which files an entry means. A new answer replaces all of the old one.
-const ORIGIN_FIELDS: [&str; 9] =
-    ["version", "packages", "source", "path", "url", "git", "rev", "subdirectory", "sha256"];
+const ORIGIN_FIELDS: [&str; 10] = [
+    "version",
+    "packages",
+    "pypi",
+    "source",
+    "path",
+    "url",
+    "git",
+    "rev",
+    "subdirectory",
+    "sha256",
+];
 
 /// The keys at the top of a manifest that steer the solvers.
 const CHOICES: [&str; 7] = [
@@ -31,16 +44,41 @@ const CHOICES: [&str; 7] = [
 pub struct Editor {
     document: DocumentMut,
     crlf: bool,
+    /// The keys of the table that is edited, which is a variant's or a pyproject.toml's.
+    top: Vec<String>,
+    /// In a pyproject.toml, where PyPI projects go.
+    requirements: Option<RequirementList>,
 }
 
 impl Editor {
     pub fn open(text: &str) -> Result<Self> {
-        Ok(Self { document: text.replace("\r\n", "\n").parse()?, crlf: text.contains("\r\n") })
+        let document = text.replace("\r\n", "\n").parse()?;
+        Ok(Self { document, crlf: text.contains("\r\n"), top: Vec::new(), requirements: None })
+    }
+
+    /// Edits a variant's table in place of the manifest's own, if one is given.
+    pub(crate) fn open_at(text: &str, is_pyproject: bool, variant: Option<&str>) -> Result<Self> {
+        let mut editor = Self::open(text)?;
+        if is_pyproject {
+            editor.top.extend(IN_PYPROJECT.map(String::from));
+            editor.requirements = RequirementList::of(&editor.document, variant);
+        }
+        if let Some(variant) = variant {
+            let written =
+                editor.keys_of(VARIANTS).into_iter().find(|key| key.eq_ignore_ascii_case(variant));
+            editor.top.extend([VARIANTS.into(), written.unwrap_or(variant.into())]);
+        }
+        Ok(editor)
+    }
+
+    /// Whether [`Self::add`] would put a new requirement into one of a pyproject.toml's own lists.
+    pub(crate) fn would_list(&self, entry: &Entry) -> bool {
+        self.list_for(entry).is_some() && self.key_of(entry.section, &entry.name).is_none()
     }
 
     /// A manifest with no packages, for machines like this one.
     pub fn blank(name: &str) -> Result<Self> {
-        let mut editor = Self { document: DocumentMut::new(), crlf: false };
+        let mut editor = Self::open("")?;
         editor.set("name", name);
         editor.set("platforms", Value::from_iter([Platform::host()?.as_str()]));
         let glibc = host::glibc().map_or(NEWEST_GLIBC, |here| here.min(NEWEST_GLIBC));
@@ -58,7 +96,10 @@ impl Editor {
 
     /// Sets a key above the tables.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
-        replace(self.document.entry(key).or_insert(Item::None), value.into());
+        // Only a manifest that cannot be read has something else than a table there.
+        if let Ok(top) = table_made_at(&mut self.document, &self.top) {
+            replace(top.entry(key).or_insert(Item::None), value.into());
+        }
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) -> Result<()> {
@@ -85,7 +126,7 @@ impl Editor {
                 remove(table, &["cpu"]);
             } else if key == Section::Packages.key() || key == Section::Pypi.key() {
                 for entry in table.iter_mut().filter_map(|(_, entry)| entry.as_table_like_mut()) {
-                    remove(entry, &["channel", "recipe", "index"]);
+                    remove(entry, &["channel", "recipe", "index", "editable"]);
                 }
             }
         }
@@ -94,8 +135,10 @@ impl Editor {
 
     /// The keys of a section, as they are spelt.
     pub fn names(&self, section: Section) -> Vec<String> {
-        let table = self.document.get(section.key()).and_then(Item::as_table_like);
-        table.into_iter().flat_map(TableLike::iter).map(|(key, _)| key.into()).collect()
+        let listed = self.requirements.iter().filter(|_| section == Section::Pypi);
+        let mut names = self.keys_of(section.key());
+        names.extend(listed.flat_map(|list| list.names(&self.document)));
+        names
     }
 
     pub fn key_of(&self, section: Section, name: &str) -> Option<String> {
@@ -104,6 +147,11 @@ impl Editor {
 
     /// Adds `entry`, or changes the one of its name.
     pub fn add(&mut self, mut entry: Entry) -> Result<()> {
+        if self.list_for(&entry).is_some()
+            && let Some(list) = &self.requirements
+        {
+            return list.add(&mut self.document, &entry);
+        }
         self.reconcile(&mut entry)?;
         let Entry { section, name, fields } = entry;
         let key = self.key_of(section, &name).unwrap_or(name);
@@ -129,10 +177,17 @@ impl Editor {
 
     /// Takes out the entry's own lines. Comments above it stay, since they may be about more.
     pub fn remove(&mut self, section: Section, key: &str) -> Result<()> {
+        if let Some(list) = self.requirements.as_ref().filter(|_| section == Section::Pypi) {
+            list.remove(&mut self.document, key)?;
+        }
+        if !self.keys_of(section.key()).iter().any(|own| own == key) {
+            return Ok(());
+        }
         let text = self.document.to_string();
         let parsed = Document::parse(text.as_str())?;
         let lines = || {
-            let table = parsed.get(section.key())?.as_table().filter(|table| !table.is_dotted())?;
+            let section = table_at(parsed.as_item(), &self.top)?.get(section.key())?;
+            let table = section.as_table().filter(|table| !table.is_dotted())?;
             let (key, item) = table.get_key_value(key)?;
             let start = key.span()?.start;
             let end = item.as_value()?.span()?.end;
@@ -155,9 +210,11 @@ impl Editor {
         let tool = self.key_of(Section::Tools, name);
         match (entry.section, package, tool) {
             (Section::Tools, Some(key), None) => {
-                let old = &self.document[Section::Packages.key()][&key];
+                let old = self.table(Section::Packages.key())?.get(&key);
                 let version = entry.fields.get("version").and_then(Value::as_str);
-                if old.as_str() == Some(version.unwrap_or("*")) {
+                if old.and_then(Item::as_str) == Some(version.unwrap_or("*"))
+                    && !entry.fields.contains_key("pypi")
+                {
                     report::say(format_args!("Moving `{name}` from [packages] to [tools]"));
                     self.remove(Section::Packages, &key)?;
                 }
@@ -174,8 +231,19 @@ impl Editor {
     }
 
     fn table(&mut self, key: &str) -> Result<&mut dyn TableLike> {
-        let item = self.document.entry(key).or_insert(Table::new().into());
-        item.as_table_like_mut().with_context(|| format!("`{key}` is not a table"))
+        table_made_at(&mut self.document, &[&self.top[..], &[key.into()]].concat())
+    }
+
+    fn keys_of(&self, table: &str) -> Vec<String> {
+        let table = table_at(self.document.as_item(), &[&self.top[..], &[table.into()]].concat());
+        table.into_iter().flat_map(TableLike::iter).map(|(key, _)| key.into()).collect()
+    }
+
+    /// An entry that mlpkg's own table has already is changed there, since that one wins.
+    fn list_for(&self, entry: &Entry) -> Option<&RequirementList> {
+        let own = self.keys_of(Section::Pypi.key());
+        let is_own = own.iter().any(|key| Section::Pypi.same_name(key, &entry.name));
+        self.requirements.as_ref().filter(|_| !is_own && RequirementList::can_hold(entry))
     }
 }
 
@@ -188,6 +256,9 @@ fn merge(old: &mut dyn TableLike, new: &InlineTable) {
     // These say where to look for what an entry now gets from elsewhere.
     if ["path", "url", "git"].iter().any(|field| new.contains_key(field)) {
         old.remove("index");
+    }
+    if ORIGIN_FIELDS.iter().any(|field| new.contains_key(field)) && !new.contains_key("editable") {
+        old.remove("editable");
     }
     if new.contains_key("source") {
         old.remove("channel");

@@ -1,9 +1,9 @@
 //! Reads `mlpkg.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use url::Url;
 use uv_normalize::PackageName;
@@ -11,15 +11,19 @@ use uv_normalize::PackageName;
 use super::choices::{
     ChannelPriority, Choices, CondaChoices, IndexStrategy, Override, PypiChoices,
 };
-use super::project::{IndexedProject, Specifiers};
+use super::project::{ProjectEntry, Specifiers};
+use super::source::{IN_PYPROJECT, Source};
 use super::tables::{Cutoff, Manifest, TOKEN_ADVICE, Target, Tool};
+use super::tasks::Tasks;
+use super::variants::{VARIANTS, flatten_in};
 use crate::error::Hint;
 use crate::names::cpu::Cpu;
 use crate::names::name::Name;
 use crate::names::platform::{MajorMinor, Platform};
+use crate::python::parse_requirement;
 use crate::recipes::export_rules::ExportRules;
 use crate::recipes::packages::{OnlyOn, Package, entries};
-use crate::recipes::spec::Constraint;
+use crate::recipes::spec::{Constraint, PackageSpec};
 use crate::recipes::variables::Variables;
 use crate::secret;
 use crate::text::mistake::parse_toml;
@@ -29,6 +33,9 @@ use crate::text::mistake::parse_toml;
 pub(crate) struct ManifestFile {
     pub tables: Manifest,
     pub choices: Choices,
+    pub tasks: Tasks,
+    /// Each is whole, with the keys that it is laid over.
+    pub variants: BTreeMap<Name, ManifestFile>,
 }
 
 /// The keys as they are written.
@@ -53,13 +60,16 @@ struct Keys {
     #[serde(deserialize_with = "entries")]
     packages: BTreeMap<Name, PackageKeys>,
     #[serde(deserialize_with = "entries")]
-    pypi: BTreeMap<PackageName, IndexedProject>,
+    pypi: BTreeMap<PackageName, ProjectEntry>,
     constraints: BTreeMap<PackageName, Specifiers>,
     overrides: BTreeMap<PackageName, Override>,
     #[serde(deserialize_with = "entries")]
-    tools: BTreeMap<Name, Tool>,
+    tools: BTreeMap<Name, ToolKeys>,
     env: Variables,
     checks: BTreeMap<String, String>,
+    tasks: Tasks,
+    variants: BTreeMap<Name, Keys>,
+    extends: Vec<Name>,
 }
 
 #[derive(Default, Deserialize)]
@@ -80,11 +90,95 @@ struct PackageKeys {
     recipe: Option<bool>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ToolKeys {
+    version: Constraint,
+    source: bool,
+    packages: Vec<PackageSpec>,
+    commands: Option<Vec<String>>,
+    platforms: OnlyOn,
+    pypi: Option<String>,
+}
+
 impl ManifestFile {
     pub fn parse(text: &str) -> Result<Self> {
-        let manifest = Self::of_keys(parse_toml(text)?)?;
+        Self::parse_written_as(text, Source { text, top: &[] })
+    }
+
+    /// `text` is the manifest that `pyproject` stands for. A mistake is shown with its line there.
+    pub fn parse_translated(text: &str, pyproject: &str) -> Result<Self> {
+        #[derive(Default, Deserialize)]
+        struct Tools {
+            #[serde(default, rename = "mlpkg")]
+            _mlpkg: Keys,
+        }
+        #[derive(Deserialize)]
+        struct PyProject {
+            #[serde(default, rename = "tool")]
+            _tool: Tools,
+        }
+        parse_toml::<PyProject>(pyproject)?;
+        Self::parse_written_as(text, Source { text: pyproject, top: &IN_PYPROJECT })
+    }
+
+    /// The manifest as it stands, then each of its variants.
+    pub fn with_variants(&self) -> impl Iterator<Item = (Option<&Name>, &Self)> {
+        let variants = self.variants.iter().map(|(name, variant)| (Some(name), variant));
+        [(None, self)].into_iter().chain(variants)
+    }
+
+    pub fn is_editable(&self, project: &PackageName) -> bool {
+        self.choices.pypi.editable.contains(project)
+    }
+
+    /// What holds for a tool's projects: where they come from, and nothing about the main closure's.
+    pub fn for_tools(&self) -> Self {
+        let mut manifest = self.clone();
+        manifest.tables.pypi.clear();
+        manifest.tables.constraints.clear();
+        let PypiChoices { indexes, overrides, editable, .. } = &mut manifest.choices.pypi;
+        (*indexes, *overrides, *editable) = Default::default();
+        manifest
+    }
+
+    fn parse_written_as(text: &str, source: Source) -> Result<Self> {
+        let mut keys: Keys = parse_toml(text)?;
+        if !keys.extends.is_empty() {
+            return Err(source.wrong(&["extends"], "only a variant `extends` others"));
+        }
+        let variants = std::mem::take(&mut keys.variants);
+        let mut manifest = Self::checked(keys, source, &[])?;
+        let table = if variants.is_empty() { toml::Table::new() } else { parse_toml(text)? };
+        for (name, own) in variants {
+            if !own.variants.is_empty() {
+                let complaint = "a variant has no variants of its own, but another may extend it";
+                return Err(source.wrong(&[VARIANTS, &name, VARIANTS], complaint));
+            }
+            let keys = flatten_in(source, &table, Some(&name))?.try_into()?;
+            let variant = Self::checked(keys, source, &[VARIANTS, &name]);
+            let variant = variant.with_context(|| format!("in the variant `{name}`"))?;
+            manifest.variants.insert(name, variant);
+        }
+        Ok(manifest)
+    }
+
+    /// `within` leads to the variant that these keys are of, if any.
+    fn checked(keys: Keys, source: Source, within: &[&str]) -> Result<Self> {
+        let manifest = Self::of_keys(keys)?;
         manifest.env.refuse_appending()?;
         manifest.refuse_credentials()?;
+        manifest.tasks.check(source, within)?;
+        for (name, requirement) in &manifest.choices.tool_projects {
+            let parsed = parse_requirement(requirement).ok();
+            let is_of_index = !requirement.contains('@') && parsed.is_some();
+            let Tool { version, source: is_built, .. } = &manifest.tools[name];
+            if !is_of_index || !version.is_any() || *is_built {
+                let complaint = "a tool's `pypi` is a requirement such as \"ruff>=0.5\", \
+                    which takes the place of `version` and `source`";
+                return Err(source.wrong(&[within, &["tools", name]].concat(), complaint));
+            }
+        }
         Ok(manifest)
     }
 
@@ -114,11 +208,20 @@ impl ManifestFile {
             pre_releases: keys.pre_releases,
             wins_over_conda: keys.prefer_pypi,
             overrides: keys.overrides,
+            editable: BTreeSet::new(),
         };
         let mut projects = BTreeMap::new();
-        for (name, IndexedProject { project, index }) in keys.pypi {
+        for (name, ProjectEntry { project, index, is_editable }) in keys.pypi {
             pypi.indexes.extend(index.map(|index| (name.clone(), index)));
+            pypi.editable.extend(is_editable.then(|| name.clone()));
             projects.insert(name, project);
+        }
+        let mut tools = BTreeMap::new();
+        let mut tool_projects = BTreeMap::new();
+        for (name, ToolKeys { version, source, packages, commands, platforms, pypi }) in keys.tools
+        {
+            tool_projects.extend(pypi.map(|requirement| (name.clone(), requirement)));
+            tools.insert(name, Tool { version, source, packages, commands, platforms });
         }
         let tables = Manifest {
             name: keys.name,
@@ -133,16 +236,17 @@ impl ManifestFile {
             packages,
             pypi: projects,
             constraints: keys.constraints,
-            tools: keys.tools,
+            tools,
             env: keys.env,
             checks: keys.checks,
         };
-        Ok(Self { tables, choices: Choices { conda, pypi } })
+        let choices = Choices { conda, pypi, tool_projects };
+        Ok(Self { tables, choices, tasks: keys.tasks, variants: BTreeMap::new() })
     }
 
     /// A manifest is shared, and copied into the store, which others may read.
     fn refuse_credentials(&self) -> Result<()> {
-        let Choices { conda, pypi } = &self.choices;
+        let Choices { conda, pypi, .. } = &self.choices;
         let parse = |text: &str| Url::parse(text).ok();
         let channels = self.channels.iter().chain(conda.channels.values());
         let channels: Vec<_> = channels.filter_map(|text| parse(text)).collect();
@@ -167,7 +271,7 @@ impl ManifestFile {
 
 impl From<Manifest> for ManifestFile {
     fn from(tables: Manifest) -> Self {
-        Self { tables, choices: Choices::default() }
+        Self { tables, ..Self::default() }
     }
 }
 

@@ -19,12 +19,14 @@ pub struct Project {
     pub settings: Settings,
 }
 
-/// An entry, with the index that alone serves it if it names one.
+/// An entry, with the keys that [`Project`] has no fields for.
 #[derive(Deserialize)]
 #[serde(try_from = "ProjectFields")]
-pub(super) struct IndexedProject {
+pub(super) struct ProjectEntry {
     pub project: Project,
+    /// The index that alone serves it.
     pub index: Option<Url>,
+    pub is_editable: bool,
 }
 
 /// What a requirement cannot say.
@@ -66,6 +68,7 @@ struct ProjectFields {
     platforms: OnlyOn,
     index: Option<Url>,
     path: Option<String>,
+    editable: bool,
     url: Option<Url>,
     git: Option<String>,
     rev: Option<String>,
@@ -106,16 +109,20 @@ impl Location {
     }
 }
 
-impl TryFrom<ProjectFields> for IndexedProject {
+impl TryFrom<ProjectFields> for ProjectEntry {
     type Error = String;
 
     fn try_from(mut fields: ProjectFields) -> Result<Self, String> {
         let index = fields.index.take();
+        let is_editable = std::mem::take(&mut fields.editable);
+        if is_editable && fields.path.is_none() {
+            return Err("only a project with the `path` of its folder can be `editable`".into());
+        }
         let project = Project::try_from(fields)?;
         if index.is_some() && project.settings.location.is_some() {
             return Err("a project with a `path`, `url` or `git` comes from no `index`".into());
         }
-        Ok(Self { project, index })
+        Ok(Self { project, index, is_editable })
     }
 }
 
@@ -123,8 +130,8 @@ impl TryFrom<ProjectFields> for Project {
     type Error = String;
 
     fn try_from(fields: ProjectFields) -> Result<Self, String> {
-        if fields.index.is_some() {
-            return Err("unknown field `index`".into());
+        if fields.index.is_some() || fields.editable {
+            return Err("`index` and `editable` are for a whole manifest".into());
         }
         let ProjectFields { mut version, extras, platforms, subdirectory, sha256, build, .. } =
             fields;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 
 use super::entry::{Entry, Section};
-use super::requirement::Requirement;
+use super::requirement::{Origin, Requirement};
 use crate::error::{Hint, closest};
 use crate::text::shell::quote;
 
@@ -23,6 +23,9 @@ impl Entry {
         project: Option<&Path>,
         correct_name: impl FnOnce(&mut Requirement),
     ) -> Result<Self> {
+        if let Some(text) = spec.strip_prefix("tool:pypi:") {
+            return Self::of_tool_project(text);
+        }
         if let Some(text) = spec.strip_prefix("pypi:") {
             // Only a path needs it, and a path in a deleted folder is reported as missing.
             let here = std::env::current_dir().unwrap_or_default();
@@ -51,6 +54,20 @@ impl Entry {
             entry.fields.insert("source", true.into());
         }
         Ok(entry)
+    }
+
+    fn of_tool_project(text: &str) -> Result<Self> {
+        let Requirement { name, extras, origin, .. } = Requirement::parse(text, Path::new(""))?;
+        let Origin::Index(versions) = origin else {
+            return Err(anyhow!("a tool comes from an index, not from a path or an address")
+                .hint(format!("ask for {} instead", quote(&format!("pypi:{text}")))));
+        };
+        let extras: Vec<_> = extras.iter().map(ToString::to_string).collect();
+        let extras =
+            if extras.is_empty() { String::new() } else { format!("[{}]", extras.join(",")) };
+        let fields =
+            [("pypi", format!("{name}{extras}{}", versions.join(",")))].into_iter().collect();
+        Ok(Self { section: Section::Tools, name: name.to_string(), fields })
     }
 }
 

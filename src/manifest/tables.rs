@@ -17,6 +17,7 @@ use crate::recipes::spec::{Constraint, PackageSpec};
 use crate::recipes::variables::Variables;
 
 pub const FILE_NAME: &str = "mlpkg.toml";
+pub(crate) const PYPROJECT: &str = "pyproject.toml";
 pub const TOKEN_ADVICE: &str = "give the channel by its name, and the token in MLPKG_CONDA_MIRROR \
     or under `custom_channels` in ~/.condarc";
 
@@ -90,6 +91,14 @@ impl Manifest {
 
     pub(crate) fn location_of(&self, project: &PackageName) -> Option<&Location> {
         self.pypi.get(project)?.settings.location.as_ref()
+    }
+
+    /// The projects that have a `path`, each with it.
+    pub(crate) fn local_projects(&self) -> impl Iterator<Item = (&PackageName, &str)> {
+        self.pypi.iter().filter_map(|(name, project)| match &project.settings.location {
+            Some(Location::Path(path)) => Some((name, path.as_str())),
+            _ => None,
+        })
     }
 
     pub fn platforms(&self) -> Result<Vec<Platform>> {

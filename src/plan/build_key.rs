@@ -123,6 +123,7 @@ mod tests {
         let planner = Planner {
             manifest: &Default::default(),
             folder: Path::new(""),
+            compiled_sources: &Default::default(),
             platform: Platform::Linux64,
             book: &RecipeBook::default(),
             seed: Some(&closures[0]),

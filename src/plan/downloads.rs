@@ -77,6 +77,11 @@ pub(crate) enum SourcePlan {
         path: PathBuf,
         blake3: Blake3,
     },
+    /// `state` is a hash of all that the build's result depends on. Its files never enter the store.
+    Editable {
+        path: PathBuf,
+        state: Blake3,
+    },
 }
 
 impl CondaFile {
@@ -189,7 +194,9 @@ impl SourcePlan {
             Self::Commit { commit, .. } | Self::ReferredCommit { commit, .. } => {
                 Pin::Commit { commit }
             }
-            Self::Folder { blake3, .. } => Pin::Folder { blake3 },
+            Self::Folder { blake3, .. } | Self::Editable { state: blake3, .. } => {
+                Pin::Folder { blake3 }
+            }
         };
         Derivation::of_pin(&pin)
     }

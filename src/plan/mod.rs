@@ -6,6 +6,7 @@
 mod build_key;
 pub(crate) mod commands;
 pub(crate) mod derivation;
+mod direct_url;
 mod downloads;
 mod listers;
 mod parts;

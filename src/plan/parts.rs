@@ -56,6 +56,8 @@ pub(crate) struct PackagePlan {
     pub method: Method,
     /// In a tool, whether its commands are the tool's own.
     pub is_offered: bool,
+    /// For a project from no index, the contents of its `direct_url.json`.
+    pub direct_url: Option<serde_json::Value>,
 }
 
 /// How a package's object is made.
@@ -131,6 +133,10 @@ impl Plan {
 }
 
 impl PackagePlan {
+    pub(super) fn new(name: &str, derivation: Derivation, method: Method) -> Self {
+        Self { name: name.into(), derivation, method, is_offered: false, direct_url: None }
+    }
+
     pub fn id(&self) -> PackageId<'_> {
         let is_project = match &self.method {
             Method::Conda(_) => false,

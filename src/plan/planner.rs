@@ -6,26 +6,33 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::derivation::Derivation;
+use super::direct_url;
 use super::downloads::{CondaFile, Place, PypiFile, SourcePlan};
 use super::parts::{
     Acceptance, AppliedRecipe, BuildPlan, ClosurePlan, Method, PackagePlan, Plan, Product,
 };
 use super::script::{self, Hook};
 use crate::lock::{
-    CondaPackage, PackageId, Patch, PinnedClosure, PinnedSdist, PinnedSource, PinnedWheel, Pins,
-    RecipeBook, channels_of, is_address,
+    CondaPackage, Ecosystem, PackageId, Patch, Pin, PinnedClosure, PinnedSdist, PinnedSource,
+    PinnedWheel, Pins, RecipeBook, channels_of, is_address,
 };
 use crate::manifest::ManifestFile;
-use crate::names::closure_id::ClosureId;
+use crate::manifest::project::Location;
+use crate::names::closure_id::{ClosureId, MAIN};
+use crate::names::digest::{Blake3, json_line};
 use crate::names::platform::Platform;
+use crate::recipes::export_rules::ExportRules;
 use crate::recipes::recipe::{Recipe, describing};
 use crate::recipes::source_recipe::Build;
+use crate::recipes::variables::Variables;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Planner<'a> {
     pub manifest: &'a ManifestFile,
     /// The folder that the manifest's paths are relative to.
     pub folder: &'a Path,
+    /// For each editable project's path, a hash of its sources in compiled languages.
+    pub compiled_sources: &'a BTreeMap<&'a str, Blake3>,
     pub platform: Platform,
     pub book: &'a RecipeBook,
     pub seed: Option<&'a PinnedClosure>,
@@ -41,14 +48,38 @@ impl Planner<'_> {
             if let ClosureId::Tool(name) = &closure.id {
                 closure.chosen_commands =
                     manifest.tools.get(name).and_then(|tool| tool.commands.clone());
+            } else if closure.id == ClosureId::Main {
+                // Of two projects with one path, the one that was asked for wins.
+                closure.packages.sort_by_key(|package| {
+                    let is_project = package.id().ecosystem == Ecosystem::Pypi;
+                    is_project && manifest.pypi.keys().any(|name| name.as_str() == package.name)
+                });
             }
         }
         plan.optional_libraries.extend(manifest.optional_libraries.iter().cloned());
-        Ok(Plan { variables: manifest.env.clone(), export: manifest.export.clone(), ..plan })
+        let export =
+            ExportRules { env: self.in_project(&manifest.export.env)?, ..manifest.export.clone() };
+        Ok(Plan { variables: self.in_project(&manifest.env)?, export, ..plan })
+    }
+
+    /// Puts the manifest's folder in place of `{project}`.
+    fn in_project(&self, variables: &Variables) -> Result<Variables> {
+        let mut expanded = Variables::default();
+        let folder = self.folder.to_str().filter(|folder| !folder.is_empty());
+        expanded.extend(variables, |text| text.replace("{project}", folder.unwrap_or_default()));
+        ensure!(
+            folder.is_some() || variables.naming("{project}").next().is_none(),
+            "`{{project}}` needs a manifest in a folder whose path is UTF-8"
+        );
+        Ok(expanded)
     }
 
     pub fn closure(&self, pinned: &PinnedClosure) -> Result<ClosurePlan> {
-        self.closure_from(pinned, &channels_of(self.manifest))
+        let channels = channels_of(self.manifest);
+        if pinned.name == MAIN || pinned.request.pypi.is_empty() {
+            return self.closure_from(pinned, &channels);
+        }
+        Planner { manifest: &self.manifest.for_tools(), ..*self }.closure_from(pinned, &channels)
     }
 
     pub fn seed(&self) -> Result<Option<ClosurePlan>> {
@@ -98,9 +129,21 @@ impl Planner<'_> {
 
     /// The build of a project's wheel, or else one that only asks `hook`.
     pub fn project_build(&self, sdist: &PinnedSdist, hook: Option<Hook>) -> Result<BuildPlan> {
-        let PinnedSdist { name, version, pin, found, .. } = sdist;
-        let source = SourcePlan::of_project(name, pin, found.as_ref(), self.manifest, self.folder)?;
-        let settings = self.manifest.settings_of(name);
+        let PinnedSdist { name, version, pin, found, describe, .. } = sdist;
+        let mut source =
+            SourcePlan::of_project(name, pin, found.as_ref(), self.manifest, self.folder)?;
+        let mut settings = self.manifest.settings_of(name);
+        if let (SourcePlan::Folder { path, blake3 }, Some(Location::Path(written))) =
+            (&source, &settings.location)
+            && self.manifest.is_editable(name)
+        {
+            let state = (path.as_os_str(), blake3, self.compiled_sources.get(written.as_str()));
+            source =
+                SourcePlan::Editable { path: path.clone(), state: Blake3::of(json_line(&state)) };
+        }
+        if let Some(describe) = describe {
+            settings.build.env.insert("MLPKG_GIT_DESCRIBE".parse()?, describe.clone());
+        }
         Ok(BuildPlan {
             // Until the backend has answered, the version is not known.
             label: if version.is_empty() { name.to_string() } else { format!("{name}-{version}") },
@@ -157,7 +200,9 @@ impl Planner<'_> {
             packages.push(self.wheel(wheel)?);
         }
         for sdist in &pinned.sdists {
-            packages.push(self.built(sdist.name.as_str(), self.project_build(sdist, None)?)?);
+            let built = self.built(sdist.name.as_str(), self.project_build(sdist, None)?)?;
+            let direct_url = direct_url::of(&sdist.name, &sdist.pin, self.manifest, self.folder);
+            packages.push(PackagePlan { direct_url, ..built });
         }
         for package in &mut packages {
             package.is_offered = pinned.offers.contains(package.name.as_str());
@@ -174,7 +219,7 @@ impl Planner<'_> {
     fn conda(&self, package: &CondaPackage, channels: &[String]) -> Result<PackagePlan> {
         let derivation = Derivation::of_conda(package, self.book.recipe(&package.name)?.as_ref());
         let method = Method::Conda(CondaFile::new(channels, package)?);
-        Ok(PackagePlan { name: package.name.clone(), derivation, method, is_offered: false })
+        Ok(PackagePlan::new(&package.name, derivation, method))
     }
 
     fn wheel(&self, wheel: &PinnedWheel) -> Result<PackagePlan> {
@@ -183,15 +228,18 @@ impl Planner<'_> {
         let derivation =
             Derivation::of_wheel(format!("{name}-{version}"), file, *sha256, recipe.as_ref());
         let place = Place::of(name, wheel.found.as_ref(), self.manifest, self.folder);
+        let pin = Pin::File { file: file.clone(), sha256: *sha256 };
+        let direct_url = direct_url::of(name, &pin, self.manifest, self.folder);
         let file = PypiFile { project: name.clone(), file: file.clone(), sha256: *sha256, place };
-        let method = Method::Wheel(file);
-        Ok(PackagePlan { name: name.to_string(), derivation, method, is_offered: false })
+        Ok(PackagePlan {
+            direct_url,
+            ..PackagePlan::new(name.as_str(), derivation, Method::Wheel(file))
+        })
     }
 
     fn built(&self, name: &str, build: BuildPlan) -> Result<PackagePlan> {
         let derivation = build.key(self.book)?;
-        let method = Method::Build(build.into());
-        Ok(PackagePlan { name: name.into(), derivation, method, is_offered: false })
+        Ok(PackagePlan::new(name, derivation, Method::Build(build.into())))
     }
 
     fn patches(&self, build: &Build) -> Result<Vec<Patch>> {

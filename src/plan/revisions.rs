@@ -11,11 +11,11 @@ pub(crate) const SOURCE: u32 = 1;
 pub(crate) const CONDA: u32 = 1;
 /// Covers wheels that are downloaded, and those that a build makes.
 pub(crate) const WHEEL: u32 = 1;
-pub(crate) const BYTECODE: u32 = 1;
+pub(crate) const BYTECODE: u32 = 2;
 /// It must go up with [`BYTECODE`], which an environment's name does not otherwise cover.
-pub(crate) const ENVIRONMENT: u32 = 2;
+pub(crate) const ENVIRONMENT: u32 = 3;
 /// Covers `present`, and how a profile writes its answer down.
-pub(crate) const PROFILE: u32 = 2;
+pub(crate) const PROFILE: u32 = 3;
 
 /// Changes whenever the same lock would give another profile.
 pub const ALL: [u32; 7] = [BUILD, SOURCE, CONDA, WHEEL, BYTECODE, ENVIRONMENT, PROFILE];

@@ -2,27 +2,37 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use super::installed::Profile;
-use super::record::{LOCK, MANIFEST, RECIPES};
+use super::record::{LOCK, MANIFEST, RECIPES, Whole};
+use super::written::Written;
+use crate::archive::Ignoring;
 use crate::catalog::{self, Catalog};
 use crate::error::Hint;
-use crate::lock::LockFile;
-use crate::manifest::{Editor, ManifestFile};
-use crate::names::name::ProfileName;
+use crate::import::Translation;
+use crate::lock::{Format, LockFile};
+use crate::manifest::{Editor, ManifestFile, require_variant};
+use crate::names::name::{Name, ProfileName};
 use crate::os::disk::{if_present, is_absent, write_atomically};
 use crate::store::Store;
 use crate::{report, text};
 
+#[derive(Clone)]
 pub(crate) struct Blueprint {
     pub text: String,
+    /// The manifest that `text` stands for, if it is that of a pyproject.toml.
+    pub translation: Option<Translation>,
     pub manifest: ManifestFile,
     pub lock: LockFile,
     pub lock_state: LockState,
     pub catalog: Catalog,
     /// The manifest's file. Without one, the blueprint lives only in the profile's generations.
     pub path: Option<PathBuf>,
+    /// The variant that is edited and installed. The lock is for all of them.
+    pub variant: Option<Name>,
+    /// Set in what [`Self::chosen`] has made.
+    pub whole: Option<Whole>,
 }
 
 /// How the lock in memory stands to its file.
@@ -37,13 +47,52 @@ pub(crate) enum LockState {
 impl Blueprint {
     /// The manifest at `path`, the lock beside it if there is one, and the recipes in its `pkgs/`.
     pub fn from_file(path: &Path) -> Result<Self> {
-        let text = text::read(path)?;
-        let manifest = ManifestFile::parse(&text)
-            .with_context(|| format!("cannot read {}", path.display()))?;
+        let mut blueprint = Self::unread(path)?;
+        blueprint.read_projects()?;
+        Ok(blueprint)
+    }
+
+    /// Like [`Self::from_file`], for a change that may take out a local project which is gone.
+    pub fn unread(path: &Path) -> Result<Self> {
+        let Written { text, translation, manifest } = Written::read(path)?;
         let (lock, lock_state) = read_lock(&lock_path(path))?;
-        let mut catalog = Catalog::for_project(path.parent().unwrap_or(path))?;
-        catalog.read_local(&manifest)?;
-        Ok(Self { text, manifest, lock, lock_state, catalog, path: Some(path.into()) })
+        let catalog = Catalog::for_project(path.parent().unwrap_or(path))?;
+        let path = Some(path.into());
+        Ok(Self {
+            text,
+            translation,
+            manifest,
+            lock,
+            lock_state,
+            catalog,
+            path,
+            variant: None,
+            whole: None,
+        })
+    }
+
+    /// Hashes the local projects, as the lock's format does.
+    pub fn read_projects(&mut self) -> Result<()> {
+        let ignoring =
+            if self.lock.format == Format::One { Ignoring::OwnFiles } else { Ignoring::AsGit };
+        self.catalog.read_projects(&self.manifest, ignoring)
+    }
+
+    pub fn for_variant(self, variant: Option<Name>) -> Result<Self> {
+        variant.iter().try_for_each(|name| require_variant(name, self.manifest.variants.keys()))?;
+        Ok(Self { variant, ..self })
+    }
+
+    /// What the chosen variant asks for.
+    pub fn chosen_manifest(&self) -> &ManifestFile {
+        self.variant
+            .as_ref()
+            .and_then(|name| self.manifest.variants.get(name))
+            .unwrap_or(&self.manifest)
+    }
+
+    pub fn manifest_text(&self) -> &str {
+        self.translation.as_ref().map_or(&self.text, |translation| &translation.text)
     }
 
     /// Nothing yet, but the recipes in `pkgs/` of `folder`.
@@ -75,24 +124,44 @@ impl Blueprint {
     pub fn of_generation(profile: &Profile) -> Result<Self> {
         let read = |file| fs_err::read_to_string(profile.root.join(file));
         let catalog = serde_json::from_str(&read(RECIPES)?)?;
-        Self::from_texts(read(MANIFEST)?, &read(LOCK)?, catalog)
+        Ok(Self {
+            whole: profile.whole()?,
+            ..Self::from_texts(read(MANIFEST)?, &read(LOCK)?, catalog)?
+        })
     }
 
     pub fn from_texts(text: String, lock: &str, catalog: Catalog) -> Result<Self> {
         Self::new(text, LockFile::parse(lock)?, catalog)
     }
 
-    fn new(text: String, lock: LockFile, catalog: Catalog) -> Result<Self> {
+    pub(super) fn new(text: String, lock: LockFile, catalog: Catalog) -> Result<Self> {
         let manifest = ManifestFile::parse(&text)?;
-        Ok(Self { text, manifest, lock, lock_state: LockState::Unsaved, catalog, path: None })
+        let (translation, path, variant, whole) = Default::default();
+        Ok(Self {
+            text,
+            translation,
+            manifest,
+            lock,
+            lock_state: LockState::Unsaved,
+            catalog,
+            path,
+            variant,
+            whole,
+        })
+    }
+
+    /// An editor of the chosen variant.
+    pub fn editor(&self) -> Result<Editor> {
+        Editor::open_at(&self.text, self.translation.is_some(), self.variant.as_deref())
     }
 
     /// Changes the manifest, in memory.
     pub fn edit(&mut self, change: impl FnOnce(&mut Editor) -> Result<()>) -> Result<()> {
-        let mut editor = Editor::open(&self.text)?;
+        let mut editor = self.editor()?;
         change(&mut editor)?;
-        self.manifest = ManifestFile::parse(&editor.text())?;
-        self.text = editor.text();
+        let pyproject = self.path.as_deref().filter(|_| self.translation.is_some());
+        Written { text: self.text, translation: self.translation, manifest: self.manifest } =
+            Written::parse(editor.text(), pyproject)?;
         Ok(())
     }
 

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use uv_normalize::PackageName;
+use uv_pep440::Version;
 
 use super::blueprint::{Blueprint, lock_path};
 use super::install::Installer;
@@ -13,6 +15,7 @@ use crate::error::{Hint, suggest};
 use crate::fetch::Settings;
 use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins, channels_of};
 use crate::manifest::{Editor, Entry, Section, split_channel};
+use crate::names::closure_id::MAIN;
 use crate::names::name::{Name, ProfileName};
 use crate::os::disk::{if_present, write_atomically};
 use crate::resolve::{Loosening, UpdatedName};
@@ -25,6 +28,8 @@ pub struct Change<'a> {
     blueprint: Blueprint,
     text_before: String,
     pins_before: Pins,
+    /// The projects that were added to a pyproject.toml with no version.
+    unbounded: Vec<String>,
 }
 
 impl<'a> Change<'a> {
@@ -35,17 +40,36 @@ impl<'a> Change<'a> {
     ) -> Self {
         let text_before = blueprint.text.clone();
         let pins_before = blueprint.lock.pins.clone();
-        Self { installer, name, blueprint, text_before, pins_before }
+        Self { installer, name, blueprint, text_before, pins_before, unbounded: Vec::new() }
     }
 
     pub fn add(&mut self, spec: &str) -> Result<()> {
+        self.add_with(spec, false)
+    }
+
+    /// `folder` is a project's, and may have extras after it.
+    pub(crate) fn add_editable(&mut self, folder: &str) -> Result<()> {
+        let folder = folder.trim_start_matches("pypi:");
+        let is_bare = !folder.contains(['/', '@']) && !folder.starts_with('.');
+        self.add_with(&format!("pypi:{}{folder}", if is_bare { "./" } else { "" }), true)
+    }
+
+    fn add_with(&mut self, spec: &str, is_editable: bool) -> Result<()> {
         let project = self.blueprint.path.as_deref().and_then(Path::parent);
         let supplier = self.installer.builder().supplier;
         let is_condas = !["pypi:", "tool:", "source:"].iter().any(|kind| spec.starts_with(kind));
         let (channel, rest) = if is_condas { split_channel(spec) } else { (None, spec) };
         let mut entry =
             Entry::from_spec_naming(rest, project, |guessed| supplier.correct_name(guessed))?;
-        let mut channels = channels_of(&self.blueprint.manifest);
+        if is_editable {
+            entry.fields.insert("editable", true.into());
+        }
+        if entry.fields.iter().all(|(field, _)| field == "extras")
+            && self.blueprint.editor()?.would_list(&entry)
+        {
+            self.unbounded.push(rest.into());
+        }
+        let mut channels = channels_of(self.blueprint.chosen_manifest());
         let edit = |editor: &mut Editor| {
             if let Some(channel) = channel {
                 let is_package = entry.section == Section::Packages && !channel.is_empty();
@@ -68,12 +92,12 @@ impl<'a> Change<'a> {
         let all = [Section::Packages, Section::Pypi, Section::Tools];
         let (sections, name) = match spec.split_once(':') {
             Some(("pypi", name)) => (&[Section::Pypi][..], name),
-            Some(("tool", name)) => (&[Section::Tools][..], name),
+            Some(("tool", name)) => (&[Section::Tools][..], name.trim_start_matches("pypi:")),
             Some(("source", name)) => (&all[..], name),
             _ => (&all[..], spec),
         };
         let name = name.split(['@', '=', '<', '>', '!', '~', '[']).next().unwrap_or(name).trim();
-        let editor = Editor::open(&self.blueprint.text)?;
+        let editor = self.blueprint.editor()?;
         let found: Vec<_> = (sections.iter())
             .filter_map(|&section| Some((section, editor.key_of(section, name)?)))
             .collect();
@@ -106,8 +130,10 @@ impl<'a> Change<'a> {
     pub(crate) fn loosening_of(&self, names: &[String]) -> Result<Loosening> {
         let Blueprint { manifest, lock, .. } = &self.blueprint;
         let mut known = self.pinned_names();
-        known.extend(manifest.packages.keys().chain(manifest.tools.keys()).map(|name| &**name));
-        known.extend(manifest.pypi.keys().map(|name| name.as_str()));
+        for (_, manifest) in manifest.with_variants() {
+            known.extend(manifest.packages.keys().chain(manifest.tools.keys()).map(|name| &**name));
+            known.extend(manifest.pypi.keys().map(|name| name.as_str()));
+        }
         known.extend(lock.book.recipes.keys().map(String::as_str));
         let check = |typed: &String| {
             let (ecosystem, name) = Ecosystem::split(typed);
@@ -125,7 +151,27 @@ impl<'a> Change<'a> {
     }
 
     pub(crate) fn relock(&mut self, loosening: &Loosening) -> Result<()> {
-        self.blueprint.relock(self.installer.builder(), loosening)
+        if self.is_edited() {
+            self.blueprint.read_projects()?;
+        }
+        self.blueprint.relock(self.installer.builder(), loosening)?;
+        if self.unbounded.is_empty() {
+            return Ok(());
+        }
+        // As uv does, a pyproject.toml is told the version that was found, as the least.
+        for spec in std::mem::take(&mut self.unbounded) {
+            let name: PackageName = Entry::from_spec(&spec, None)?.name.parse()?;
+            let pins = self.blueprint.lock.pins.of_variant(self.blueprint.variant.as_ref());
+            let main = pins.closures.iter().filter(|closure| closure.name == MAIN);
+            let found = main
+                .filter_map(|closure| closure.projects().get(&name)?.parse::<Version>().ok())
+                .min();
+            if let Some(version) = found {
+                self.add(&format!("{spec}>={}", version.without_local()))?;
+            }
+        }
+        report::withholding(|| self.blueprint.relock(self.installer.builder(), &Loosening::Nothing))
+            .0
     }
 
     /// Fails if resolving would change the lock.
@@ -139,7 +185,10 @@ impl<'a> Change<'a> {
         let current = Profile::find(self.installer.store, self.name).ok().flatten();
         let installed = current.and_then(|profile| Blueprint::of_generation(&profile).ok());
         let installed = installed.map(|blueprint| blueprint.lock.pins).unwrap_or_default();
-        Difference::of(&installed, &self.blueprint.lock.pins)
+        Difference::of(
+            &installed,
+            &self.blueprint.lock.pins.of_variant(self.blueprint.variant.as_ref()),
+        )
     }
 
     /// What has changed in the lock.

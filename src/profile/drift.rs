@@ -7,17 +7,22 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::blueprint::{Blueprint, lock_path};
+use super::chosen::hash_of_lines;
 use super::installed::Profile;
 use super::record::{LOCK, MANIFEST, RECIPES};
+use super::written::Written;
 use crate::catalog::Catalog;
 use crate::lock::LockFile;
+use crate::manifest::flatten;
+use crate::names::digest::Blake3;
+use crate::names::name::Name;
 use crate::text::mistake::parse_toml;
 use crate::{report, text};
 
 impl Blueprint {
     /// The manifest without its comments and layout.
     pub(super) fn manifest_keys(&self) -> Result<toml::Table> {
-        parse_toml(&self.text)
+        installed_keys(&self.text, None)
     }
 
     /// Whether the recipes, patches and local projects of `other` would give the same lock.
@@ -54,17 +59,43 @@ impl Profile {
 
     /// The manifest or its lock, if it no longer says what is installed.
     pub(super) fn changed_file(&self, manifest: &Path) -> Option<PathBuf> {
-        if self.differs(manifest, MANIFEST, parse_toml::<toml::Table>) {
-            return Some(manifest.into());
+        let whole = self.whole().ok()?;
+        let variant = whole.as_ref().and_then(|whole| whole.variant.as_ref());
+        // Every `run` asks, so a file is parsed only if its lines differ.
+        let if_edited = |file: &Path, copy: &str, hash: Option<Blake3>| {
+            let installed = fs_err::read_to_string(self.root.join(copy)).unwrap_or_default();
+            let is_edited = |text: &String| match hash {
+                Some(hash) => hash_of_lines(text) != hash,
+                None => text.lines().ne(installed.lines()),
+            };
+            Some((text::read(file).ok().filter(is_edited)?, installed))
+        };
+        if let Some((_, installed)) =
+            if_edited(manifest, MANIFEST, whole.as_ref().map(|whole| whole.manifest))
+        {
+            let now = Written::read(manifest).and_then(|Written { text, translation, .. }| {
+                installed_keys(&translation.map_or(text, |translation| translation.text), variant)
+            });
+            if now.ok() != installed_keys(&installed, None).ok() {
+                return Some(manifest.into());
+            }
         }
-        Some(lock_path(manifest)).filter(|lock| self.differs(lock, LOCK, LockFile::parse))
+        let lock = lock_path(manifest);
+        let (text, installed) = if_edited(&lock, LOCK, whole.as_ref().map(|whole| whole.lock))?;
+        let is_same = LockFile::parse(&text)
+            .ok()
+            .zip(LockFile::parse(&installed).ok())
+            .is_some_and(|(now, then)| {
+                let pins = now.pins.of_variant(variant);
+                if pins == now.pins { now == then } else { pins == then.pins }
+            });
+        (!is_same).then_some(lock)
     }
+}
 
-    /// Every `run` asks, so the files are parsed only if their lines differ.
-    fn differs<T: PartialEq>(&self, file: &Path, copy: &str, parse: fn(&str) -> Result<T>) -> bool {
-        let installed = fs_err::read_to_string(self.root.join(copy)).unwrap_or_default();
-        text::read(file).is_ok_and(|text| {
-            text.lines().ne(installed.lines()) && parse(&text).ok() != parse(&installed).ok()
-        })
-    }
+/// The keys of `variant` that an install is about. Tasks are read from the project's file.
+fn installed_keys(manifest: &str, variant: Option<&Name>) -> Result<toml::Table> {
+    let mut keys = flatten(&parse_toml(manifest)?, variant)?;
+    keys.remove("tasks");
+    Ok(keys)
 }

@@ -1,10 +1,13 @@
 //! Moves a profile among its generations.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, anyhow};
 
 use super::installed::Profile;
 use crate::error::{Hint, suggest};
 use crate::names::name::ProfileName;
+use crate::os::disk::is_absent;
 use crate::store::Store;
 
 /// Switches to generation `to`, or else to the one before the current one, and returns it.
@@ -28,6 +31,15 @@ pub fn remove(store: &Store, name: &ProfileName) -> Result<usize> {
         return Err(anyhow!("there is no profile `{name}`").hint(hint));
     }
     Ok(generations)
+}
+
+/// The profiles of projects whose manifest is gone, or lies in a folder that is not mounted.
+pub(crate) fn missing_projects(store: &Store) -> Result<Vec<(ProfileName, PathBuf)>> {
+    let profiles =
+        store.profiles()?.into_iter().filter_map(|name| Profile::find(store, &name).ok()?);
+    let projects =
+        profiles.filter_map(|profile| Some((profile.name, profile.record.manifest_path?)));
+    Ok(projects.filter(|(_, manifest)| is_absent(manifest)).collect())
 }
 
 /// The generation `number`, or else the one before the current one.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::blueprint::Blueprint;
 use super::driver;
 use super::installed::Profile;
-use super::record::{DRIVER_STUB, LOCK, MANIFEST, RECIPES, RECORD, Record};
+use super::record::{DRIVER_STUB, LOCK, MANIFEST, RECIPES, RECORD, Record, WHOLE};
 use crate::build::{BuildOptions, Builder};
 use crate::fetch::Fetcher;
 use crate::names::digest::Blake3;
@@ -40,6 +40,7 @@ impl<'a> Installer<'a> {
         name: &ProfileName,
         blueprint: &Blueprint,
     ) -> Result<Option<ObjectName>> {
+        let blueprint = &blueprint.chosen()?;
         let plan = blueprint.plan(Platform::host()?)?;
         let inputs = self.inputs(blueprint, &plan)?;
         // A damaged generation is simply replaced.
@@ -55,7 +56,9 @@ impl<'a> Installer<'a> {
     /// Whether the current generation is right, and was made with the same files of the user's.
     /// Its lock was checked against them then.
     pub(super) fn has_installed(&self, name: &ProfileName, blueprint: &Blueprint) -> Result<bool> {
-        let Some(current) = Profile::find(self.store, name)? else { return Ok(false) };
+        // The generation of one variant says nothing about the lock of the others.
+        let current = Profile::find(self.store, name)?.filter(|_| !blueprint.has_parts());
+        let Some(current) = current else { return Ok(false) };
         blueprint.require_readable_lock()?;
         let catalog = fs_err::read_to_string(current.root.join(RECIPES))?;
         Ok(blueprint.catalog == serde_json::from_str(&catalog)?
@@ -142,6 +145,9 @@ impl<'a> Installer<'a> {
             (RECIPES, serde_json::to_string_pretty(catalog)?),
         ] {
             draft.add_file(RelPath::new(path)?, false, text.as_bytes())?;
+        }
+        if let Some(whole) = &blueprint.whole {
+            draft.add_file(RelPath::new(WHOLE)?, false, &*serde_json::to_vec_pretty(whole)?)?;
         }
         draft.commit(header, "profile")
     }

@@ -18,6 +18,9 @@ use crate::store::{Generation, Store};
 /// Names the profile that a shell or a command is in.
 pub const ACTIVE_VARIABLE: &str = "MLPKG_PROFILE";
 
+/// Names the generation's folder, so that a job's Python keeps to it.
+const GENERATION_VARIABLE: &str = "MLPKG_GENERATION";
+
 /// One generation of a profile.
 pub struct Profile {
     pub name: ProfileName,
@@ -108,7 +111,8 @@ impl Profile {
             "PATH".parse()?,
             Value::Folders(vec![self.root.join("bin").display().to_string()]),
         );
-        variables.extend(&self.record.variables, str::to_string);
+        variables.extend(&self.record.variables.at_home(), str::to_string);
+        variables.set(GENERATION_VARIABLE.parse()?, Value::Text(self.root.display().to_string()));
         variables.set(ACTIVE_VARIABLE.parse()?, Value::Text(self.name.to_string()));
         Ok(variables)
     }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Context, Result, anyhow};
 
 use super::blueprint::{Blueprint, LockState, lock_path};
+use crate::archive::Ignoring;
 use crate::build::Builder;
 use crate::catalog::{Catalog, Kept};
 use crate::error::{Hint, UnknownNames};
@@ -74,7 +75,8 @@ impl Blueprint {
 
     /// Brings the lock up to date with the manifest and into the newest format, in memory.
     pub fn resolve(&mut self, builder: Builder, loosening: &Loosening) -> Result<()> {
-        self.catalog.read_local(&self.manifest)?;
+        self.catalog.read_projects(&self.manifest, Ignoring::AsGit)?;
+        self.translation.iter().flat_map(|translation| &translation.notes).for_each(report::say);
         let mut previous = self.lock.clone();
         let kept = match self.require_whole_lock() {
             Ok(()) => loosening.kept(&previous)?,

@@ -16,6 +16,8 @@ use crate::names::name::{ProfileName, VariableName};
 use crate::recipes::variables::{Value, Variables};
 
 const RECORD_VARIABLE: &str = "MLPKG_OVERLAY";
+/// A cluster's module may have set it for another Python, and a profile's cannot start under it.
+const PYTHON_HOME: &str = "PYTHONHOME";
 const PATH_IF_UNSET: &str = "/usr/bin:/bin";
 
 /// A process's variables.
@@ -28,6 +30,9 @@ pub struct Overlay {
     /// The folder of the generation that was applied.
     pub root: PathBuf,
     changes: BTreeMap<VariableName, Change>,
+    /// The user's [`PYTHON_HOME`], while it is hidden.
+    #[serde(default)]
+    python_home: Option<OsString>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,6 +100,12 @@ impl Environ {
 
     /// Like `apply`, but what the user has changed since the last one stays changed.
     pub fn follow(&mut self, profile: &Profile, variables: &Variables) -> Result<()> {
+        self.restore_python_home();
+        let python_home =
+            self.get(PYTHON_HOME).filter(|_| profile.root.join("bin/python").exists());
+        if python_home.is_some() {
+            self.set(PYTHON_HOME, None);
+        }
         let mut old = self.overlay().map(|overlay| overlay.changes).unwrap_or_default();
         let mut changes = BTreeMap::new();
         for (name, value) in variables.iter() {
@@ -110,13 +121,20 @@ impl Environ {
         }
         self.revert(old);
         let (profile, root) = (profile.name.clone(), profile.root.clone());
-        self.encode(RECORD_VARIABLE, &Overlay { profile, root, changes })
+        self.encode(RECORD_VARIABLE, &Overlay { profile, root, changes, python_home })
     }
 
     /// Restores what was there before the profile, except where the user has changed it since.
     pub fn undo(&mut self) {
         self.revert(self.overlay().map(|overlay| overlay.changes).unwrap_or_default());
+        self.restore_python_home();
         self.set(RECORD_VARIABLE, None);
+    }
+
+    fn restore_python_home(&mut self) {
+        if self.get(PYTHON_HOME).is_none() {
+            self.set(PYTHON_HOME, self.overlay().and_then(|overlay| overlay.python_home));
+        }
     }
 
     /// Puts the profile's folders first again, after a new shell's startup files have had their say.

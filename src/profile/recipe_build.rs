@@ -52,6 +52,8 @@ impl<'a> RecipeBuild<'a> {
         let packages = [(spec.name, package)].into();
         blueprint.manifest.tables =
             Manifest { channels, indexes, exclude_newer, target, packages, ..Manifest::default() };
+        blueprint.manifest.variants.clear();
+        blueprint.translation = None;
         let builder = Builder { supplier: Supplier { store, fetcher }, options };
         blueprint.resolve(builder, &Loosening::Nothing)?;
         // What it needs comes before it.

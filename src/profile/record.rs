@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::names::digest::Blake3;
+use crate::names::name::Name;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
 use crate::recipes::variables::Variables;
@@ -14,6 +15,7 @@ pub(super) const RECORD: &str = ".mlpkg/profile.json";
 pub(super) const MANIFEST: &str = ".mlpkg/mlpkg.toml";
 pub(super) const LOCK: &str = ".mlpkg/mlpkg.lock";
 pub(super) const RECIPES: &str = ".mlpkg/recipes.json";
+pub(super) const WHOLE: &str = ".mlpkg/whole.json";
 pub(super) const DRIVER_STUB: &str = ".mlpkg/driver-stub";
 
 /// All that `run` needs, so that it reads one small file.
@@ -34,4 +36,13 @@ pub struct Record {
     /// The packages that were built without the sandbox.
     #[serde(default)]
     pub impure: BTreeSet<String>,
+}
+
+/// What a generation remembers of the files that it is a part of.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Whole {
+    pub variant: Option<Name>,
+    /// These are hashes of the files' lines, which spare `run` from parsing them.
+    pub manifest: Blake3,
+    pub lock: Blake3,
 }

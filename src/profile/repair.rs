@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use super::blueprint::Blueprint;
 use super::install::Installer;
 use super::installed::Profile;
-use super::record::{LOCK, MANIFEST, RECIPES, RECORD};
+use super::record::{LOCK, MANIFEST, RECIPES, RECORD, WHOLE};
 use crate::error::Hint;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
@@ -83,7 +83,7 @@ impl Installer<'_> {
         };
         let is_vital = |found: &Damage| {
             ![Fault::Mode, Fault::Moved].contains(&found.fault)
-                && ["", RECORD, MANIFEST, LOCK, RECIPES].contains(&&*found.path)
+                && ["", RECORD, MANIFEST, LOCK, RECIPES, WHOLE].contains(&&*found.path)
         };
         if damage.iter().any(|found| found.object == *old && is_vital(found)) {
             return self.give_up(name, number);

@@ -1,18 +1,18 @@
 //! Decides which profile a command is about.
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::blueprint::Blueprint;
 use super::installed::{ACTIVE_VARIABLE, Profile};
-use crate::catalog;
+use super::picked::{Picked, variable, without_variant};
+use super::written::manifest_in;
 use crate::error::Hint;
-use crate::manifest;
+use crate::manifest::{self, PYPROJECT};
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
-use crate::os::disk::is_absent;
 use crate::report;
 use crate::store::Store;
 
@@ -41,17 +41,19 @@ pub struct Selection {
 
 impl Choice {
     pub fn select(&self, store: &Store, purpose: Purpose) -> Result<Selection> {
-        let manifest = match (&self.file, &self.profile) {
-            (Some(file), _) if file.is_dir() => Some(file.join(manifest::FILE_NAME)),
-            (Some(file), _) => Some(file.clone()),
-            (None, Some(_)) => None,
-            (None, None) => {
-                std::env::current_dir().ok().and_then(|folder| nearest_manifest(&folder))
-            }
-        };
-        let manifest = manifest.map(|path| real_location(&path)).transpose()?;
-        let active = || std::env::var(ACTIVE_VARIABLE).ok().filter(|name| !name.is_empty());
-        let name = match (&self.profile, &manifest, active()) {
+        let Picked { name, manifest, .. } = self.pick(store, purpose)?;
+        Ok(Selection { name, manifest })
+    }
+
+    /// The current generation, for a command that only reads.
+    pub fn installed(&self, store: &Store) -> Result<Profile> {
+        self.pick(store, Purpose::Read)?.installed(store, self.file.as_deref())
+    }
+
+    /// The profile that has no variant, unless it is named outright.
+    pub(crate) fn pick(&self, store: &Store, purpose: Purpose) -> Result<Picked> {
+        let manifest = self.manifest().map(|path| real_location(&path)).transpose()?;
+        let name = match (&self.profile, &manifest, variable(ACTIVE_VARIABLE)) {
             (Some(name), None, _) => profile_called(store, name)?,
             (Some(name), ..) => name.clone(),
             (None, Some(path), _) => project_name(path)?,
@@ -65,60 +67,24 @@ impl Choice {
                 name
             }
         };
-        Ok(Selection { name, manifest })
+        Ok(Picked { name, manifest, variant: None })
     }
 
-    /// The current generation, for a command that only reads.
-    pub fn installed(&self, store: &Store) -> Result<Profile> {
-        let Selection { name, manifest } = self.select(store, Purpose::Read)?;
-        let Some(path) = manifest else { return Profile::current(store, &name) };
-        let install = match &self.file {
-            Some(file) => format!("run `mlpkg install -f {}`", file.display()),
-            None => "run `mlpkg install`".into(),
-        };
-        let absent = || format!("{} is not installed", path.display());
-        let profile = Profile::find(store, &name)?.with_context(absent).hint(&install)?;
-        if let Some(file) = profile.changed_file(&path) {
-            report::warn(format_args!(
-                "{} differs from what is installed; {install}",
-                file.display()
-            ));
+    pub(super) fn manifest(&self) -> Option<PathBuf> {
+        match (&self.file, &self.profile) {
+            (Some(folder), _) if folder.is_dir() => {
+                Some(manifest_in(folder).unwrap_or(folder.join(manifest::FILE_NAME)))
+            }
+            (Some(file), _) => Some(file.clone()),
+            (None, Some(_)) => None,
+            (None, None) => nearest_manifest(&std::env::current_dir().ok()?),
         }
-        Ok(profile)
     }
 }
 
-impl Selection {
-    /// A profile that is not there yet starts as the catalog's of that name, or else empty.
-    pub(crate) fn blueprint_or_new(&self, store: &Store) -> Result<Blueprint> {
-        if self.manifest.is_some() || store.current_generation(&self.name)?.is_some() {
-            self.blueprint(store)
-        } else if catalog::profile(&self.name).is_ok() {
-            Blueprint::from_catalog(&self.name)
-        } else {
-            report::say(format_args!("Starting a new profile `{}`", self.name));
-            Blueprint::blank(&self.name)
-        }
-    }
-
-    /// For a command that needs only a lock, which the catalog's profiles have before any install.
-    pub(crate) fn blueprint_or_shipped(&self, store: &Store) -> Result<Blueprint> {
-        match catalog::profile(&self.name) {
-            Ok(_) => self.blueprint_or_new(store),
-            Err(_) => self.blueprint(store),
-        }
-    }
-
-    /// From the manifest that was chosen, else from the profile's own, else from its generation.
-    pub(crate) fn blueprint(&self, store: &Store) -> Result<Blueprint> {
-        if let Some(path) = &self.manifest {
-            return Blueprint::from_file(path);
-        }
-        let profile = Profile::current(store, &self.name)?;
-        match &profile.record.manifest_path {
-            Some(path) if !is_absent(path) => Blueprint::from_file(path),
-            _ => Blueprint::of_generation(&profile),
-        }
+impl From<&Selection> for Picked {
+    fn from(Selection { name, manifest }: &Selection) -> Self {
+        Self { name: name.clone(), manifest: manifest.clone(), variant: None }
     }
 }
 
@@ -130,28 +96,26 @@ fn profile_called(store: &Store, name: &ProfileName) -> Result<ProfileName> {
     // Damage to another profile must not get in this one's way.
     let profiles =
         store.profiles()?.into_iter().filter_map(|other| Profile::find(store, &other).ok()?);
-    let projects: Vec<_> = profiles
+    let own_name = |profile: &Profile| match profile.variant() {
+        Ok(Some(_)) => without_variant(&profile.name).parse().ok(),
+        _ => Some(profile.name.clone()),
+    };
+    let projects: BTreeMap<ProfileName, _> = profiles
         .filter(|profile| {
             profile.manifest().is_ok_and(|manifest| manifest.name.as_deref() == Some(name))
         })
-        .filter_map(|profile| Some((profile.name, profile.record.manifest_path?)))
+        .filter_map(|profile| Some((own_name(&profile)?, profile.record.manifest_path?)))
         .collect();
-    match &projects[..] {
-        [] => Ok(name.clone()),
-        [(only, _)] => Ok(only.clone()),
-        several => {
-            let list = several.iter().map(|(name, path)| format!("\n{name}: {}", path.display()));
-            Err(anyhow!("several projects are called `{name}`{}", list.collect::<String>())
-                .hint("give `-p` one of those names, or `-f` its manifest"))
-        }
+    if projects.len() > 1 {
+        let list = projects.iter().map(|(name, path)| format!("\n{name}: {}", path.display()));
+        return Err(anyhow!("several projects are called `{name}`{}", list.collect::<String>())
+            .hint("give `-p` one of those names, or `-f` its manifest"));
     }
+    Ok(projects.into_keys().next().unwrap_or(name.clone()))
 }
 
 pub fn nearest_manifest(folder: &Path) -> Option<PathBuf> {
-    folder
-        .ancestors()
-        .map(|folder| folder.join(manifest::FILE_NAME))
-        .find(|path| !is_absent(path) && !path.is_dir())
+    folder.ancestors().find_map(manifest_in)
 }
 
 /// With its folder resolved. A manifest that is a symlink still has its lock beside the symlink.
@@ -164,8 +128,11 @@ fn real_location(path: &Path) -> Result<PathBuf> {
 
 /// Keyed by the manifest's path, and readable by its folder's or its own name.
 fn project_name(manifest: &Path) -> Result<ProfileName> {
-    let named_after =
-        if manifest.ends_with(manifest::FILE_NAME) { manifest.parent() } else { None };
+    let named_after = if manifest.ends_with(manifest::FILE_NAME) || manifest.ends_with(PYPROJECT) {
+        manifest.parent()
+    } else {
+        None
+    };
     let label = named_after.unwrap_or(manifest).file_stem().unwrap_or_default().to_string_lossy();
     let label: String =
         label.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(40).collect();

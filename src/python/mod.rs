@@ -16,6 +16,6 @@ pub(crate) use markers::MarkerTooComplex;
 pub(crate) use metadata::has_static_needs;
 pub use metadata::{Metadata, parse_requirement, parse_specifiers, resolving_fields};
 pub use name::{SDIST_SUFFIXES, WheelName, only_python, sdist_version};
-pub(crate) use name::{is_distribution, projects_of_file};
+pub(crate) use name::{is_compiled_source, is_distribution, projects_of_file};
 pub use tags::{CompatibleTags, Tag, usual_abi};
 pub use target::Target;

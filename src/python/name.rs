@@ -105,6 +105,11 @@ fn sdist_stem(file_name: &str) -> Option<&str> {
     suffixes.find_map(|suffix| file_name.strip_suffix(suffix))
 }
 
+/// Whether a project with this file needs a compiler.
+pub(crate) fn is_compiled_source(path: &str) -> bool {
+    [".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx"].iter().any(|ending| path.ends_with(ending))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::error::Hint;
 use crate::names::name::VariableName;
 use crate::os::disk::is_absent;
-use crate::recipes::variables::{Value, Variables};
+use crate::recipes::variables::{HOME_WORD, Value, Variables};
 use crate::report;
 
 const HOST_PATH: [&str; 2] = ["/usr/bin", "/bin"];
@@ -26,6 +26,11 @@ for mlpkg_script; do printf '\0%s\n' "${mlpkg_script##*/}"; source_one "$mlpkg_s
 
 /// The variables of `env_vars.d`, then those of `activate.d`, in the environment at `prefix`.
 pub fn variables(prefix: &Path) -> Result<Variables> {
+    Ok(for_anyone(prefix)?.at_home())
+}
+
+/// Like [`variables`], with [`HOME_WORD`] for the user's home.
+pub(crate) fn for_anyone(prefix: &Path) -> Result<Variables> {
     let mut found = BTreeMap::new();
     for file in files(&prefix.join("etc/conda/env_vars.d"), "json")? {
         let listed: BTreeMap<String, String> = serde_json::from_slice(&fs_err::read(&file)?)
@@ -88,6 +93,7 @@ fn source(
         .envs(preset)
         .env("PATH", std::env::join_paths(folders)?)
         .env("CONDA_PREFIX", prefix)
+        .env("HOME", HOME_WORD)
         .stdin(Stdio::null())
         .output()?;
     let printed = String::from_utf8_lossy(&output.stdout);

@@ -24,8 +24,8 @@ def header(source, modified):
 
     if sys.version_info < (3, 7):
         return util.MAGIC_NUMBER + uint32(modified) + uint32(len(source))
-    # PEP 552's unchecked hash stays valid whatever happens to the source's mtime.
-    return util.MAGIC_NUMBER + uint32(1) + util.source_hash(source)
+    # PEP 552's checked hash outlasts a lost mtime, and gives way once a copy of the source is edited.
+    return util.MAGIC_NUMBER + uint32(3) + util.source_hash(source)
 
 
 def emit(frame):

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use super::bytecode::{self, Compiler};
 use super::merge::{MemberEntry, Merged, Python, SITE_PACKAGES};
 use super::packages::Member;
+use super::records::Records;
 use super::supplier::Supplier;
 use crate::error::Hint;
 use crate::names::object_name::ObjectName;
@@ -32,6 +33,15 @@ pub fn merge_spec(members: &[Member], location: PrefixPlace, bytecode: bool) -> 
 impl Supplier<'_> {
     /// The environment that `spec` describes, made unless the store has it.
     pub fn environment(&self, spec: &MergeSpec) -> Result<ObjectName> {
+        self.environment_with(spec, None)
+    }
+
+    /// `records` is the last of the members, if it is given.
+    pub(super) fn environment_with(
+        &self,
+        spec: &MergeSpec,
+        records: Option<&Records>,
+    ) -> Result<ObjectName> {
         let store = self.store;
         let name = spec.name();
         if store.hold(&name)? {
@@ -41,17 +51,19 @@ impl Supplier<'_> {
         if store.hold(&name)? {
             return Ok(name);
         }
-        let members = store.listings(&spec.members)?;
+        let objects = &spec.members[..spec.members.len() - usize::from(records.is_some())];
+        let members = store.listings(objects)?;
         let merged = Merged::new(&members)?;
         let prefix = spec.prefix();
         check_room(&merged, &prefix)?;
         report_surprises(&merged);
 
         let mut header = Header::new(Kind::Environment);
-        header.references.extend(spec.members.iter().cloned());
+        header.references.extend(objects.iter().cloned());
         header.merge = Some(spec.clone());
         let mut draft = store.draft()?;
         place(store, &merged.paths, &prefix, &mut draft)?;
+        records.map_or(Ok(()), |records| records.write(merged.python.as_ref(), &mut draft))?;
         if let Some(python) = &merged.python {
             let mut unfinished = add_python_rules(python, &mut draft)?;
             if spec.bytecode {
@@ -134,15 +146,23 @@ fn place(
     draft.merge_files(files, prefix)
 }
 
-/// Tells Python and pip that the environment is read-only. Returns the modules that it added.
+/// Ties Python to its profile, and tells pip that it is read-only. Returns the modules that it added.
 fn add_python_rules(python: &Python, draft: &mut Draft) -> Result<Vec<RelPath>> {
     let in_stdlib = |name: &str| RelPath::new(format!("{}/{name}", python.stdlib));
-    let module = in_stdlib(&format!("{SITE_PACKAGES}/_mlpkg_startup.py"))?;
-    let source = format!("{IGNORE_USER_SITE}\n{}", include_str!("startup.py"));
-    draft.add_file(module.clone(), false, source.as_bytes())?;
+    let mut modules = Vec::new();
+    let mut imports = String::new();
+    for (name, source) in [
+        ("_mlpkg_interpreter", include_str!("interpreter.py")),
+        ("_mlpkg_startup", &format!("{IGNORE_USER_SITE}\n{}", include_str!("startup.py"))),
+    ] {
+        let module = in_stdlib(&format!("{SITE_PACKAGES}/{name}.py"))?;
+        draft.add_file(module.clone(), false, source.as_bytes())?;
+        modules.push(module);
+        imports += &format!("import {name}\n");
+    }
     // Sorts first, so that it runs before other .pth files import anything.
     let hook = in_stdlib(&format!("{SITE_PACKAGES}/0-mlpkg.pth"))?;
-    draft.add_file(hook, false, &b"import _mlpkg_startup\n"[..])?;
+    draft.add_file(hook, false, imports.as_bytes())?;
     draft.add_file(in_stdlib("EXTERNALLY-MANAGED")?, false, EXTERNALLY_MANAGED.as_bytes())?;
-    Ok(vec![module])
+    Ok(modules)
 }

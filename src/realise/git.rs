@@ -24,6 +24,21 @@ pub fn checkout(url: &str, rev: &str, folder: &Path) -> Result<Commit> {
     attempt().with_context(|| format!("cannot get `{rev}` from {shown}"))
 }
 
+/// Brings the tags and all earlier commits into a [`checkout`].
+pub fn fetch_history(folder: &Path) -> Result<()> {
+    let deepen = folder.join(".git/shallow").exists().then_some("--unshallow");
+    let args = ["fetch", "--quiet", "--tags"].into_iter().chain(deepen).chain(["origin"]);
+    git(folder, &args.collect::<Vec<_>>()).map(drop)
+}
+
+/// The nearest tag that has a digit, the number of commits since, and the commit.
+pub fn describe(folder: &Path) -> Result<String> {
+    let ask = |args: &[&str]| anyhow::Ok(git(folder, args)?.trim().to_owned());
+    let commit = ask(&["rev-parse", "HEAD"])?;
+    ask(&["describe", "--tags", "--long", "--abbrev=40", "--match=*[0-9]*"])
+        .or_else(|_| Ok(format!("0.0-{}-g{commit}", ask(&["rev-list", "--count", "HEAD"])?)))
+}
+
 /// Fetches as little as the server allows, and returns the commit that `rev` names.
 fn fetch(rev: &str, folder: &Path) -> Result<String> {
     let commit_of =

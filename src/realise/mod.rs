@@ -13,6 +13,7 @@ pub mod merge;
 pub(crate) mod offers;
 mod packages;
 mod project_name;
+mod records;
 pub(crate) mod search_path;
 mod sources;
 mod supplier;
@@ -23,6 +24,7 @@ mod wheel_metadata;
 
 pub use self::environment::{IGNORE_USER_SITE, merge_spec};
 pub use self::packages::Member;
+pub(crate) use self::records::RECORDS;
 pub use self::sources::{add_source, added_source};
 pub(crate) use self::supplier::Supplier;
 pub use self::tree::Tree;

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
 
 use super::downloads::{self, spool};
 use super::supplier::Supplier;
 use super::{git, locate};
 use crate::archive::folder::{self, Select};
-use crate::archive::{self, Entry};
+use crate::archive::{self, Entry, Ignoring};
 use crate::error::Hint;
 use crate::manifest::project::Location;
 use crate::names::digest::Sha256;
@@ -74,10 +74,17 @@ impl Supplier<'_> {
                 )
             }
             SourcePlan::Folder { path, blake3 } => {
-                folder::read(path, Select::Sources, &mut |path, entry| put(draft, path, entry))?;
-                let taken = folder::hash_sources(&draft.root().join(TOP))?;
-                ensure!(taken == *blake3, "{} has changed since it was locked", path.display());
+                let changed = || format!("{} has changed since it was locked", path.display());
+                let ignoring = folder::rule_giving(path, *blake3)?.with_context(changed)?;
+                folder::read_ignoring(path, ignoring, &mut |path, entry| put(draft, path, entry))?;
+                ensure!(
+                    folder::hash_ignoring(&draft.root().join(TOP), Ignoring::Nothing)? == *blake3,
+                    changed()
+                );
                 Ok(())
+            }
+            SourcePlan::Editable { path, .. } => {
+                bail!("{} is editable, so it stays where it is", path.display())
             }
         }
     }
@@ -103,6 +110,20 @@ impl Supplier<'_> {
                 None => error.hint("or fetch it by other means, and run `mlpkg source add FILE`"),
             })?;
         take_file(spool(download, TOP, self.store)?.path(), unpack, draft)
+    }
+
+    /// What `git describe` says of a source, if it is a commit or a folder in a repository.
+    pub fn describe(&self, source: &SourcePlan) -> Result<Option<String>> {
+        match source {
+            SourcePlan::Commit { repository, commit } => {
+                let (scratch, _) = self.checkout(repository, commit)?;
+                git::fetch_history(scratch.path())?;
+                git::describe(scratch.path()).map(Some)
+            }
+            // Outside a repository, the project's own tool says what is missing.
+            SourcePlan::Folder { path, .. } => Ok(git::describe(path).ok()),
+            _ => Ok(None),
+        }
     }
 
     fn checkout(&self, repository: &Path, rev: &str) -> Result<(Scratch, Commit)> {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::activation;
 use super::environment::merge_spec;
 use super::packages::Member;
+use super::records::Records;
 use super::supplier::Supplier;
 use crate::names::closure_id::ClosureId;
 use crate::names::object_name::ObjectName;
@@ -15,7 +16,7 @@ use crate::names::relpath::RelPath;
 use crate::plan::commands::Commands;
 use crate::plan::{AppliedRecipe, Layout, Plan};
 use crate::recipes::recipe::Words;
-use crate::recipes::variables::Variables;
+use crate::recipes::variables::{Value, Variables};
 use crate::store::listing::{Entry, Header, Kind, Listing, PrefixPlace};
 use crate::store::{Draft, Store};
 
@@ -74,10 +75,15 @@ impl Supplier<'_> {
                 (TreePlace::Build { main, .. }, ClosureId::Main) => PrefixPlace::At(main.into()),
                 _ => PrefixPlace::Within(store_path.clone()),
             };
-            let spec = merge_spec(members, location, true);
+            let has_records = matches!((place, id), (TreePlace::Profile, ClosureId::Main));
+            let records = has_records.then(|| Records::of(store, closure, members)).transpose()?;
+            let mut spec = merge_spec(members, location, true);
+            spec.members.extend(records.as_ref().map(Records::name));
             let failure = || format!("cannot merge the closure `{id}`");
-            tree.environments
-                .insert(id.to_string(), self.environment(&spec).with_context(failure)?);
+            tree.environments.insert(
+                id.to_string(),
+                self.environment_with(&spec, records.as_ref()).with_context(failure)?,
+            );
             tree.prefixes.insert(id.clone(), spec.prefix());
             for applied in
                 closure.presenting_recipes().filter(|applied| !applied.recipe.files.is_empty())
@@ -87,7 +93,14 @@ impl Supplier<'_> {
             }
         }
         let activation = match place {
-            TreePlace::Profile => activation::variables(&store.path(tree.main_environment()))?,
+            TreePlace::Profile => {
+                let mut variables = activation::for_anyone(&store.path(tree.main_environment()))?;
+                variables.set(
+                    "CONDA_PREFIX".parse()?,
+                    Value::Text(tree.prefixes[&ClosureId::Main].clone()),
+                );
+                variables
+            }
             // The build's own shell runs those scripts.
             TreePlace::Build { .. } => Variables::default(),
         };

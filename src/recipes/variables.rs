@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::name::VariableName;
 
+/// Stands for the home of whoever runs a profile. Nothing can be made below it, not even by root.
+pub(crate) const HOME_WORD: &str = "/dev/null/mlpkg-home";
+
 /// Lists of folders by convention, so that even a plain string joins what is already there.
 const SEARCH_PATHS: &[&str] = &[
     "ACLOCAL_PATH",
@@ -96,6 +99,19 @@ impl Variables {
         self.iter()
             .filter(move |(_, value)| names_home(&value.over(None).to_string_lossy()))
             .map(|(name, _)| name)
+    }
+
+    pub(crate) fn naming<'a>(&'a self, word: &'a str) -> impl Iterator<Item = &'a VariableName> {
+        let has_word = move |value: &Value| value.over(None).to_string_lossy().contains(word);
+        self.iter().filter(move |(_, value)| has_word(value)).map(|(name, _)| name)
+    }
+
+    /// With this user's home in place of [`HOME_WORD`].
+    pub(crate) fn at_home(&self) -> Self {
+        let home = std::env::home_dir().unwrap_or_default();
+        let mut variables = Self::default();
+        variables.extend(self, |text| text.replace(HOME_WORD, &home.to_string_lossy()));
+        variables
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&VariableName, &Value)> {

@@ -15,7 +15,7 @@ use crate::manifest::{Choices, Editor, Manifest, ManifestFile};
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
-use crate::profile::{Blueprint, Change, Installer, LockState, Profile, Selection};
+use crate::profile::{Blueprint, Change, Installer, LockState, Picked, Profile, Selection};
 use crate::remote::mirror::{Mirror, Summary};
 use crate::store::Store;
 
@@ -101,6 +101,7 @@ impl Definition {
 
     fn of(blueprint: Blueprint) -> Result<Self> {
         blueprint.require_readable_lock()?;
+        ensure!(blueprint.translation.is_none(), "a `Definition` cannot carry a pyproject.toml");
         let Blueprint { text, manifest, lock, catalog, path, .. } = blueprint;
         let catalog = catalog.keeping(Kept::of(&lock)?);
         Ok(Self {
@@ -129,6 +130,9 @@ impl Definition {
             lock_state: LockState::Unsaved,
             catalog: self.catalog.clone(),
             path: self.path.clone(),
+            translation: None,
+            variant: None,
+            whole: None,
         }
     }
 
@@ -143,17 +147,17 @@ impl Definition {
 impl Selection {
     /// A profile that is not there yet starts as the catalog's of that name, or else empty.
     pub fn definition_or_new(&self, store: &Store) -> Result<Definition> {
-        Definition::of(self.blueprint_or_new(store)?)
+        Definition::of(Picked::from(self).blueprint_or_new(store)?)
     }
 
     /// This serves a command that needs only a lock, which the catalog's profiles always have.
     pub fn definition_or_shipped(&self, store: &Store) -> Result<Definition> {
-        Definition::of(self.blueprint_or_shipped(store)?)
+        Definition::of(Picked::from(self).blueprint_or_shipped(store)?)
     }
 
     /// It comes from the chosen manifest, else from the profile's own, else from its generation.
     pub fn definition(&self, store: &Store) -> Result<Definition> {
-        Definition::of(self.blueprint(store)?)
+        Definition::of(Picked::from(self).blueprint(store)?)
     }
 }
 
@@ -192,8 +196,11 @@ impl Installer<'_> {
 impl Manifest {
     /// Refuses the keys that this type has no field for.
     pub fn parse(text: &str) -> Result<Self> {
-        let ManifestFile { tables, choices } = ManifestFile::parse(text)?;
-        ensure!(choices == Choices::default(), "it has keys that only a `Definition` can carry");
+        let ManifestFile { tables, choices, tasks, variants } = ManifestFile::parse(text)?;
+        ensure!(
+            choices == Choices::default() && tasks.0.is_empty() && variants.is_empty(),
+            "it has keys that only a `Definition` can carry"
+        );
         Ok(tables)
     }
 }

@@ -226,6 +226,7 @@ impl Sdist {
             version,
             pin,
             location,
+            describe: None,
             found: None,
             depends: needs(depends),
             metadata,

@@ -19,7 +19,9 @@ impl Projects<'_> {
         let Resolver { builder, catalog, .. } = self.resolver;
         let fetcher = self.resolver.fetcher();
         let pin = match (location, self.earlier_pin(project, location)) {
-            (Location::Path(path), _) => catalog.local(path)?.clone(),
+            (Location::Path(path), _) => {
+                catalog.local_pin(path, self.manifest().is_editable(project))?
+            }
             (_, Some(pin)) => pin,
             (Location::Git { url, rev }, None) => {
                 let repository = SourcePlan::repository(url, catalog.folder());

@@ -24,7 +24,9 @@ mod takeover;
 mod task;
 mod together;
 mod trial;
+mod undeclared;
 mod update;
+mod variants;
 
 pub use self::resolver::Resolver;
 pub(crate) use self::trial::{Fit, Trial};

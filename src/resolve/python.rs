@@ -10,12 +10,12 @@ use uv_pep508::{Requirement, VersionOrUrl};
 
 use super::conda::CondaSolver;
 use super::cuda_builds::CudaBuilds;
-use super::ownership;
 use super::projects::Projects;
 use super::pypi::{Policy, Problem, Solution, Unmet, range};
 use super::resolver::Resolver;
 use super::takeover::Takeover;
 use super::task::Task;
+use super::{ownership, undeclared};
 use crate::lock::{CondaPackage, PinnedClosure};
 use crate::manifest::Override;
 use crate::python::{WheelName, parse_requirement};
@@ -94,6 +94,7 @@ impl Resolver<'_> {
         takeover.apply(&solution, &mut closure)?;
         for index in 0..closure.sdists.len() {
             let mut sdist = closure.sdists[index].clone();
+            undeclared::require_shared(&sdist, &closure)?;
             self.lock_sdist_build(task, &closure, &mut sdist)?;
             closure.sdists[index] = sdist;
         }

@@ -1,21 +1,21 @@
-//! Decides which closures to solve, and solves each with the builds in it.
+//! Solves one closure, with the builds in it.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use pubgrub::Ranges;
+use uv_pep440::Version;
 
 use super::conda::CondaSolver;
 use super::gpu_notice::announce_cpu_builds;
 use super::refusals::Refusals;
 use super::task::Task;
-use super::update::Loosening;
 use super::{conflict, retarget};
 use crate::build::Builder;
-use crate::catalog::{Catalog, ClosureOutline, Outline, Recorder, Role};
+use crate::catalog::{Catalog, ClosureOutline, Outline, Role};
 use crate::fetch::Fetcher;
-use crate::lock::{LockFile, Pin, PinnedClosure, Pins, SdistMetadata};
-use crate::manifest::ManifestFile;
+use crate::lock::{CondaPackage, Pin, PinnedClosure, Pins, SdistMetadata};
 use crate::names::platform::Platform;
 use crate::report;
 
@@ -24,7 +24,7 @@ pub struct Resolver<'a> {
     pub(super) builder: Builder<'a>,
     pub(super) catalog: &'a Catalog,
     /// What was learnt on this machine serves the platforms whose Python cannot run here.
-    pub(super) sdists: Mutex<BTreeMap<Pin, SdistMetadata>>,
+    pub(super) sdists: Mutex<BTreeMap<Pin, (SdistMetadata, Option<String>)>>,
     /// The 403s that sent a chosen project to another index.
     pub(super) refusals: Refusals,
 }
@@ -32,40 +32,6 @@ pub struct Resolver<'a> {
 impl<'a> Resolver<'a> {
     pub(crate) fn with(builder: Builder<'a>, catalog: &'a Catalog) -> Self {
         Self { builder, catalog, sdists: Mutex::default(), refusals: Refusals::default() }
-    }
-
-    /// Solves only the closures that `previous` is stale for, and moves only the pins that it must.
-    pub(crate) fn relock(
-        &self,
-        manifest: &ManifestFile,
-        previous: &Pins,
-        loosening: &Loosening,
-    ) -> Result<LockFile> {
-        let mut platforms = manifest.platforms()?;
-        platforms.sort_by_key(|&platform| Platform::host().ok() != Some(platform));
-        let mut recorder = Recorder::new(self.catalog);
-        let mut closures = Vec::new();
-        for platform in platforms {
-            let announce = Once::new();
-            for outline in &Outline::of(manifest, self.catalog, platform)?.closures {
-                let old = previous.closure(platform, &outline.id);
-                let loosened = old.and_then(|old| loosening.loosen(outline, old));
-                let closure = match outline.fresh_among(previous).filter(|_| loosened.is_none()) {
-                    Some(fresh) => recorder.closure(outline, fresh)?,
-                    None => {
-                        announce
-                            .call_once(|| report::say(format_args!("Resolving for {platform}")));
-                        let task =
-                            Task { outline, previous: loosened.as_ref().or(old), consumer: None };
-                        recorder.closure(outline, &self.solve(task)?)?
-                    }
-                };
-                self.remember_sdists(&closure);
-                closures.push(closure);
-            }
-        }
-        self.refusals.warn();
-        Ok(recorder.into_lock(Pins::new(closures)))
     }
 
     pub(super) fn fetcher(&self) -> &'a Fetcher {
@@ -94,9 +60,9 @@ impl<'a> Resolver<'a> {
         Ok(Pins::new(closures.collect::<Result<_>>()?))
     }
 
-    fn solve(&self, task: Task) -> Result<PinnedClosure> {
+    pub(super) fn solve(&self, task: Task) -> Result<PinnedClosure> {
         let ClosureOutline { name, platform, role, .. } = task.outline;
-        let solved = self.try_solve(task);
+        let solved = self.try_solve(task, &[]);
         match (role, Platform::host().ok() == Some(*platform)) {
             (Role::Main, true) => solved,
             (_, true) => solved.with_context(|| format!("cannot resolve `{name}`")),
@@ -104,7 +70,8 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn try_solve(&self, task: Task) -> Result<PinnedClosure> {
+    /// Each package in `held` can only have the version that it has there.
+    pub(super) fn try_solve(&self, task: Task, held: &[&CondaPackage]) -> Result<PinnedClosure> {
         let outline = task.outline;
         let unmoved = CondaSolver::new(self.fetcher(), task)?;
         let retargeted = task
@@ -113,7 +80,12 @@ impl<'a> Resolver<'a> {
             .transpose()?
             .flatten();
         let task = Task { previous: retargeted.as_ref().or(task.previous), ..task };
-        let solver = CondaSolver::new(self.fetcher(), task)?;
+        let mut solver = CondaSolver::new(self.fetcher(), task)?;
+        for package in held {
+            if let Ok(version) = package.version.parse::<Version>() {
+                solver = solver.limited(&package.name, &Ranges::singleton(version));
+            }
+        }
         let mut closure = match self.solve_conda(task, &solver)? {
             Ok(closure) => closure,
             // Nobody asked for it, and a machine with a GPU does not need it.
@@ -163,10 +135,12 @@ impl<'a> Resolver<'a> {
         Ok(Ok(closure))
     }
 
-    fn remember_sdists(&self, closure: &PinnedClosure) {
+    pub(super) fn remember_sdists(&self, closure: &PinnedClosure) {
         for sdist in &closure.sdists {
             let mut known = self.sdists.lock().unwrap_or_else(PoisonError::into_inner);
-            known.entry(sdist.pin.clone()).or_insert_with(|| sdist.metadata.clone());
+            known
+                .entry(sdist.pin.clone())
+                .or_insert_with(|| (sdist.metadata.clone(), sdist.describe.clone()));
         }
     }
 }

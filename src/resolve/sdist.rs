@@ -1,14 +1,18 @@
 //! Learns what a project that must be built needs, from its PKG-INFO or its build backend.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
 use uv_normalize::PackageName;
 
 use super::resolver::Resolver;
 use super::task::Task;
+use super::undeclared;
+use crate::archive::Ignoring;
 use crate::build::pyproject::BuildSystem;
+use crate::catalog::GIT_VERSIONS;
 use crate::error::Hint;
 use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, Pins, SdistMetadata};
 use crate::manifest::project::Settings;
@@ -18,8 +22,6 @@ use crate::os::disk::file_within;
 use crate::plan::{Hook, SourcePlan};
 use crate::python::{self, Metadata};
 use crate::report;
-
-const COMPILED: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx"];
 
 #[derive(Clone)]
 pub(super) struct Examined {
@@ -45,6 +47,7 @@ impl Resolver<'_> {
             name: name.clone(),
             version: String::new(),
             pin,
+            describe: None,
             location: None,
             found,
             depends: Vec::new(),
@@ -64,7 +67,9 @@ impl Resolver<'_> {
         let learn = |sdist: &mut PinnedSdist| {
             let mut is_unasked = false;
             match still_holds {
-                Some((_, old)) => sdist.metadata = old.metadata.clone(),
+                Some((_, old)) => {
+                    (sdist.metadata, sdist.describe) = (old.metadata.clone(), old.describe.clone())
+                }
                 None => is_unasked = self.learn(task, closure, sdist)?,
             }
             let metadata = Metadata::parse(sdist.metadata.core.join("\n").as_bytes())?;
@@ -115,7 +120,7 @@ impl Resolver<'_> {
         let known =
             self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&sdist.pin).cloned();
         if let Some(known) = known.filter(|_| !is_native) {
-            sdist.metadata = known;
+            (sdist.metadata, sdist.describe) = known;
             return Ok(false);
         }
         report::say(format_args!("Examining {}", describe(sdist)));
@@ -123,13 +128,23 @@ impl Resolver<'_> {
         let PinnedSdist { name, pin, found, .. } = &*sdist;
         let source =
             SourcePlan::of_project(name, pin, found.as_ref(), manifest, self.catalog.folder())?;
-        let (object, top) = supplier.source(&source)?;
-        let Settings { subdirectory, build, .. } = task.outline.settings(&sdist.name);
-        let source = supplier.store.path(&object);
-        let folder = source.join(top).join(subdirectory.as_deref().unwrap_or_default());
-        let paths = supplier.store.listing(&object)?.entries.into_keys();
+        let Settings { subdirectory, build, .. } = task.outline.settings(name);
+        let (tree, top) = match &source {
+            SourcePlan::Folder { path, .. } if manifest.is_editable(name) => {
+                (path.clone(), PathBuf::new())
+            }
+            _ => {
+                supplier.source(&source).map(|(object, top)| (supplier.store.path(&object), top))?
+            }
+        };
+        let folder = tree.join(top).join(subdirectory.as_deref().unwrap_or_default());
+        let ignoring = if manifest.is_editable(name) { Ignoring::AsGit } else { Ignoring::Nothing };
+        let mut files = ignoring.walk(&tree).flatten();
         sdist.metadata.compiled =
-            paths.into_iter().any(|path| COMPILED.iter().any(|ending| path.ends_with(ending)));
+            files.any(|file| python::is_compiled_source(&file.file_name().to_string_lossy()));
+        if has_version_from_git(&tree, &folder)? {
+            sdist.describe = supplier.describe(&source)?;
+        }
         let patches_it =
             |patch| self.catalog.patch(patch).is_ok_and(|patch| patch.mentions("pyproject.toml"));
         if build.requires.is_none() && build.patches.iter().any(patches_it) {
@@ -137,9 +152,9 @@ impl Resolver<'_> {
                 "[build-system] is read before patches apply; `requires` in `build` replaces its list",
             );
         }
-        let requires = build.requires.unwrap_or(BuildSystem::of(&source, &folder)?.requires);
+        let requires = build.requires.unwrap_or(BuildSystem::of(&tree, &folder)?.requires);
         sdist.metadata.build_requires = requires.iter().map(|text| located(task, text)).collect();
-        let promised = static_metadata(&source, &folder);
+        let promised = static_metadata(&tree, &folder);
         if !is_native {
             sdist.metadata.core = promised.ok_or_else(|| {
                 anyhow!(
@@ -179,8 +194,37 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// Asks the project's build backend, in a build that sees what it has asked for so far.
+    /// Asks the project's build backend, and gives it from `closure` each module that it misses.
     fn ask(
+        &self,
+        task: Task,
+        closure: &PinnedClosure,
+        sdist: &mut PinnedSdist,
+        hook: Hook,
+    ) -> Result<Vec<u8>> {
+        let mut answer = self.ask_once(task, closure, sdist, hook);
+        // Only the sandbox makes it harmless to try a project that nobody has named.
+        let may_guess = !self.builder.options.no_sandbox;
+        while let Err(error) = &answer
+            && let Some(more) = undeclared::supplier(error, closure, may_guess)
+            && !sdist.metadata.build_requires.contains(&more)
+        {
+            sdist.metadata.build_requires.push(more.clone());
+            if self.lock_sdist_build(task, closure, sdist).is_err() {
+                break;
+            }
+            report::say(format_args!(
+                "Giving the build of {} the closure's {more}, which it imports",
+                sdist.name
+            ));
+            answer = self.ask_once(task, closure, sdist, hook);
+        }
+        sdist.metadata.build_requires.sort();
+        answer
+    }
+
+    /// Its build sees what it has asked for so far.
+    fn ask_once(
         &self,
         task: Task,
         closure: &PinnedClosure,
@@ -219,6 +263,20 @@ fn located(task: Task, text: &str) -> String {
     python::url_requirement(text)
         .filter(|requirement| has_location(requirement.name.clone()))
         .map_or_else(|| text.into(), python::without_url)
+}
+
+/// `project` lies in `tree`, which may be someone else's.
+fn has_version_from_git(tree: &Path, project: &Path) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct Signs {
+        words: Vec<String>,
+    }
+    let Signs { words } = toml::from_str(GIT_VERSIONS)?;
+    let read = |file| fs_err::read(file_within(tree, &project.join(file)).ok()??).ok();
+    let mut texts = ["pyproject.toml", "setup.py", "setup.cfg"].into_iter().filter_map(read);
+    Ok(texts.any(|text| {
+        words.iter().any(|word| memchr::memmem::find(&text, word.as_bytes()).is_some())
+    }))
 }
 
 /// What the project's PKG-INFO says, if it promises that every build will say the same.

@@ -58,9 +58,9 @@ function _mlpkg_same_project
     set -l nearest ''
     for part in (string split / -- (pwd -P 2>/dev/null | string collect))
         set folder "$folder$part/"
-        test -f "$folder"mlpkg.toml; and set nearest $folder
+        test -f "$folder"mlpkg.toml -o -f "$folder"pyproject.toml; and set nearest $folder
     end
-    contains -- "$nearest" "$_mlpkg_project" "$_mlpkg_project/"
+    test "$MLPKG_VARIANT" = "$_mlpkg_variant"; and contains -- "$nearest" "$_mlpkg_project" "$_mlpkg_project/"
 end
 
 function _mlpkg_catch_up
@@ -72,6 +72,7 @@ function _mlpkg_catch_up
     set -g _mlpkg_prompted 1
     if _mlpkg_ask hook fish --event $_mlpkg_event
         set -g _mlpkg_settled 1
+        set -g _mlpkg_variant "$MLPKG_VARIANT"
     end
 end
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # What the hooks of bash and zsh share.
 
-_mlpkg_prompted='' _mlpkg_settled='' _mlpkg_project='' _mlpkg_mark=${_mlpkg_mark-}
+_mlpkg_prompted='' _mlpkg_settled='' _mlpkg_project='' _mlpkg_variant='' _mlpkg_mark=${_mlpkg_mark-}
 
 function mlpkg {
     case ${1-} in
@@ -42,7 +42,8 @@ _mlpkg_same() { [[ $1 -ef $2 ]]; }
 
 _mlpkg_same_project() {
     local folder=.
-    until [[ -f $folder/mlpkg.toml ]]; do
+    [[ ${MLPKG_VARIANT-} == "$_mlpkg_variant" ]] || return
+    until [[ -f $folder/mlpkg.toml || -f $folder/pyproject.toml ]]; do
         if [[ $folder -ef / || ! -d $folder/.. || $folder -ef $folder/.. ]]; then
             [[ -z $_mlpkg_project ]]
             return
@@ -60,7 +61,7 @@ _mlpkg_catch_up() {
     [[ -n $_mlpkg_prompted ]] || _mlpkg_event=first-prompt
     _mlpkg_prompted=1
     if _mlpkg_ask hook "$_mlpkg_shell" --event "$_mlpkg_event"; then
-        _mlpkg_settled=1
+        _mlpkg_settled=1 _mlpkg_variant=${MLPKG_VARIANT-}
     fi
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::dialect::Watch;
 use super::{ProjectFolder, Shell};
 use crate::error;
+use crate::manifest::{FILE_NAME, PYPROJECT};
 use crate::names::name::ProfileName;
 use crate::profile::{Environ, Profile};
 use crate::report;
@@ -120,7 +121,11 @@ impl<'a> Session<'a> {
             lines.push(format!("_mlpkg_export {name} {}", shell.quote(value)));
         }
         let mark = self.stack.profiles.last().map(|name| format!("({name}) "));
-        let folder = self.project.as_ref().and_then(|project| project.manifest.parent());
+        // The hook cannot tell which pyproject.toml is a manifest, so it asks at each that it meets.
+        let here = std::env::current_dir().unwrap_or_default();
+        let has_file =
+            |folder: &&Path| [FILE_NAME, PYPROJECT].iter().any(|file| folder.join(file).is_file());
+        let folder = here.ancestors().find(has_file);
         lines.push(shell.assign("_mlpkg_mark", mark.unwrap_or_default()));
         lines.push(shell.assign("_mlpkg_project", folder.unwrap_or(Path::new(""))));
         lines.push(shell.watch(&self.watches()));

@@ -12,7 +12,9 @@ use crate::manifest;
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
 use crate::os::disk::{if_present, is_absent, write_atomically};
-use crate::profile::{Blueprint, Choice, Profile, Purpose, nearest_manifest};
+use crate::profile::{
+    Blueprint, Choice, Profile, Purpose, manifest_in, nearest_manifest, without_variant,
+};
 use crate::store::Store;
 
 pub struct ProjectFolder {
@@ -29,8 +31,10 @@ impl ProjectFolder {
     }
 
     pub fn in_folder(store: &Store, folder: PathBuf) -> Result<Self> {
-        let file = Some(folder.join(manifest::FILE_NAME));
-        let selection = Choice { file, ..Choice::default() }.select(store, Purpose::Read)?;
+        let file = Some(manifest_in(&folder).unwrap_or(folder.join(manifest::FILE_NAME)));
+        let selection = Choice { file, ..Choice::default() }
+            .pick(store, Purpose::Read)?
+            .in_variant_of_environment()?;
         Ok(Self { name: selection.name, manifest: selection.manifest.context("no manifest")? })
     }
 
@@ -57,7 +61,7 @@ impl ProjectFolder {
 
     /// Exists while the project is allowed.
     pub(super) fn record(&self, store: &Store) -> PathBuf {
-        records_folder(store).join(&*self.name)
+        records_folder(store).join(without_variant(&self.name))
     }
 
     /// Fails, saying what to do, unless entering the folder activates the project.

@@ -206,3 +206,16 @@ fn a_damaged_host_is_mended_by_sending_the_object_again() {
     assert_eq!(mended.json()[0]["objects"], 1);
     assert_eq!(on(&world, "h", "export MLPKG_HOME=$HOME; mlpkg verify >&2 && mlpkg run a"), "a1");
 }
+
+#[test]
+fn a_host_gets_a_snapshot_of_an_editable_project() {
+    let world = crate::sdist::world();
+    world.write_script(world.path("bin/ssh"), SSH);
+    give_mlpkg(&world, "gpu1");
+    crate::sdist::project(&world, "demo", "1", "[]", "[]");
+    world.mlpkg(["install", "-p", "job", "-e", "demo @ ./demo"]).succeeds();
+    world.write("demo/greeting", "shipped");
+    copy(&world, "gpu1").succeeds();
+    world.command("rm").args(["-r", "demo"]).succeeds();
+    assert_eq!(on(&world, "gpu1", "mlpkg run -p job python -c 'import demo'"), "shipped plain");
+}

@@ -13,8 +13,9 @@ use syn::{Item, UseTree};
 const LAYERS: &[&[&str]] = &[
     &["released"],
     &["cli"],
-    &["shell", "import", "export", "remote", "doctor"],
+    &["shell", "export", "remote", "doctor"],
     &["profile"],
+    &["import"],
     &["resolve"],
     &["build"],
     &["realise"],

@@ -4,6 +4,7 @@ mod build;
 mod cache;
 mod commands;
 mod copy;
+mod daily;
 mod doctor;
 mod editing;
 mod errors;

@@ -15,6 +15,7 @@ use crate::export::sh::ROOT;
 use crate::export::subject::Subject;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::{MajorMinor, Platform};
+use crate::recipes::variables::HOME_WORD;
 use crate::recipes::variables::Variables;
 use crate::store::MODIFIED;
 
@@ -80,7 +81,9 @@ impl Image<'_> {
         }
         let mut own = Variables::default();
         own.extend(self.variables, |text| text.replace(ROOT, PREFIX));
-        let own = own.resolve(|name| all.get(name).map(Into::into));
+        let mut own = own.resolve(|name| all.get(name).map(Into::into));
+        // An image does not know its user. Its Python and its commands set these as they start.
+        self.variables.naming(HOME_WORD).for_each(|name| drop(own.remove(&**name)));
         all.extend(own.into_iter().map(|(name, text)| (name, text.to_string_lossy().into())));
         Ok(all)
     }

@@ -16,6 +16,7 @@ def set_variables(root, stand_in, variables):
     os.environ.setdefault("PATH", "/usr/bin:/bin")
     for name, kind, raw in variables:
         value = getattr(os, "fsdecode", str)(raw).replace(stand_in, root)
+        value = value.replace("/dev/null/mlpkg-home", os.environ.get("HOME", ""))
         if kind == "default":
             os.environ.setdefault(name, value)
         elif kind == "text":

@@ -51,6 +51,17 @@ impl Settings {
         Self::from_vars(|name| std::env::var(name).ok())
     }
 
+    /// The same on every machine.
+    pub(crate) fn unconfigured() -> Result<Self> {
+        Ok(Self {
+            conda_mirror: defaults::conda_mirror(),
+            custom_channels: BTreeMap::new(),
+            pypi_index: defaults::pypi_index()?,
+            source_mirror: None,
+            network: Network::default(),
+        })
+    }
+
     /// Like [`Settings::load`], with `lookup` in place of the environment.
     pub fn from_vars(lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {
         Ok(Self::with_more_places(Vars(&lookup))?.0)

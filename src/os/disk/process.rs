@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::errno::Errno;
 
-use crate::names::digest::Blake3;
+use crate::names::digest::{Blake3, Sha256};
 
 /// Another host's processes cannot be seen, so they count as running for this long.
 pub(super) const FOREIGN_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -31,7 +31,7 @@ pub fn has_ended(id: &str, file: &Path) -> bool {
 /// A process that cannot be seen counts as gone once it has left `file` unchanged for `limit`.
 pub(super) fn has_ended_or_idled(id: &str, file: &Path, limit: Duration) -> bool {
     match id.split('.').collect::<Vec<_>>()[..] {
-        [host, pid, started] if host == machine() => pid
+        [host, pid, started] if host == machine() || host == machine_for_python() => pid
             .parse()
             .map_or(Ok(None), start_time)
             .is_ok_and(|actual| actual.as_deref() != Some(started)),
@@ -57,10 +57,18 @@ pub(super) fn is_id(text: &str) -> bool {
 
 /// Names the set of processes that this one can see: one PID namespace of one host.
 fn machine() -> String {
+    Blake3::of(host_and_namespace()).short()[..MACHINE_LENGTH].into()
+}
+
+/// The same in the leases that a profile's Python takes, since that has no BLAKE3.
+fn machine_for_python() -> String {
+    Sha256::of(host_and_namespace()).to_string()[..MACHINE_LENGTH].into()
+}
+
+fn host_and_namespace() -> String {
     let host = nix::unistd::gethostname().unwrap_or_default();
     let namespace = fs_err::read_link("/proc/self/ns/pid").unwrap_or_default();
-    Blake3::of(format!("{} {}", host.display(), namespace.display())).short()[..MACHINE_LENGTH]
-        .into()
+    format!("{} {}", host.display(), namespace.display())
 }
 
 /// The start time is in clock ticks since boot. It tells a process from a later one with the same id.

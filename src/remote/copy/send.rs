@@ -35,6 +35,7 @@ fn offer(store: &Store, fetcher: &Fetcher, profile: &Profile, repair: bool) -> R
     profile.enter(store)?;
     profile.warn_of_surprises()?;
     let blueprint = Blueprint::of_generation(profile)?;
+    let blueprint = blueprint.snapshot()?.unwrap_or(blueprint);
     let impure = !profile.record.impure.is_empty();
     let options = BuildOptions { no_sandbox: impure, ..BuildOptions::default() };
     // The hosts will look for what this mlpkg makes, and an older one may have made the generation.

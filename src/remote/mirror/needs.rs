@@ -124,7 +124,7 @@ impl Needs {
                     let is_recipe = matches!(build.product, Product::Prefix(_));
                     self.from_git.insert(if is_recipe { &build.label } else { package }.into());
                 }
-                SourcePlan::Folder { .. } => {}
+                SourcePlan::Folder { .. } | SourcePlan::Editable { .. } => {}
             }
         }
         let mut closures = build.inputs.closures.iter();

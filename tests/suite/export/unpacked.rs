@@ -44,7 +44,7 @@ fn python_its_scripts_and_its_variables_follow_the_folder() {
     for folder in folders {
         let (top, printed) = (folder.display(), run(&world, folder.join("bin/tool"), &[]));
         let bytecode = printed.strip_prefix(&format!("{top}/lib {top}/两 ")).expect(&printed);
-        assert_eq!(fs_err::read(bytecode).unwrap()[4], 1, "it should not depend on an mtime");
+        assert_eq!(fs_err::read(bytecode).unwrap()[4], 3, "it should not depend on an mtime");
         assert_eq!(run(&world, folder.join("bin/plain"), &[]), top.to_string());
         assert_eq!(run(&world, folder.join("bin/polyglot"), &[]), "7");
         let script = "import where; print(where.__doc__)";

@@ -266,7 +266,7 @@ fn places_become_paths_urls_and_commits() {
     let expected = toml! {
         [pypi]
         a-b = { path = "deps/a_b-1-py3-none-any.whl", marker = "python_version > '3'" }
-        modern = { path = "modern", extras = ["x"] }
+        modern = { path = "modern", extras = ["x"], editable = true }
         classic = { path = "classic" }
         c = { url = "https://host.invalid/c-1.tar.gz" }
         d = { git = "ssh://git@host.invalid/r.git", rev = "a/b" }

@@ -81,7 +81,7 @@ fn a_path_may_start_from_the_current_folder() {
     let world = World::new();
     world.write("setup.py", "NAME = 'real'\nsetup(name=NAME)");
     let (manifest, _) = import_text(&world, "deps/r.txt", "-e .");
-    assert_eq!(manifest, toml!([pypi] real = { path = "." }));
+    assert_eq!(manifest, toml!([pypi] real = { path = ".", editable = true }));
 }
 
 /// The URL of a new repository with one file.

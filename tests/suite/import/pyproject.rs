@@ -71,7 +71,7 @@ fn uvs_sources_indexes_and_overrides_carry_over() {
         deepnet = { version = ">=2; os_name != 'nt'", index = "https://host.invalid/cu124" }
         vision = "*"
         tool = { git = "https://host.invalid/r.git", rev = "v1", subdirectory = "py" }
-        member = { path = "libs/one" }
+        member = { path = "libs/one", editable = true }
         arrays = "*"
         [constraints]
         web = "<3"
@@ -86,7 +86,10 @@ fn uvs_sources_indexes_and_overrides_carry_over() {
 fn dynamic_dependencies_come_from_their_file_or_the_build() {
     let world = World::new();
     let head = "[project]\nname = 'mine'\ndynamic = ['dependencies']\n";
-    assert_eq!(import_text(&world, "pyproject.toml", head).0, toml!([pypi] mine = { path = "." }));
+    assert_eq!(
+        import_text(&world, "pyproject.toml", head).0,
+        toml!([pypi] mine = { path = ".", editable = true })
+    );
     world.write("r.txt", "a==1");
     let text = format!("{head}[tool.setuptools.dynamic]\ndependencies.file = 'r.txt'");
     assert_eq!(import_text(&world, "pyproject.toml", &text).0, toml!([pypi] a = "==1"));

@@ -3,6 +3,9 @@
 //! A name covers only an object's contents. The seed and the test Python come from the host, so
 //! nothing that they write here may tell which host that was.
 
+use mlpkg::formats::archive::Entry;
+use mlpkg::formats::folder::{self, Select};
+use mlpkg::formats::relpath::RelPath;
 use serde_json::Value;
 
 use crate::support::{PLACEHOLDER, World, host_python};
@@ -24,7 +27,7 @@ done"#;
 const COMPARE_BYTECODE: &str = r#"
 import marshal, py_compile, sys
 source, compiled = sys.argv[1:]
-mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
+mode = py_compile.PycInvalidationMode.CHECKED_HASH
 reference = py_compile.compile(source, "reference.pyc", invalidation_mode=mode, optimize=0)
 ours, theirs = (open(path, "rb").read() for path in (compiled, reference))
 code = marshal.loads(ours[16:])
@@ -190,12 +193,12 @@ fn bytecode_keeps_its_name() {
     }
     wheel.publish();
     world.install("[pypi]\nmodules = '*'").succeeds();
-    assert_made(&world, "bytecode", 1, "bryefawvgqolccuzcn5d6g62xuwhppx5-modules-1-bytecode");
+    assert_made(&world, "bytecode", 2, "bryefawvgqolccuzcn5d6g62xuwhppx5-modules-1-bytecode");
 }
 
 /// The fake Python never runs `compile.py`, and the bytes from a real one depend on its version.
 #[test]
-fn real_bytecode_is_unoptimised_with_an_unchecked_hash_and_a_relative_path() {
+fn real_bytecode_is_unoptimised_with_a_checked_hash_and_a_relative_path() {
     let world = World::new();
     world.python().publish();
     world.wheel("real", "1").file("real.py", "'A docstring.'\nassert __name__\n").publish();
@@ -207,7 +210,7 @@ fn real_bytecode_is_unoptimised_with_an_unchecked_hash_and_a_relative_path() {
     let python = world.command(&host_python().executable).args(["-c", COMPARE_BYTECODE]);
     assert_eq!(
         python.args([source, compiled]).succeeds().stdout,
-        "flags: 1\nfile: site-packages/real.py\nsame header: True\nsame code: True\n",
+        "flags: 3\nfile: site-packages/real.py\nsame header: True\nsame code: True\n",
         "if the change is meant, raise the REVISION of `bytecode` and of `environment`"
     );
 }
@@ -276,17 +279,27 @@ fn a_local_folder_keeps_its_hash_in_the_lock() {
         world.write(format!("local/{path}"), path);
     }
 
-    world.manifest("[pypi]\npacked = { path = 'local' }");
-    world.mlpkg(["lock"]).succeeds();
-    let sources = world.object("source").join("source");
+    let local = world.project().join("local");
+    let mut read = Vec::new();
+    let mut note = |path: RelPath, _: Entry| {
+        read.push(path.to_string());
+        Ok(())
+    };
+    folder::read(&local, Select::Sources, &mut note).unwrap();
     for path in [&counted[..], &ignored, &litter].concat() {
-        assert_eq!(sources.join(path).exists(), counted.contains(&path), "{path}");
+        assert_eq!(read.contains(&path.into()), counted.contains(&path), "{path}");
     }
-    let lock: toml::Table = world.read("mlpkg.lock").parse().unwrap();
+    let hash = "9e10a0a24d00a50462f4a3a8aa6e2f04af63c20e9dc64435e28bcf9e8ed2f8f2";
     assert_eq!(
-        lock["closure"][0]["sdist"][0]["pin"]["blake3"].as_str(),
-        Some("9e10a0a24d00a50462f4a3a8aa6e2f04af63c20e9dc64435e28bcf9e8ed2f8f2"),
+        folder::hash_sources(&local).unwrap().to_string(),
+        hash,
         "every format-1 lock with a folder would go stale; a new rule needs a new lock format"
     );
+
+    // Where git has no further rules, format 2 has the same hash.
+    mlpkg::disk::remove_tree(&local.join(".git")).unwrap();
+    world.manifest("[pypi]\npacked = { path = 'local' }");
+    world.mlpkg(["lock"]).succeeds();
+    assert!(world.read("mlpkg.lock").contains(hash));
     assert_made(&world, "sources", 1, "gblmc3en7lkokcq6rvi47374besc2fmq-source");
 }

@@ -85,7 +85,7 @@ fn its_lock_is_refused_once_a_pin_is_cut_off() {
 #[test]
 fn an_empty_store_finds_everything_in_the_cache_with_no_mirror() {
     let world = unpacked();
-    let labels = ["made-1", "packed-1", "nearby-1", "wheeled-1", "wheeled-1-bytecode", "library-1"];
+    let labels = ["made-1", "packed-1", "nearby-1", "wheeled-1", "library-1"];
     let objects = labels.map(|label| world.object(label));
     let lock = world.read("mlpkg.lock");
     remove_tree(&world.store()).unwrap();

@@ -1,6 +1,7 @@
 //! The HTTP clients, one for each proxy, each made when it is first needed.
 
 use std::collections::{HashMap, HashSet};
+use std::marker::PhantomData;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
@@ -25,6 +26,8 @@ pub(super) struct Clients {
     made: Mutex<HashMap<(Option<String>, bool), Client>>,
     /// The settings that the user has been told are not obeyed.
     refused: Mutex<HashSet<String>>,
+    /// A `Fetcher` has a client's auto traits, so that the library promises no more than it did.
+    _traits: PhantomData<Client>,
 }
 
 impl Clients {
@@ -36,6 +39,7 @@ impl Clients {
             certificates: OnceLock::new(),
             made: Mutex::default(),
             refused: Mutex::default(),
+            _traits: PhantomData,
         }
     }
 

@@ -10,6 +10,7 @@ channel, `old`, holds only the older ones, so that the order of channels decides
 # mirror: conda python=3.11 pip six
 # mirror: conda git=2.17.1
 # mirror: conda git sqlite zstd
+# mirror: conda zstd=1.5.6 libzlib=1.2.13
 
 import json
 import tomllib

@@ -75,7 +75,7 @@ pub fn render(error: &anyhow::Error) -> String {
         let mut hinted = cause.downcast_ref::<Hinted>();
         is_full |= is_lack_of_space(cause);
         while let Some(Hinted { error, advice }) = hinted {
-            is_full |= error.chain().any(is_lack_of_space);
+            is_full |= lacks_space(error);
             hints.push(advice);
             hinted = error.chain().next().and_then(|inner| inner.downcast_ref());
         }
@@ -88,6 +88,11 @@ pub fn render(error: &anyhow::Error) -> String {
         let _ = writeln!(text, "hint: {hint}");
     }
     crate::report::printable(&text)
+}
+
+/// Whether a full disk or quota is behind `error`.
+pub(crate) fn lacks_space(error: &anyhow::Error) -> bool {
+    error.chain().any(is_lack_of_space)
 }
 
 fn is_lack_of_space(cause: &(dyn std::error::Error + 'static)) -> bool {

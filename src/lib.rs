@@ -8,6 +8,7 @@ mod binary;
 mod build;
 pub mod catalog;
 pub mod cli;
+mod cluster;
 #[cfg(test)]
 mod damage;
 pub mod doctor;

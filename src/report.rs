@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 /// There is one stderr, so there is one set of bars.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -21,8 +21,39 @@ pub(crate) fn withholding<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
     (result, WITHHELD.replace(outer).unwrap_or_default())
 }
 
+/// How much is said besides warnings and errors.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Verbosity {
+    Quiet,
+    Usual,
+    Verbose,
+}
+
+static VERBOSITY: OnceLock<Verbosity> = OnceLock::new();
+
+pub(crate) fn set_verbosity(verbosity: Verbosity) {
+    VERBOSITY.get_or_init(|| verbosity);
+    if verbosity == Verbosity::Quiet {
+        BARS.set_draw_target(ProgressDrawTarget::hidden());
+    }
+}
+
 /// Prints one line, above any bars.
 pub fn say(message: impl Display) {
+    if VERBOSITY.get() != Some(&Verbosity::Quiet) {
+        insist(message);
+    }
+}
+
+/// Prints one line if the user has asked for details.
+pub(crate) fn detail(message: impl Display) {
+    if VERBOSITY.get() == Some(&Verbosity::Verbose) {
+        insist(message);
+    }
+}
+
+/// Prints one line even if the user has asked for quiet.
+pub(crate) fn insist(message: impl Display) {
     let withhold = |withheld: &mut Vec<String>| withheld.push(message.to_string());
     if WITHHELD.with_borrow_mut(|withheld| withheld.as_mut().map(withhold).is_some()) {
         return;
@@ -39,7 +70,7 @@ pub fn say(message: impl Display) {
 }
 
 pub fn warn(message: impl Display) {
-    say(format_args!("warning: {message}"));
+    insist(format_args!("warning: {message}"));
 }
 
 /// Messages quote packages, servers and other programs, and end up in shared logs. So they hold no

@@ -4,6 +4,8 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::numbers::put;
+
 const DEFLATED: u16 = 8;
 const STORED: u16 = 0;
 const MADE_ON_UNIX: u16 = 3 << 8;
@@ -14,11 +16,6 @@ const TIME_FIELD: u16 = 0x5455;
 
 /// The Zip64 field must be in place before the compressed size is known, and deflate can grow data.
 const ZIP64_FROM: u64 = 0xf000_0000;
-
-/// Appends little-endian numbers.
-macro_rules! put {
-    ($out:expr; $($number:expr),+ $(,)?) => {{ $($out.extend($number.to_le_bytes());)+ }};
-}
 
 /// A deflated file, or a folder, whose name ends with `/`.
 #[derive(Clone, Serialize, Deserialize)]

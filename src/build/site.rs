@@ -268,6 +268,6 @@ impl<'a> Site<'a> {
 /// One job for each core, or fewer where memory is short.
 fn jobs_that_fit(build: &BuildPlan) -> usize {
     let per_job = build.gigabytes_per_job.unwrap_or(DEFAULT_GIGABYTES_PER_JOB) * 1e9;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = crate::os::parallel::cores();
     resources::jobs(cores, Machine::this().free_memory(), per_job as u64)
 }

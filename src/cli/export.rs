@@ -6,7 +6,7 @@ use indicatif::DecimalBytes;
 
 use super::arguments::NetworkArgs;
 use super::output;
-use crate::export::{Exporter, Format, Options, Subject, Summary, spark};
+use crate::export::{Exporter, Format, Options, Packing, Subject, Summary, spark};
 use crate::names::platform::Platform;
 use crate::profile::Pick;
 use crate::report;
@@ -37,6 +37,9 @@ struct Destination {
     /// Write a .tar.gz or a .tar.zst
     #[arg(long, value_name = "FILE")]
     tar: Option<PathBuf>,
+    /// Write a squashfs image, which `mlpkg run --image` takes
+    #[arg(long, value_name = "FILE")]
+    squashfs: Option<PathBuf>,
     /// Write a container image, as an OCI archive
     #[arg(long, value_name = "FILE")]
     oci: Option<PathBuf>,
@@ -44,17 +47,23 @@ struct Destination {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (format, path) = match self.destination {
-            Destination { zip: Some(path), .. } => (Format::Zip, path),
-            Destination { tar: Some(path), .. } => (Format::of_tar(&path)?, path),
-            Destination { oci, .. } => (Format::Oci, oci.context("there is no file to write")?),
+        let (packing, path) = match self.destination {
+            Destination { zip: Some(path), .. } => (Packing::Archive(Format::Zip), path),
+            Destination { tar: Some(path), .. } => (Packing::Archive(Format::of_tar(&path)?), path),
+            Destination { squashfs: Some(path), .. } => (Packing::Squashfs, path),
+            Destination { oci, .. } => {
+                (Packing::Archive(Format::Oci), oci.context("there is no file to write")?)
+            }
         };
         let store = Store::open_default()?;
         let subject = Subject::pick(&store, &self.pick, self.platform)?;
         let exporter = Exporter { store: &store, fetcher: &self.network.fetcher(&store)? };
-        let summary = exporter.export(&subject, &self.options, format, &path)?;
-        describe(&summary, format, &path);
-        if !summary.has_python || matches!(format, Format::TarZst | Format::Oci) {
+        let summary = exporter.pack(&subject, &self.options, packing, &path)?;
+        describe(&summary, packing, &path);
+        let Packing::Archive(format @ (Format::Zip | Format::TarGz)) = packing else {
+            return Ok(());
+        };
+        if !summary.has_python {
             return Ok(());
         }
         if format == Format::Zip {
@@ -69,7 +78,7 @@ impl Args {
     }
 }
 
-fn describe(summary: &Summary, format: Format, path: &Path) {
+fn describe(summary: &Summary, packing: Packing, path: &Path) {
     let Summary { size, files, packages, needs, .. } = summary;
     let list = |names: &BTreeSet<String>| Vec::from_iter(names.iter().cloned()).join(", ");
     if !needs.optional.is_empty() {
@@ -83,9 +92,9 @@ fn describe(summary: &Summary, format: Format, path: &Path) {
     }
     let glibc = needs.glibc.map_or("any glibc".into(), |it| format!("glibc {it} or newer"));
     let driver = format!("NVIDIA's driver ({})", list(&needs.driver));
-    let needed = match (format, needs.driver.is_empty()) {
-        (Format::Oci, true) => return,
-        (Format::Oci, false) => driver,
+    let needed = match (packing, needs.driver.is_empty()) {
+        (Packing::Archive(Format::Oci), true) => return,
+        (Packing::Archive(Format::Oci), false) => driver,
         (_, true) => glibc,
         (_, false) => format!("{glibc}, and {driver}"),
     };

@@ -4,6 +4,7 @@ use jiff::{Span, Timestamp, Zoned};
 
 use super::output;
 use crate::build::logs;
+use crate::cluster::reservation;
 use crate::export;
 use crate::fetch;
 use crate::names::name::ProfileName;
@@ -11,6 +12,7 @@ use crate::os::disk::remove_tree;
 use crate::profile;
 use crate::report::{self, count};
 use crate::store::Store;
+use crate::text::shell::quote;
 
 /// Remove the objects that no generation and no running command uses
 #[derive(clap::Args)]
@@ -21,6 +23,9 @@ pub struct Args {
     /// First remove the profiles of projects whose manifest is gone
     #[arg(long)]
     missing_projects: bool,
+    /// First end the leases of this host or borrowing store, or the jobs' roots on this cluster
+    #[arg(long, value_name = "HOST", value_delimiter = ',', conflicts_with = "dry_run")]
+    release: Vec<String>,
     /// Print what would be removed, and remove nothing
     #[arg(long)]
     dry_run: bool,
@@ -29,6 +34,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
+        if !self.dry_run {
+            self.end_leases_and_reservations(&store)?;
+        }
         let old = self.older_than.map(|time| store.generations_before(time));
         let mut old = old.transpose()?.unwrap_or_default();
         let profiles = self.profiles_to_remove(&store)?;
@@ -64,6 +72,14 @@ impl Args {
             export::Cache::as_it_is(&store)?.trim(None)?
                 + fetch::trim_cache(&store.download_cache())?
         };
+        for (holder, kept) in store.kept_from_afar(&old)? {
+            report::say(format_args!(
+                "Keeping {} ({}) for `{holder}`; if nothing there needs them, run `mlpkg gc --release {}`",
+                count(kept.len(), "object"),
+                DecimalBytes(kept.values().sum()),
+                quote(&holder)
+            ));
+        }
         let generations = self.older_than.map(|_| count(old.len(), "generation") + " and ");
         report::say(format_args!(
             "{verb} {}{}, {}",
@@ -76,6 +92,28 @@ impl Args {
         }
         if !profiles.is_empty() {
             report::say(format_args!("{verb} {}", count(profiles.len(), "profile")));
+        }
+        Ok(())
+    }
+
+    fn end_leases_and_reservations(&self, store: &Store) -> Result<()> {
+        store.require_ownership()?;
+        for holder in &self.release {
+            if !store.release_leases(holder)? && !reservation::has_jobs_on(store, holder)? {
+                report::warn(format_args!("`{holder}` has no lease and no job to release"));
+            }
+        }
+        let reserved = reservation::end_finished(store, &self.release)?;
+        if reserved.jobs > 0 {
+            report::say(format_args!("Keeping what is frozen for {}", count(reserved.jobs, "job")));
+        }
+        for (cluster, (jobs, error)) in reserved.unanswered {
+            report::warn(format_args!(
+                "keeping what is frozen for {} on `{cluster}`, since {error}\n  \
+                 if none is queued any more, run `mlpkg gc --release {}`",
+                count(jobs, "job"),
+                quote(&cluster)
+            ));
         }
         Ok(())
     }

@@ -32,12 +32,15 @@ impl Args {
         let store = Store::open_default()?;
         let profile = self.pick.installed(&store)?;
         let mut rows = Vec::new();
-        for generation in store.generations(&profile.name)? {
+        let owner = profile.lender(&store).unwrap_or(&store);
+        let generations = owner.generations(&profile.name)?;
+        let sizes = owner.space_of_generations(&generations)?;
+        for (generation, (bytes, own_bytes)) in generations.into_iter().zip(sizes) {
             rows.push(Row {
                 number: generation.number,
                 created: generation.created,
-                own_bytes: store.own_bytes(&profile.name, &generation)?,
-                bytes: store.reachable(&[generation.object])?.values().sum(),
+                own_bytes,
+                bytes,
                 current: generation.number == profile.generation.number,
             });
         }

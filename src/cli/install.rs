@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::arguments::{WorkArgs, usage};
 use super::output;
-use crate::profile::{Blueprint, Change, Pick, Picked, Purpose, link_for_editors};
+use crate::profile::{Blueprint, Change, Pick, Picked, Profile, Purpose, link_for_editors};
 use crate::report;
 use crate::resolve::Loosening;
 use crate::shell::ProjectFolder;
@@ -20,7 +20,7 @@ Specs:
   tool:git@2.17.1         In a closure of its own, so that it conflicts with nothing
   tool:pypi:ruff          The same for a program from PyPI
   source:flex@2.6.4       Built from source by its recipe
-  profile:python37        A whole profile of the catalog")]
+  profile:python37        A whole profile of a shared store, or of the catalog")]
 pub struct Args {
     #[arg(value_name = "SPEC")]
     specs: Vec<String>,
@@ -64,7 +64,12 @@ impl Args {
         let _lock = store.lock_profile(name)?;
         let blueprint = match shipped {
             Some(shipped) => {
-                Blueprint::from_catalog(shipped)?.for_variant(self.pick.variant.clone())?
+                let shared = Profile::shared(&store, &shipped.parse()?)?;
+                let blueprint = match &shared {
+                    Some(profile) => Blueprint::of_generation(profile),
+                    None => Blueprint::from_catalog(shipped),
+                };
+                blueprint?.for_variant(self.pick.variant.clone())?
             }
             None if specs.is_empty() && self.editable.is_empty() => selection.blueprint(&store)?,
             None => selection.blueprint_or_new(&store)?,

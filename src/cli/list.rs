@@ -39,6 +39,9 @@ struct ProfileRow {
     generation: Option<u32>,
     manifest: Option<PathBuf>,
     description: Option<String>,
+    /// The shared store that has it, unless it is in the user's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shared_from: Option<PathBuf>,
 }
 
 impl Args {
@@ -71,9 +74,16 @@ impl Args {
 
     fn list_profiles(&self, store: &Store) -> Result<()> {
         let mut rows = Vec::new();
-        for name in store.profiles()? {
+        let mut names = store.profiles()?;
+        for name in store.lenders().iter().flat_map(Store::profiles).flatten() {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        for name in names {
             match Profile::current(store, &name) {
                 Ok(profile) => rows.push(ProfileRow {
+                    shared_from: profile.lender(store).map(|lender| lender.home().into()),
                     name: name.to_string(),
                     generation: Some(profile.generation.number),
                     description: profile.manifest().ok().and_then(|it| it.description),
@@ -90,7 +100,9 @@ impl Args {
             }
         }
         self.format.table(&rows, ["NAME", "GENERATION", "ABOUT"], |row| {
-            let about = row.manifest.as_ref().map(|path| path.display().to_string());
+            let shared =
+                row.shared_from.as_ref().map(|home| format!("shared from {}", home.display()));
+            let about = shared.or(row.manifest.as_ref().map(|path| path.display().to_string()));
             [
                 row.name.clone(),
                 row.generation.map_or("not installed".into(), |number| number.to_string()),

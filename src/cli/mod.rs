@@ -23,11 +23,14 @@ mod lock;
 mod log;
 mod man;
 mod mirror;
+mod modulefile;
 mod output;
 mod path;
 mod remove;
+mod remove_store;
 mod rollback;
 mod run;
+mod sbatch;
 mod search;
 mod shell;
 mod source;
@@ -37,14 +40,16 @@ mod update;
 mod verify;
 mod why;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::os::sandbox;
+use crate::cluster::{image, slurm};
+use crate::os::{parallel, sandbox};
 use crate::remote;
+use crate::report::{self, Verbosity};
 
 /// A hermetic package manager for ML stacks that needs no root
 #[derive(Parser)]
@@ -52,6 +57,12 @@ use crate::remote;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Print only warnings and errors
+    #[arg(short, long, global = true, help_heading = "Output")]
+    quiet: bool,
+    /// Also say what is fetched from where, and why each version is chosen
+    #[arg(short, long, global = true, help_heading = "Output", conflicts_with = "quiet")]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -87,6 +98,8 @@ enum Command {
     Source(source::Args),
     Export(export::Args),
     SparkSubmit(spark_submit::Args),
+    Sbatch(sbatch::Args),
+    Modulefile(modulefile::Args),
     Copy(copy::Args),
     Mirror(mirror::Args),
 
@@ -97,10 +110,11 @@ enum Command {
 
     Verify(verify::Args),
     Gc(gc::Args),
+    RemoveStore(remove_store::Args),
 }
 
 pub fn main() -> ExitCode {
-    // mlpkg starts itself for these three. They are no part of the command line, so clap never sees them.
+    // mlpkg starts itself with some words that are no part of the command line, so clap never sees them.
     let word = |number| std::env::args_os().nth(number).unwrap_or_default();
     if word(1) == sandbox::HELPER_COMMAND {
         sandbox::run_helper();
@@ -111,9 +125,13 @@ pub fn main() -> ExitCode {
     completions::answer_if_asked(Cli::command);
     interrupt::install_handlers();
     let outcome = if word(1) == remote::copy::COMMAND {
-        remote::copy::receive(&word(2))
+        parallel::start_threads().and_then(|()| remote::copy::receive(&word(2)))
+    } else if word(1) == image::KEEPER_COMMAND {
+        image::keep_mounted(word(2).into())
+    } else if word(1) == slurm::JOB_COMMAND {
+        slurm::start_job(word(2).as_ref(), std::env::args_os().skip(3).collect()).map(drop)
     } else {
-        dispatch(Cli::parse().command)
+        Cli::parse().run()
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -129,9 +147,35 @@ pub fn main() -> ExitCode {
             if let Some(usage) = error.downcast_ref::<clap::Error>() {
                 usage.exit();
             }
-            let _ = write!(std::io::stderr(), "{}", crate::error::render(&error));
+            if let Some(output::ChildStatus(status)) = error.downcast_ref() {
+                return ExitCode::from(*status);
+            }
+            output::error(&error);
             ExitCode::FAILURE
         }
+    }
+}
+
+impl Cli {
+    fn run(self) -> Result<()> {
+        report::set_verbosity(match self {
+            Self { quiet: true, .. } => Verbosity::Quiet,
+            Self { verbose: true, .. } => Verbosity::Verbose,
+            _ => Verbosity::Usual,
+        });
+        // These must start fast, in every rank of a job or at every prompt, and compute nothing.
+        let only_enters = matches!(
+            self.command,
+            Command::Run(_)
+                | Command::Shell(_)
+                | Command::Activate(_)
+                | Command::Deactivate(_)
+                | Command::Hook(_)
+        );
+        if !only_enters {
+            parallel::start_threads()?;
+        }
+        dispatch(self.command)
     }
 }
 
@@ -167,6 +211,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Source(args) => args.run(),
         Command::Export(args) => args.run(),
         Command::SparkSubmit(args) => args.run(),
+        Command::Sbatch(args) => args.run(),
+        Command::Modulefile(args) => args.run(),
         Command::Copy(args) => args.run(),
         Command::Mirror(args) => args.run(),
 
@@ -177,5 +223,6 @@ fn dispatch(command: Command) -> Result<()> {
 
         Command::Verify(args) => args.run(),
         Command::Gc(args) => args.run(),
+        Command::RemoveStore(args) => args.run(),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -72,4 +74,20 @@ pub fn line(text: impl Display) -> Result<()> {
 
 pub fn json(value: &impl Serialize) -> Result<()> {
     line(serde_json::to_string_pretty(value)?)
+}
+
+/// The status of a program that has failed, and has said why itself. mlpkg ends with the same.
+#[derive(Debug, thiserror::Error)]
+#[error("a program ended with status {0}")]
+pub struct ChildStatus(pub u8);
+
+pub fn end_as(status: ExitStatus) -> Result<()> {
+    match status.code().unwrap_or(128 + status.signal().unwrap_or_default()) {
+        0 => Ok(()),
+        code => Err(ChildStatus(code as u8).into()),
+    }
+}
+
+pub fn error(error: &anyhow::Error) {
+    crate::report::insist(crate::error::render(error).trim_end());
 }

@@ -14,6 +14,6 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        output::line(store.profile_path(&self.pick.installed(&store)?.name).display())
+        output::line(self.pick.installed(&store)?.link(&store).display())
     }
 }

@@ -1,17 +1,18 @@
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
 use super::arguments::{WorkArgs, usage};
 use super::output;
+use crate::cluster::image::Staged;
 use crate::error::{Hint, suggest};
 use crate::manifest::{Task, Tasks};
 use crate::profile::driver::Driver;
-use crate::profile::{Base, OneOff, Pick, Profile, Script};
+use crate::profile::{Base, Environ, OneOff, Pick, Profile, Script};
 use crate::report;
 use crate::store::Store;
 
@@ -29,6 +30,13 @@ pub struct Args {
     /// On a machine with no NVIDIA driver, let GPU frameworks load and compute on the CPU
     #[arg(long)]
     driver_stub: bool,
+    /// Run from this file of `export --squashfs`, with no store
+    #[arg(long, value_name = "FILE", requires = "command")]
+    #[arg(conflicts_with_all = ["profile", "file", "variant", "with", "script", "driver_stub"])]
+    image: Option<PathBuf>,
+    /// Where the image is mounted or unpacked [default: $MLPKG_STAGE, or a local temporary folder]
+    #[arg(long, value_name = "DIR", requires = "image")]
+    stage: Option<PathBuf>,
     #[command(flatten)]
     work: WorkArgs,
     /// A task wins over a command of its name, except after `--`
@@ -38,6 +46,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        if let Some(image) = &self.image {
+            return self.run_from(image);
+        }
         let store = Store::open_default()?;
         let Some((program, args)) = self.command.split_first() else {
             return list(&self.pick.tasks(&store)?);
@@ -69,14 +80,33 @@ impl Args {
                     .hint("run `mlpkg install python`")
             }
             ErrorKind::NotFound => {
-                let place = format!(
-                    "the profile's commands are in {}/bin",
-                    store.profile_path(name).display()
-                );
+                let place =
+                    format!("the profile's commands are in {}/bin", profile.link(&store).display());
                 anyhow!("there is no command `{program}` in `{name}` or on PATH")
                     .hint(suggest(&program, tasks.0.keys().map(String::as_str)).unwrap_or(place))
             }
             _ => anyhow!(error).context(format!("cannot run `{program}`")),
+        })
+    }
+
+    fn run_from(&self, image: &Path) -> Result<()> {
+        let staged = Staged::new(image, self.stage.as_deref())?;
+        let mut environ = Environ::of_process();
+        staged.enter(&mut environ)?;
+        let program = &self.command[0];
+        let error = match is_plain_python(program.as_ref()) {
+            true => environ.command(staged.root.join("bin/python")).args(&self.command).exec(),
+            false => environ.command(program).args(&self.command[1..]).exec(),
+        };
+        Err(match error.kind() {
+            ErrorKind::NotFound => {
+                anyhow!(
+                    "there is no command `{}` in {} or on PATH",
+                    program.display(),
+                    image.display()
+                )
+            }
+            _ => anyhow!(error).context(format!("cannot run `{}`", program.display())),
         })
     }
 
@@ -154,8 +184,8 @@ fn run_tasks(
         let status = profile.task_command(name, task, folder, &[], driver)?.status();
         let status = status.with_context(|| format!("cannot start the task `{name}`"))?;
         if !status.success() {
-            report::say(format_args!("error: the task `{name}` ended with {status}"));
-            std::process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or_default()));
+            output::error(&anyhow!("the task `{name}` ended with {status}"));
+            return output::end_as(status);
         }
     }
     let error = profile.task_command(name, task, folder, args, driver)?.exec();

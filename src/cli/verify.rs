@@ -1,4 +1,5 @@
 use anyhow::{Result, anyhow};
+use indicatif::DecimalBytes;
 
 use super::arguments::WorkArgs;
 use super::output::{self, Format};
@@ -10,7 +11,7 @@ use crate::store::Store;
 /// Check every file in the store against its hash
 #[derive(clap::Args)]
 pub struct Args {
-    /// Fetch or build damaged objects again
+    /// Mend modes and hard links, and fetch or build damaged objects again
     #[arg(long)]
     repair: bool,
     #[command(flatten)]
@@ -22,21 +23,23 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let (objects, mut damage) = profile::verify(&store)?;
+        let (objects, damage) = profile::verify(&store)?;
         if self.format.json {
             output::json(&damage)?;
         } else {
             damage.iter().try_for_each(output::line)?;
         }
-        let found = report::count(damage.len(), "fault");
-        if damage.is_empty() {
+        let unlinked = store.unlinked_profiles()?;
+        unlinked.iter().for_each(|name| report::warn(format_args!("`{name}` has lost its links")));
+        let found = report::count(damage.len() + unlinked.len(), "fault");
+        if damage.is_empty() && unlinked.is_empty() {
             report::say(format_args!("Verified {}", report::count(objects, "object")));
         } else if self.repair {
             let fetcher = self.work.network.fetcher(&store)?;
             self.work.installer(&store, &fetcher).repair(&damage)?;
-            damage = profile::verify(&store)?.1;
-            if !damage.is_empty() {
-                let error = anyhow!("the repair left {}", report::count(damage.len(), "fault"));
+            let (_, left) = profile::verify(&store)?;
+            if !left.is_empty() {
+                let error = anyhow!("the repair left {}", report::count(left.len(), "fault"));
                 return Err(
                     error.hint("what a running job uses stays; repair again when it has ended")
                 );
@@ -44,6 +47,11 @@ impl Args {
             report::say(format_args!("Repaired {found}"));
         } else {
             return Err(anyhow!("the store has {found}").hint("run `mlpkg verify --repair`"));
+        }
+        if self.repair
+            && let freed @ 1.. = store.relink()?
+        {
+            report::say(format_args!("Restored hard links, which frees {}", DecimalBytes(freed)));
         }
         Ok(())
     }

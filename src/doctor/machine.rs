@@ -52,6 +52,12 @@ impl Machine {
         }
     }
 
+    /// A node of which only this is known. The cards of a login node say nothing about it.
+    pub(super) fn distant(glibc: Option<MajorMinor>, driver: Option<Version>) -> Self {
+        let glibc = glibc.or_else(host::glibc);
+        Self { glibc, driver, driver_library: None, gpus: BTreeSet::new(), driver_needs_run: false }
+    }
+
     pub(super) fn findings(&self) -> Vec<Finding> {
         let glibc =
             self.glibc.map_or("no known glibc".into(), |version| format!("glibc {version}"));

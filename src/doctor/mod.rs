@@ -50,7 +50,31 @@ pub(crate) fn cuda_of_driver() -> Result<Option<MajorMinor>> {
 /// Judges `profile` on the machine that is `described`, which is this one where nothing is said.
 pub fn examine(store: &Store, profile: Option<&Profile>, described: Described) -> Result<Report> {
     let table = Table::shipped()?;
-    let machine = Machine::new(described, &table);
+    examine_on(store, profile, Machine::new(described, &table), &table)
+}
+
+/// What would make a job of `profile` fail on the machines of its manifest's target, if it has one.
+pub(crate) fn failures_on_target(store: &Store, profile: &Profile) -> Result<Vec<Finding>> {
+    let manifest = Blueprint::of_generation(profile)?.manifest;
+    let target = &manifest.target;
+    if target.glibc.is_none() && target.cuda.is_none() && manifest.choices.conda.cpu.is_none() {
+        return Ok(Vec::new());
+    }
+    let table = Table::shipped()?;
+    let cuda = target.cuda.map(|cuda| cuda.to_string().parse()).transpose()?;
+    let driver = cuda.and_then(|cuda| Some(table.release(&cuda)?.driver.clone()));
+    let mut findings =
+        examine_on(store, Some(profile), Machine::distant(target.glibc, driver), &table)?.findings;
+    findings.retain(|finding| finding.status == Status::Failed);
+    Ok(findings)
+}
+
+fn examine_on(
+    store: &Store,
+    profile: Option<&Profile>,
+    machine: Machine,
+    table: &Table,
+) -> Result<Report> {
     let mut findings = machine.findings();
     findings.extend([host::namespaces(), host::file_system(store)?]);
     let Some(profile) = profile else {
@@ -73,9 +97,9 @@ pub fn examine(store: &Store, profile: Option<&Profile>, described: Described) -
     let mut closures: Vec<_> =
         blueprint.complete_lock(platform)?.pins.on(platform).cloned().collect();
     closures.sort_by_key(|closure| closure.name != MAIN);
-    findings.extend(Toolkit::find(&closures, &main, &table).check(&machine, &table));
+    findings.extend(Toolkit::find(&closures, &main, table).check(&machine, table));
     let (kernels, unreadable) = kernels::read(&main)?;
     findings.extend(unreadable);
-    findings.extend(kernels::check(&kernels, &machine, &table));
+    findings.extend(kernels::check(&kernels, &machine, table));
     Ok(Report { profile: Some(profile.name.clone()), machine, kernels, findings })
 }

@@ -11,7 +11,7 @@ use crate::binary::shebang::Script;
 use crate::names::relpath::RelPath;
 use crate::plan::commands::{Command, Commands};
 use crate::realise::merge::real_path;
-use crate::recipes::variables::{Value, Variables};
+use crate::recipes::variables::{EXPORT_VARIABLES, Value, Variables};
 
 const VARIABLES: &str = ".mlpkg/variables.sh";
 
@@ -172,6 +172,8 @@ pub fn add_variables(files: &mut Files, variables: &Variables) -> Result<()> {
         sh::exports(variables)
     );
     files.insert(RelPath::new(VARIABLES)?, Item::own(Content::text(script)));
+    let listed = Content::text(serde_json::to_string_pretty(variables)?);
+    files.insert(RelPath::new(EXPORT_VARIABLES)?, Item::own(listed));
     let activate = Content::text(include_str!("scripts/activate.sh"));
     files.insert(RelPath::new("bin/activate")?, Item::own(activate));
     Ok(())

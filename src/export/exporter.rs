@@ -8,17 +8,22 @@ use anyhow::{Context, Result, ensure};
 use super::assemble::{Assembler, Assembly, Needs};
 use super::cache::{Cache, REVISION};
 use super::compress::Codec;
-use super::options::{Format, Options};
+use super::options::{Format, Options, Packing};
+use super::squashfs::SquashfsImage;
 use super::subject::Subject;
 use super::{oci, python, tar, write, zip};
 use crate::build::{BuildOptions, Builder};
 use crate::fetch::Fetcher;
 use crate::names::digest::Blake3;
+use crate::names::object_name::ObjectName;
+use crate::names::relpath::RelPath;
 use crate::os::disk::temporary_beside;
+use crate::plan::derivation::Derivation;
 use crate::profile::Profile;
 use crate::realise::Supplier;
 use crate::report;
 use crate::store::Store;
+use crate::store::listing::{Header, Kind};
 
 pub struct Summary {
     pub size: u64,
@@ -44,8 +49,18 @@ impl Exporter<'_> {
         format: Format,
         path: &Path,
     ) -> Result<Summary> {
+        self.pack(subject, options, Packing::Archive(format), path)
+    }
+
+    pub(crate) fn pack(
+        &self,
+        subject: &Subject,
+        options: &Options,
+        packing: Packing,
+        path: &Path,
+    ) -> Result<Summary> {
         let cache = Cache::open(self.store)?;
-        let summary = self.write(subject, options, format, path);
+        let summary = self.write(subject, options, packing, path);
         cache.trim(Some(path))?;
         summary.with_context(|| format!("cannot export to {}", path.display()))
     }
@@ -64,11 +79,30 @@ impl Exporter<'_> {
         Ok(path)
     }
 
+    /// An object that holds `profile`, with its tools, as the squashfs image `file`. Unlike a file
+    /// in the cache, an object can be kept for a job.
+    pub(crate) fn image_object(&self, profile: &Profile, file: &str) -> Result<ObjectName> {
+        let inputs = (env!("CARGO_PKG_VERSION"), REVISION, &profile.generation.object, file);
+        let derivation =
+            Derivation::of_own_files("image", Blake3::of(serde_json::to_vec(&inputs)?));
+        self.store.realise(&derivation, |draft| {
+            report::say(format_args!("Exporting `{}`", profile.name));
+            let subject = Subject::of_generation(profile)?;
+            let options = Options { with_tools: true, ..Options::default() };
+            let file = RelPath::new(file)?;
+            draft.add_file(file.clone(), false, std::io::empty())?;
+            draft.edit(&file, |path| {
+                self.pack(&subject, &options, Packing::Squashfs, path).map(drop)
+            })?;
+            Ok(Header::new(Kind::Package))
+        })
+    }
+
     fn write(
         &self,
         subject: &Subject,
         options: &Options,
-        format: Format,
+        packing: Packing,
         path: &Path,
     ) -> Result<Summary> {
         let Self { store, fetcher } = *self;
@@ -82,23 +116,24 @@ impl Exporter<'_> {
             Builder { supplier: Supplier { store, fetcher }, options: BuildOptions::default() };
         let frozen = subject.frozen(builder.supplier)?;
         let subject = frozen.as_ref().unwrap_or(subject);
-        let place = (format == Format::Oci).then_some(oci::PREFIX);
-        let assembler =
-            Assembler { builder, subject, options, symlinks: format != Format::Zip, place };
+        let place = (packing == Packing::Archive(Format::Oci)).then_some(oci::PREFIX);
+        let is_zip = packing == Packing::Archive(Format::Zip);
+        let assembler = Assembler { builder, subject, options, symlinks: !is_zip, place };
         let Assembly { mut files, needs, variables } = assembler.assemble()?;
-        if format == Format::Zip {
+        if is_zip {
             zip::leave_out_non_ascii(&mut files);
         }
         let count = files.len();
         let cache = Cache::open(store)?;
-        let mut packages = match format {
-            Format::Zip => write::write(&zip::Zip, &files, &cache, &path)?,
-            Format::TarGz | Format::TarZst => {
+        let mut packages = match packing {
+            Packing::Squashfs => write::write(&SquashfsImage, &files, &cache, &path)?,
+            Packing::Archive(Format::Zip) => write::write(&zip::Zip, &files, &cache, &path)?,
+            Packing::Archive(format @ (Format::TarGz | Format::TarZst)) => {
                 let codec = if format == Format::TarGz { Codec::Deflate } else { Codec::Zstd };
                 tar::add_folders(&mut files)?;
                 write::write(&tar::Tar(codec), &files, &cache, &path)?
             }
-            Format::Oci => {
+            Packing::Archive(Format::Oci) => {
                 let image = oci::Image { builder, subject, needs: &needs, variables: &variables };
                 image.write(&files, &cache, &path)?
             }

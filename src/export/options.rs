@@ -15,6 +15,13 @@ pub enum Format {
     Oci,
 }
 
+/// Every kind of file that an export can be.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Packing {
+    Archive(Format),
+    Squashfs,
+}
+
 /// What goes in.
 #[derive(Default, clap::Args)]
 pub struct Options {

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::files::{self, Content, Files, Item};
 use super::sh;
 use crate::names::relpath::RelPath;
-use crate::realise::IGNORE_USER_SITE;
 use crate::realise::merge::{Python, SITE_PACKAGES, real_path};
+use crate::realise::{IGNORE_USER_SITE, PREFER_SNAPSHOTS};
 use crate::recipes::variables::{Value, Variables};
 use crate::store::MODIFIED;
 
@@ -35,7 +35,10 @@ pub fn add_startup(
     let module = path("_mlpkg_export.py")?;
     let literal = variables.map_or("[]".into(), literal);
     let call = format!("main('{}', '{}', {literal}, {MODIFIED})", module.route_to(""), sh::ROOT);
-    let source = format!("{IGNORE_USER_SITE}\n{}\n\n{call}\n", include_str!("scripts/startup.py"));
+    let source = format!(
+        "{IGNORE_USER_SITE}\n{PREFER_SNAPSHOTS}\n{}\n\n{call}\n",
+        include_str!("scripts/startup.py")
+    );
     files.insert(module, Item::own(Content::text(source)));
     // Sorts first, so that it runs before other .pth files import anything.
     files.insert(path("0-mlpkg.pth")?, Item::own(Content::text("import _mlpkg_export\n")));

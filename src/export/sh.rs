@@ -7,8 +7,7 @@ use crate::names::relpath::RelPath;
 use crate::recipes::variables::{HOME_WORD, Value, Variables};
 use crate::text::shell::quote;
 
-/// Stands for the export's folder in variables and arguments, until they are written out.
-pub const ROOT: &str = "/mlpkg-export-root";
+pub(super) use crate::recipes::variables::EXPORT_WORD as ROOT;
 
 /// The running script's real path. `command -p` works whatever PATH holds.
 pub const SELF: &str = r#"$(command -p readlink -f -- "$0")"#;

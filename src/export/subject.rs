@@ -47,6 +47,11 @@ impl Subject {
     pub fn installed(store: &Store, profile: &Profile) -> Result<Self> {
         profile.enter(store)?;
         profile.warn_of_surprises()?;
+        Self::of_generation(profile)
+    }
+
+    /// The caller keeps the generation from `gc`.
+    pub(super) fn of_generation(profile: &Profile) -> Result<Self> {
         Ok(Self {
             blueprint: Blueprint::of_generation(profile)?,
             platform: profile.record.platform,

@@ -92,7 +92,7 @@ impl Container for Tar {
         if matches!(self.0, Codec::Deflate) { &GZIP_HEADER } else { &[] }
     }
 
-    fn end(&self, pieces: Vec<(Self::Index, u64)>) -> Result<Vec<u8>> {
+    fn end(&self, pieces: Vec<(Self::Index, u64)>, mut out: &std::fs::File) -> Result<()> {
         let mut end = Vec::new();
         let ((), last) = self.0.compress(&mut end, |out| Ok(out.write_all(&TAR_END)?))?;
         if matches!(self.0, Codec::Deflate) {
@@ -103,6 +103,6 @@ impl Container for Tar {
             crc.combine(&last);
             end.extend(gzip_end(crc));
         }
-        Ok(end)
+        Ok(out.write_all(&end)?)
     }
 }

@@ -40,8 +40,8 @@ pub trait Container: Sync {
         &[]
     }
 
-    /// What follows pieces with these indexes and sizes.
-    fn end(&self, pieces: Vec<(Self::Index, u64)>) -> Result<Vec<u8>>;
+    /// Completes `out`, which ends with pieces of these indexes and sizes.
+    fn end(&self, pieces: Vec<(Self::Index, u64)>, out: &std::fs::File) -> Result<()>;
 }
 
 /// mlpkg's own files come first, because a tar's folders are among them.
@@ -96,7 +96,7 @@ pub fn write<C: Container>(
         pieces.push((piece.index, piece.size));
         Ok(())
     })?;
-    out.write_all(&container.end(pieces)?)?;
+    container.end(pieces, out.as_file())?;
     persist(out, path)?;
     Ok(sizes)
 }

@@ -52,13 +52,13 @@ impl Container for Zip {
         Ok(writer.members)
     }
 
-    fn end(&self, pieces: Vec<(Self::Index, u64)>) -> Result<Vec<u8>> {
+    fn end(&self, pieces: Vec<(Self::Index, u64)>, mut out: &std::fs::File) -> Result<()> {
         let (mut members, mut start) = (Vec::new(), 0);
         for (index, size) in pieces {
             members.extend(index.into_iter().map(|it| Member { offset: start + it.offset, ..it }));
             start += size;
         }
-        zip_writer::directory(&members, start)
+        Ok(out.write_all(&zip_writer::directory(&members, start)?)?)
     }
 }
 

@@ -82,6 +82,11 @@ impl Derivation {
         Self { label: "source".into(), revision: revisions::SOURCE, step }
     }
 
+    /// The derivation of files that mlpkg keeps for a job, and that `blake3` decides.
+    pub(crate) fn of_own_files(label: &str, blake3: Blake3) -> Self {
+        Self { label: label.into(), ..Self::of_source(Step::Folder { blake3 }) }
+    }
+
     /// The derivation of a PyPI project's source.
     pub(crate) fn of_pin(pin: &Pin) -> Self {
         Self::of_source(match *pin {

@@ -13,7 +13,7 @@ pub(crate) const CONDA: u32 = 1;
 pub(crate) const WHEEL: u32 = 1;
 pub(crate) const BYTECODE: u32 = 2;
 /// It must go up with [`BYTECODE`], which an environment's name does not otherwise cover.
-pub(crate) const ENVIRONMENT: u32 = 3;
+pub(crate) const ENVIRONMENT: u32 = 4;
 /// Covers `present`, and how a profile writes its answer down.
 pub(crate) const PROFILE: u32 = 3;
 

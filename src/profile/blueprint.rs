@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 
 use super::installed::Profile;
-use super::record::{LOCK, MANIFEST, RECIPES, Whole};
+use super::record::{Origins, Whole};
 use super::written::Written;
 use crate::archive::Ignoring;
 use crate::catalog::{self, Catalog};
@@ -116,18 +116,22 @@ impl Blueprint {
             Err(_) if store.current_generation(name)?.is_some() => {
                 Self::of_generation(&Profile::current(store, name)?)
             }
+            Err(_) if let Some(shared) = Profile::shared(store, name)? => {
+                Self::of_generation(&shared)
+            }
             _ => Self::from_catalog(name),
         }
     }
 
     /// As it was when the generation was made, whatever has happened to a project's files since.
     pub fn of_generation(profile: &Profile) -> Result<Self> {
-        let read = |file| fs_err::read_to_string(profile.root.join(file));
-        let catalog = serde_json::from_str(&read(RECIPES)?)?;
-        Ok(Self {
-            whole: profile.whole()?,
-            ..Self::from_texts(read(MANIFEST)?, &read(LOCK)?, catalog)?
-        })
+        Self::of_origins(profile.origins()?)
+    }
+
+    pub(super) fn of_origins(
+        Origins { manifest, lock, recipes, whole, .. }: Origins,
+    ) -> Result<Self> {
+        Ok(Self { whole, ..Self::from_texts(manifest, &lock, serde_json::from_str(&recipes)?)? })
     }
 
     pub fn from_texts(text: String, lock: &str, catalog: Catalog) -> Result<Self> {

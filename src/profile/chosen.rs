@@ -7,13 +7,10 @@ use std::borrow::Cow;
 use anyhow::Result;
 
 use super::blueprint::Blueprint;
-use super::installed::Profile;
-use super::record::{WHOLE, Whole};
+use super::record::Whole;
 use crate::lock::LockFile;
 use crate::manifest::flatten;
 use crate::names::digest::Blake3;
-use crate::names::name::Name;
-use crate::os::disk::if_present;
 use crate::text::mistake::parse_toml;
 
 impl Blueprint {
@@ -39,17 +36,6 @@ impl Blueprint {
     /// Whether [`Self::chosen`] is another blueprint than this one.
     pub fn has_parts(&self) -> bool {
         !self.manifest.variants.is_empty() || self.translation.is_some()
-    }
-}
-
-impl Profile {
-    pub(super) fn whole(&self) -> Result<Option<Whole>> {
-        let bytes = if_present(fs_err::read(self.root.join(WHOLE)))?;
-        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
-    }
-
-    pub(crate) fn variant(&self) -> Result<Option<Name>> {
-        Ok(self.whole()?.and_then(|whole| whole.variant))
     }
 }
 

@@ -39,6 +39,7 @@ impl Profile {
             report::warn(format_args!("{package} is impure: it was built without the sandbox"));
         }
         if let Some(path) = &self.record.manifest_path
+            && !self.is_of_job()
             && let Ok(now) = Blueprint::from_file(path)
             && !Blueprint::of_generation(self)?.is_unchanged_by(&now.catalog)
         {

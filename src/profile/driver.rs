@@ -13,6 +13,7 @@ use super::record::DRIVER_STUB;
 use crate::error::Hint;
 use crate::names::digest::Blake3;
 use crate::realise::linkage;
+use crate::recipes::variables::Variables;
 use crate::report;
 use crate::store::Store;
 
@@ -69,6 +70,11 @@ impl Driver {
     /// The folder for `LD_LIBRARY_PATH`, if the loader needs one. It holds only the driver's
     /// libraries, since their neighbours could hide a profile's or the host's.
     pub fn folder_to_search(&self, store: &Store) -> Option<PathBuf> {
+        self.offered_in(&store.home().join("drivers"))
+    }
+
+    /// The same, made within `drivers`.
+    pub(crate) fn offered_in(&self, drivers: &Path) -> Option<PathBuf> {
         if self.is_on_loader_path {
             return None;
         }
@@ -76,7 +82,7 @@ impl Driver {
         let library = self.library.display();
         let warn =
             |error| report::warn(format_args!("cannot offer the driver {library}: {error:#}"));
-        self.link_into(&store.home().join("drivers")).map_err(warn).ok()
+        self.link_into(drivers).map_err(warn).ok()
     }
 
     /// Hosts that share a store may differ, so the folder is named by what it holds.
@@ -128,6 +134,12 @@ fn cached_folders() -> Vec<PathBuf> {
 }
 
 impl Profile {
+    /// Its variables on this machine, and the folder that offers the driver if the loader needs one.
+    pub(crate) fn variables_with_driver(&self, store: &Store) -> Result<Variables> {
+        let driver = Driver::find().and_then(|driver| driver.folder_to_search(store));
+        self.variables_offering(driver.as_deref())
+    }
+
     /// The folder with the stub, if this profile has one.
     pub fn stub_folder(&self) -> Option<PathBuf> {
         Some(self.root.join(DRIVER_STUB)).filter(|folder| folder.is_dir())

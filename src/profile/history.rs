@@ -15,6 +15,7 @@ pub fn rollback(store: &Store, name: &ProfileName, to: Option<u32>) -> Result<Pr
     let _lock = store.lock_profile(name)?;
     let profile = generation(store, name, to)?;
     store.switch_generation(name, profile.generation.number)?;
+    profile.refresh_backup(store);
     Ok(profile)
 }
 
@@ -22,9 +23,10 @@ pub fn rollback(store: &Store, name: &ProfileName, to: Option<u32>) -> Result<Pr
 pub fn remove(store: &Store, name: &ProfileName) -> Result<usize> {
     let _lock = store.lock_profile(name)?;
     let generations = store.generations(name)?.len();
+    let had_backup = store.backup(name, None).is_some();
     // Even with none, since a removal that crashed may have left their folder.
     store.delete_profile(name)?;
-    if generations == 0 {
+    if generations == 0 && !had_backup {
         let installed = store.profiles()?;
         let hint = suggest(name, installed.iter().map(|name| &**name))
             .unwrap_or("see `mlpkg list --profiles`".into());

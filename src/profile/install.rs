@@ -44,9 +44,14 @@ impl<'a> Installer<'a> {
         let plan = blueprint.plan(Platform::host()?)?;
         let inputs = self.inputs(blueprint, &plan)?;
         // A damaged generation is simply replaced.
-        let current = Profile::find(self.store, name).unwrap_or_default();
-        if current.is_some_and(|current| self.is_right(&current, inputs)) {
-            return Ok(None);
+        let current = Profile::find(self.store, name);
+        match current.as_ref().map(Option::as_ref) {
+            Ok(Some(current)) if !self.is_complete(current) => {
+                _ = self.store.distrust_incomplete()?
+            }
+            Ok(Some(current)) if self.is_right(current, inputs) => return Ok(None),
+            Ok(_) => {}
+            Err(_) => _ = self.store.distrust_incomplete()?,
         }
         self.store.remove_debris()?;
         catalog::warn_of_unused_seed(&blueprint.lock);
@@ -61,7 +66,9 @@ impl<'a> Installer<'a> {
         let Some(current) = current else { return Ok(false) };
         blueprint.require_readable_lock()?;
         let catalog = fs_err::read_to_string(current.root.join(RECIPES))?;
+        current.refresh_backup(self.store);
         Ok(blueprint.catalog == serde_json::from_str(&catalog)?
+            && self.is_complete(&current)
             && self
                 .is_right(&current, self.inputs(blueprint, &blueprint.plan(Platform::host()?)?)?))
     }
@@ -69,8 +76,8 @@ impl<'a> Installer<'a> {
     /// Makes `object` the profile's current generation, and returns its number.
     pub fn switch(&self, name: &ProfileName, object: &ObjectName) -> Result<u32> {
         let number = self.store.add_generation(name, object)?;
-        if let Err(error) = self.store.update_index() {
-            report::warn(format_args!("{error:#}"));
+        if let Ok(Some(profile)) = Profile::find(self.store, name) {
+            profile.refresh_backup(self.store);
         }
         Ok(number)
     }
@@ -82,10 +89,15 @@ impl<'a> Installer<'a> {
     }
 
     fn is_right(&self, profile: &Profile, inputs: Blake3) -> bool {
-        let Record { environments, impure, .. } = &profile.record;
         profile.record.inputs == inputs
-            && (self.options.no_sandbox || impure.is_empty())
-            && environments.values().all(|environment| self.store.path(environment).is_dir())
+            && (self.options.no_sandbox || profile.record.impure.is_empty())
+    }
+
+    /// Whether neither a purge nor a shared store's `gc` has taken anything that it runs.
+    fn is_complete(&self, Profile { generation, record, .. }: &Profile) -> bool {
+        let mut objects = record.environments.values().chain([&generation.object]);
+        objects.all(|object| self.store.is_complete(object))
+            && self.store.lost_loans(&generation.object).is_ok_and(|lost| lost.is_empty())
     }
 
     pub(super) fn make_object(
@@ -102,7 +114,12 @@ impl<'a> Installer<'a> {
                  if they fail, put `glibc = \"{here}\"` under [target]"
             ));
         }
-        let tree = self.builder().profile(plan)?;
+        let tree = match self.builder().profile(plan) {
+            Err(error) if is_not_found(&error) && store.distrust_incomplete()? => {
+                self.builder().profile(plan)
+            }
+            outcome => outcome,
+        }?;
         let object = self.write_object(&tree, blueprint, inputs)?;
         // The store may have had one of that name, whose damage is the reason for this install.
         if store.damage_to(&object).is_empty() {
@@ -151,4 +168,9 @@ impl<'a> Installer<'a> {
         }
         draft.commit(header, "profile")
     }
+}
+
+fn is_not_found(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| cause.kind() == std::io::ErrorKind::NotFound)
 }

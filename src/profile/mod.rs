@@ -1,5 +1,6 @@
 //! Installed profiles: making a generation, choosing a profile, and running things in it.
 
+mod backup;
 mod blueprint;
 mod change;
 mod check;
@@ -7,6 +8,7 @@ mod chosen;
 mod drift;
 pub mod driver;
 mod editors;
+mod freeze;
 mod history;
 mod install;
 mod installed;
@@ -29,9 +31,11 @@ pub(crate) use self::blueprint::{Blueprint, LockState};
 pub use self::change::Change;
 pub use self::check::check;
 pub(crate) use self::editors::link_for_editors;
+pub(crate) use self::freeze::Frozen;
 pub(crate) use self::history::missing_projects;
 pub use self::history::{generation, remove, rollback};
 pub use self::install::Installer;
+pub(crate) use self::installed::JOB_VARIABLE;
 pub use self::installed::{ACTIVE_VARIABLE, Profile};
 pub(crate) use self::one_off::{Base, OneOff, one_offs_before};
 pub use self::overlay::{Environ, Overlay};

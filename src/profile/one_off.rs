@@ -36,6 +36,7 @@ impl OneOff<'_> {
     }
 
     pub fn install(&self, installer: Installer) -> Result<Profile> {
+        crate::os::parallel::start_threads()?;
         let name = self.name()?;
         let _lock = installer.store.lock_profile(&name)?;
         // Many ranks of a job may have started at once.

@@ -157,6 +157,12 @@ impl Profile {
     /// A command that will run in this profile, and no longer in one that is active.
     /// `driver` is a folder that holds only driver libraries.
     pub fn command(&self, program: impl AsRef<OsStr>, driver: Option<&Path>) -> Result<Command> {
+        let mut environ = Environ::of_process();
+        environ.apply(self, &self.variables_offering(driver)?)?;
+        Ok(environ.command(program))
+    }
+
+    pub(super) fn variables_offering(&self, driver: Option<&Path>) -> Result<Variables> {
         let mut variables = self.variables_here()?;
         if let Some(folder) = driver {
             variables.set(
@@ -164,9 +170,7 @@ impl Profile {
                 Value::Folders(vec![folder.display().to_string()]),
             );
         }
-        let mut environ = Environ::of_process();
-        environ.apply(self, &variables)?;
-        Ok(environ.command(program))
+        Ok(variables)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail};
 
+use super::backup::VARIANT_MARK;
 use super::installed::{ACTIVE_VARIABLE, Profile};
-use super::picked::{Picked, VARIANT_MARK, variable, variant_of_environment, without_variant};
+use super::picked::{Picked, variable, variant_of_environment, without_variant};
 use super::select::{Choice, Purpose};
 use super::tasks::tasks_in;
 use crate::manifest::Tasks;

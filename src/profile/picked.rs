@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
+use super::backup::VARIANT_MARK;
 use super::blueprint::Blueprint;
 use super::installed::Profile;
 use super::written::Written;
@@ -15,8 +16,6 @@ use crate::store::Store;
 use crate::{catalog, report};
 
 const VARIANT_VARIABLE: &str = "MLPKG_VARIANT";
-/// Stands between a project's name and a variant's, in the name of that variant's profile.
-pub(super) const VARIANT_MARK: char = '+';
 
 pub(crate) struct Picked {
     pub name: ProfileName,
@@ -34,9 +33,10 @@ impl Picked {
         }
     }
 
-    /// A profile that is not there yet starts as the catalog's of that name, or else empty.
+    /// A profile that is not there yet starts as a shared store's or the catalog's of that name,
+    /// or else empty.
     pub fn blueprint_or_new(&self, store: &Store) -> Result<Blueprint> {
-        if self.manifest.is_some() || store.current_generation(&self.name)?.is_some() {
+        if self.manifest.is_some() || self.is_known(store)? {
             self.blueprint(store)
         } else if catalog::profile(&self.name).is_ok() {
             Blueprint::from_catalog(&self.name)
@@ -68,11 +68,25 @@ impl Picked {
         if let Some(path) = &self.manifest {
             return read(path)?.for_variant(self.variant.clone());
         }
-        let profile = Profile::current(store, &self.name)?;
+        let is_own = store.current_generation(&self.name)?.is_some();
+        if !is_own && store.backup(&self.name, None).is_none() {
+            // The files of a shared store's project are not this user's to change.
+            return Blueprint::of_generation(&Profile::current(store, &self.name)?);
+        }
+        let Ok(Some(profile)) = Profile::find(store, &self.name) else {
+            return Blueprint::recovered(store, &self.name);
+        };
         match &profile.record.manifest_path {
             Some(path) if !is_absent(path) => read(path)?.for_variant(profile.variant()?),
-            _ => Blueprint::of_generation(&profile),
+            _ => Blueprint::of_generation(&profile)
+                .or_else(|_| Blueprint::recovered(store, &self.name)),
         }
+    }
+
+    fn is_known(&self, store: &Store) -> Result<bool> {
+        Ok(store.current_generation(&self.name)?.is_some()
+            || store.backup(&self.name, None).is_some()
+            || Profile::shared(store, &self.name)?.is_some())
     }
 
     pub(super) fn in_variant(self, variant: Name) -> Result<Self> {
@@ -85,6 +99,9 @@ impl Picked {
 
     /// `file` is the manifest as the user named it, if they did.
     pub(super) fn installed(&self, store: &Store, file: Option<&Path>) -> Result<Profile> {
+        if let Some(profile) = Profile::of_job(store, &self.name)? {
+            return Ok(profile);
+        }
         let Some(path) = &self.manifest else { return Profile::current(store, &self.name) };
         let file = file.map(|file| format!(" -f {}", file.display()));
         let variant = self.variant.as_ref().map(|variant| format!(" --variant {variant}"));

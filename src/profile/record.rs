@@ -46,3 +46,14 @@ pub(crate) struct Whole {
     pub manifest: Blake3,
     pub lock: Blake3,
 }
+
+/// The files that a generation can be made again from.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct Origins {
+    pub manifest_path: Option<PathBuf>,
+    pub manifest: String,
+    pub lock: String,
+    pub recipes: String,
+    pub whole: Option<Whole>,
+}

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
+use super::backup::lost;
 use super::blueprint::Blueprint;
 use super::install::Installer;
 use super::installed::Profile;
 use super::record::{LOCK, MANIFEST, RECIPES, RECORD, WHOLE};
-use crate::error::Hint;
+use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
@@ -39,6 +40,7 @@ impl Installer<'_> {
     pub fn repair(&self, damage: &[Damage]) -> Result<()> {
         let store = self.store;
         store.require_ownership()?;
+        let damage = &self.mend_modes(damage);
         let mut unsound: BTreeSet<_> = damage.iter().map(|found| found.object.clone()).collect();
         for object in store.objects()? {
             let header =
@@ -62,8 +64,43 @@ impl Installer<'_> {
             let failure = || format!("cannot repair generation {number} of `{name}`");
             outcome = outcome.and(mended.with_context(failure));
         }
+        for name in store.unlinked_profiles()? {
+            let failure = || format!("cannot bring `{name}` back");
+            outcome = outcome.and(self.bring_back(&name).with_context(failure));
+        }
         outcome?;
         store.remove_distrusted()
+    }
+
+    /// Returns the damage that is left.
+    fn mend_modes(&self, damage: &[Damage]) -> Vec<Damage> {
+        let may_be_mode = |found: &&Damage| [Fault::Mode, Fault::Unreadable].contains(&found.fault);
+        let objects: BTreeSet<_> =
+            damage.iter().filter(may_be_mode).map(|found| &found.object).collect();
+        // What cannot be mended in place shows in the second look, and is made again.
+        objects.iter().for_each(|object| drop(self.store.reseal(object)));
+        let untouched = (damage.iter())
+            .filter(|found| found.fault == Fault::Moved || !objects.contains(&found.object))
+            .map(|found| Damage {
+                object: found.object.clone(),
+                path: found.path.clone(),
+                ..*found
+            });
+        untouched.chain(objects.iter().flat_map(|object| self.store.damage_to(object))).collect()
+    }
+
+    /// For a profile whose symlinks a purge has taken.
+    fn bring_back(&self, name: &ProfileName) -> Result<()> {
+        let _lock = self.store.lock_profile(name)?;
+        let blueprint =
+            Blueprint::of_backup(self.store, name, None).ok_or_else(|| lost(self.store, name))?;
+        self.switch(name, &self.object_of(&blueprint, None)?).map(drop)
+    }
+
+    fn object_of(&self, blueprint: &Blueprint, inputs: Option<Blake3>) -> Result<ObjectName> {
+        let plan = blueprint.plan(Platform::host()?)?;
+        let inputs = inputs.map_or_else(|| self.inputs(blueprint, &plan), Ok)?;
+        self.make_object(blueprint, &plan, inputs)
     }
 
     fn remake(
@@ -85,37 +122,38 @@ impl Installer<'_> {
             ![Fault::Mode, Fault::Moved].contains(&found.fault)
                 && ["", RECORD, MANIFEST, LOCK, RECIPES, WHOLE].contains(&&*found.path)
         };
-        if damage.iter().any(|found| found.object == *old && is_vital(found)) {
-            return self.give_up(name, number);
-        }
-        let profile = Profile::at(self.store, name, generation)?;
-        let path = profile.record.manifest_path.clone();
-        let blueprint = Blueprint { path, ..Blueprint::of_generation(&profile)? };
-        let plan = blueprint.plan(Platform::host()?)?;
-        let has_moved = profile.record.home != self.store.home();
-        let inputs =
-            if has_moved { self.inputs(&blueprint, &plan)? } else { profile.record.inputs };
-        let object = self.make_object(&blueprint, &plan, inputs)?;
+        let object = if damage.iter().any(|found| found.object == *old && is_vital(found)) {
+            let Some(blueprint) = self.recover(name, &generation)? else {
+                report::warn(format_args!(
+                    "deleting generation {number} of `{name}`, whose own record is damaged"
+                ));
+                return self.store.delete_generation(name, number);
+            };
+            self.object_of(&blueprint, None)?
+        } else {
+            let profile = Profile::at(self.store, name, generation)?;
+            let path = profile.record.manifest_path.clone();
+            let blueprint = Blueprint { path, ..Blueprint::of_generation(&profile)? };
+            let has_moved = profile.record.home != self.store.home();
+            self.object_of(&blueprint, (!has_moved).then_some(profile.record.inputs))?
+        };
         if object != *old {
             self.store.point_generation(name, number, &object)?;
         }
         Ok(())
     }
 
-    /// For a generation that has lost the record of what it held.
-    fn give_up(&self, name: &ProfileName, number: u32) -> Result<()> {
-        if self.store.current_generation(name)?.is_none_or(|current| current.number != number) {
-            report::warn(format_args!(
-                "deleting generation {number} of `{name}`, whose own record is damaged"
-            ));
-            return self.store.delete_generation(name, number);
+    /// For a generation that has lost the record of what it held. Only an old one may be given up.
+    fn recover(&self, name: &ProfileName, generation: &Generation) -> Result<Option<Blueprint>> {
+        let store = self.store;
+        let backup = Blueprint::of_backup(store, name, Some(&generation.object));
+        let current = store.current_generation(name)?;
+        if backup.is_some() || current.is_none_or(|current| current.number != generation.number) {
+            return Ok(backup);
         }
-        let hint = match self.store.generations(name)?.len() {
-            1 => format!(
-                "run `mlpkg remove profile:{name}`, and install it again from its manifest or the catalog"
-            ),
-            _ => format!("switch to another with `mlpkg rollback -p {name}`, and repair again"),
-        };
-        Err(anyhow!("the record of what it held is itself damaged").hint(hint))
+        let project =
+            Blueprint::of_project_behind(store, name).ok_or_else(|| lost(store, name))??;
+        project.require_fresh_lock()?;
+        Ok(Some(project.chosen()?.into_owned()))
     }
 }

@@ -111,7 +111,14 @@ fn profile_called(store: &Store, name: &ProfileName) -> Result<ProfileName> {
         return Err(anyhow!("several projects are called `{name}`{}", list.collect::<String>())
             .hint("give `-p` one of those names, or `-f` its manifest"));
     }
-    Ok(projects.into_keys().next().unwrap_or(name.clone()))
+    if let Some(own) = projects.into_keys().next() {
+        return Ok(own);
+    }
+    let mut of_lenders = store.lenders().iter().filter_map(|lender| {
+        let called = profile_called(lender, name).ok()?;
+        lender.current_generation(&called).ok()?.map(|_| called)
+    });
+    Ok(of_lenders.next().unwrap_or(name.clone()))
 }
 
 pub fn nearest_manifest(folder: &Path) -> Option<PathBuf> {

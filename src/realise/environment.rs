@@ -20,6 +20,9 @@ use crate::store::{Draft, Store};
 /// The start of the module that a `.pth` file imports, here and in an export.
 pub const IGNORE_USER_SITE: &str = include_str!("user_site.py");
 
+/// What follows it in both.
+pub(crate) const PREFER_SNAPSHOTS: &str = include_str!("snapshots.py");
+
 /// PEP 668's marker, which current installers obey.
 const EXTERNALLY_MANAGED: &str = "[externally-managed]\n\
     Error=This Python belongs to an mlpkg profile. Run `mlpkg install pypi:NAME` instead.\n";
@@ -44,11 +47,11 @@ impl Supplier<'_> {
     ) -> Result<ObjectName> {
         let store = self.store;
         let name = spec.name();
-        if store.hold(&name)? {
+        if store.hold_complete(&name)? {
             return Ok(name);
         }
         let _lock = store.lock(name.hash(), "an environment")?;
-        if store.hold(&name)? {
+        if store.hold_complete(&name)? {
             return Ok(name);
         }
         let objects = &spec.members[..spec.members.len() - usize::from(records.is_some())];
@@ -153,7 +156,10 @@ fn add_python_rules(python: &Python, draft: &mut Draft) -> Result<Vec<RelPath>> 
     let mut imports = String::new();
     for (name, source) in [
         ("_mlpkg_interpreter", include_str!("interpreter.py")),
-        ("_mlpkg_startup", &format!("{IGNORE_USER_SITE}\n{}", include_str!("startup.py"))),
+        (
+            "_mlpkg_startup",
+            &format!("{IGNORE_USER_SITE}\n{PREFER_SNAPSHOTS}\n{}", include_str!("startup.py")),
+        ),
     ] {
         let module = in_stdlib(&format!("{SITE_PACKAGES}/{name}.py"))?;
         draft.add_file(module.clone(), false, source.as_bytes())?;

@@ -99,7 +99,7 @@ def take_lease(home, generation):
         started = stat.read().rpartition(b")")[2].split()[19].decode()
     name = ".".join([hashlib.sha256(machine.encode()).hexdigest()[:12], str(os.getpid()), started])
     with open(os.path.join(home, "leases", name), "a") as lease:
-        lease.write(os.path.basename(generation) + "\n")
+        lease.write("holder " + os.uname()[1] + "\n" + os.path.basename(generation) + "\n")
 
 
 def keep_interpreter():
@@ -119,7 +119,8 @@ def keep_interpreter():
         wanted = os.path.join(home, "store", os.path.basename(os.path.realpath(link)))
     python = os.path.join(wanted, "bin", "python")
     if wanted == entered and is_inside:
-        if os.path.exists(os.path.join(link, "bin", "python")):
+        # A frozen job must outlast even the removal of its profile.
+        if "MLPKG_JOB" not in os.environ and os.path.exists(os.path.join(link, "bin", "python")):
             sys.executable = os.path.join(link, "bin", "python")
     elif os.path.exists(python):
         if wanted != entered:

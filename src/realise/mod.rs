@@ -22,6 +22,7 @@ mod unpack_conda;
 pub(crate) mod unpack_wheel;
 mod wheel_metadata;
 
+pub(crate) use self::environment::PREFER_SNAPSHOTS;
 pub use self::environment::{IGNORE_USER_SITE, merge_spec};
 pub use self::packages::Member;
 pub(crate) use self::records::RECORDS;

@@ -11,6 +11,11 @@ use crate::names::name::VariableName;
 /// Stands for the home of whoever runs a profile. Nothing can be made below it, not even by root.
 pub(crate) const HOME_WORD: &str = "/dev/null/mlpkg-home";
 
+/// Stands for an export's folder in variables and arguments, until they are written out.
+pub(crate) const EXPORT_WORD: &str = "/mlpkg-export-root";
+/// Where an export lists its variables, with both words, for `run --image`.
+pub(crate) const EXPORT_VARIABLES: &str = ".mlpkg/variables.json";
+
 /// Lists of folders by convention, so that even a plain string joins what is already there.
 const SEARCH_PATHS: &[&str] = &[
     "ACLOCAL_PATH",

@@ -13,7 +13,7 @@ use crate::manifest::{FILE_NAME, PYPROJECT};
 use crate::names::name::ProfileName;
 use crate::profile::{Environ, Profile};
 use crate::report;
-use crate::store::{Lease, Store};
+use crate::store::Store;
 
 pub(super) const STACK_VARIABLE: &str = "MLPKG_STACK";
 /// The hook evaluates only output that starts so, and prints any other, such as help.
@@ -135,7 +135,9 @@ impl<'a> Session<'a> {
     fn watches(&self) -> Vec<Watch> {
         let mut watches = Vec::new();
         if let Some(overlay) = self.environ.overlay() {
-            let link = self.store.profile_path(&overlay.profile);
+            let mut lenders = self.store.lenders().iter();
+            let lender = lenders.find(|lender| overlay.root.starts_with(lender.objects_folder()));
+            let link = lender.unwrap_or(self.store).profile_path(&overlay.profile);
             watches.push(Watch::Leads(link, Some(overlay.root)));
         }
         if let Some(project) = &self.project {
@@ -201,7 +203,8 @@ impl<'a> Session<'a> {
     }
 
     fn apply(&mut self, name: &ProfileName) -> Result<()> {
-        let profile = Profile::current(self.store, name)?;
+        let frozen = Profile::of_job(self.store, name)?;
+        let profile = frozen.map_or_else(|| Profile::current(self.store, name), Ok)?;
         self.hold(&profile)?;
         let variables = profile.variables_here()?;
         match self.environ.overlay().filter(|overlay| overlay.profile == *name) {
@@ -214,9 +217,7 @@ impl<'a> Session<'a> {
     /// Keeps the generation from `gc` while the shell lives.
     fn hold(&self, profile: &Profile) -> Result<()> {
         profile.enter(self.store)?;
-        // Someone else's store, or a full one, takes no lease. It can still be used.
-        let _ = Lease::for_process(self.store, self.pid)
-            .and_then(|lease| lease.add(self.store, &profile.generation.object));
+        profile.hold_for(self.store, self.pid);
         Ok(())
     }
 }

@@ -115,8 +115,20 @@ impl Draft<'_> {
             jobs.push((self.claim_place(&path)?, path, source, file));
         }
         self.make_claimed_folders()?;
+        // A build's sandbox could not follow a symlink into this store.
+        let objects = self.store.objects_folder();
+        let loans =
+            if prefix.starts_with(&objects) { self.store.loans()? } else { BTreeMap::new() };
+        let is_borrowed = |source: &Path| {
+            let object =
+                || source.strip_prefix(&objects).ok()?.iter().next()?.to_str()?.parse().ok();
+            !loans.is_empty() && object().is_some_and(|object| loans.contains_key(&object))
+        };
         let merged = on_every_core(&jobs, |(place, path, source, file)| {
             let file = match &file.placeholder {
+                None if is_borrowed(source) && sealed::works_through_symlink(path, file) => {
+                    sealed::refer_to(source, place).map(|()| (*file).clone())
+                }
                 None => share(source, place, file.executable).map(|()| (*file).clone()),
                 Some(placeholder) => sealed::create(place, file.executable, |out| {
                     read_checked(source, file, |input| {
@@ -211,7 +223,7 @@ impl Draft<'_> {
         let listing = Listing { header, entries: std::mem::take(&mut self.entries) };
         let text = listing.to_text();
         let name = Listing::name(&listing.header, &text, label);
-        if self.store.hold(&name)? {
+        if self.store.hold_complete(&name)? {
             return Ok(name);
         }
         let place = self.root.join(listing::FILE_NAME);

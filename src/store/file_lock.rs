@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use super::Store;
 use crate::error::Hint;
-use crate::os::disk::{self, Access};
+use crate::os::disk::{self, Access, is_at};
 
 /// A lock is released when dropped, or by the kernel when the process dies.
 pub struct FileLock {
@@ -81,11 +81,6 @@ impl FileLock {
         self.kept_while = Some(path);
         self
     }
-}
-
-fn is_at(file: &fs_err::File, path: &Path) -> Result<bool> {
-    let current = disk::if_present(fs_err::metadata(path))?.map(|metadata| metadata.ino());
-    Ok(current == Some(file.metadata()?.ino()))
 }
 
 fn acquire(path: &Path, access: Access, subject: Option<&str>) -> Result<fs_err::File> {

@@ -32,7 +32,7 @@ impl Store {
         // The deleting itself happens outside the lock, which others wait on.
         self.remove_debris()?;
         self.remove_stale_locks()?;
-        self.update_index()?;
+        self.renew_claims()?;
         Ok(garbage)
     }
 
@@ -64,8 +64,7 @@ impl Store {
         }
         self.discard(&unsound)?;
         drop(lock);
-        self.remove_debris()?;
-        self.update_index()
+        self.remove_debris()
     }
 
     /// The objects that generations and `build` results name.
@@ -74,13 +73,43 @@ impl Store {
     }
 
     /// What only this generation keeps alive.
-    pub fn own_bytes(&self, profile: &ProfileName, generation: &Generation) -> Result<u64> {
-        let others = self.roots_without(&[(profile.clone(), generation.number)])?;
-        let (mut own, shared) = self.with_index(|index| {
-            Ok((index.reachable([&generation.object])?, index.reachable(&others)?))
-        })?;
-        own.retain(|object, _| !shared.contains_key(object));
-        Ok(own.values().sum())
+    pub fn own_bytes(&self, _profile: &ProfileName, generation: &Generation) -> Result<u64> {
+        Ok(self.space_of_generations(std::slice::from_ref(generation))?[0].1)
+    }
+
+    /// For each generation, the space of all its objects and of those that only it keeps alive.
+    pub(crate) fn space_of_generations(
+        &self,
+        generations: &[Generation],
+    ) -> Result<Vec<(u64, u64)>> {
+        let all = self.all_generations()?.into_iter().map(|(_, generation)| generation.object);
+        let all: Vec<_> =
+            all.chain(self.named_roots()?.into_iter().map(|(_, object)| object)).collect();
+        let roots: Vec<_> =
+            generations.iter().map(|generation| generation.object.clone()).collect();
+        self.shares(&roots, &all)
+    }
+
+    /// Each host or borrowing store whose leases keep objects that no root does, with their space.
+    pub(crate) fn kept_from_afar(
+        &self,
+        gone: &[(ProfileName, u32)],
+    ) -> Result<Vec<(String, Garbage)>> {
+        let leases = self.distant_leases()?;
+        if leases.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rooted = self.closure_of(self.roots_without(gone)?)?;
+        let mut kept = Vec::new();
+        for (holder, leases) in leases {
+            let mut objects =
+                self.closure_of(leases.into_iter().flat_map(|lease| lease.objects))?;
+            objects.retain(|object| !rooted.contains(object) && self.own_path(object).exists());
+            if !objects.is_empty() {
+                kept.push((holder, self.freed_by(objects)));
+            }
+        }
+        Ok(kept)
     }
 
     fn roots_without(&self, gone: &[(ProfileName, u32)]) -> Result<BTreeSet<ObjectName>> {
@@ -102,6 +131,17 @@ impl Store {
         )
     }
 
+    /// Removes the roots whose names start with `prefix`.
+    pub(crate) fn remove_roots(&self, prefix: &str) -> Result<()> {
+        let folder = self.home().join("roots");
+        for name in disk::parsed_names::<String>(&folder)? {
+            if name.starts_with(prefix) {
+                disk::if_present(fs_err::remove_file(folder.join(name)))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The symlinks in `roots/`, with their objects.
     fn named_roots(&self) -> Result<Vec<(PathBuf, ObjectName)>> {
         let folder = self.home().join("roots");
@@ -120,15 +160,11 @@ impl Store {
         let mut garbage = self.objects()?;
         let live = self.closure_of(roots)?;
         garbage.retain(|object| !live.contains(object));
-        let sizes = self.with_index(|index| index.sizes())?;
-        Ok(garbage
-            .into_iter()
-            .map(|object| (object.clone(), sizes.get(&object).copied().unwrap_or(0)))
-            .collect())
+        Ok(self.freed_by(garbage))
     }
 
     /// This reads the listings, because SQLite notices few kinds of damage to the index.
-    fn closure_of(
+    pub(super) fn closure_of(
         &self,
         roots: impl IntoIterator<Item = ObjectName>,
     ) -> Result<BTreeSet<ObjectName>> {

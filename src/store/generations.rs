@@ -10,6 +10,8 @@ use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
 use crate::os::disk::{self, Access};
 
+pub(super) const BACKUP_PREFIX: &str = ".backup-";
+
 #[derive(Clone, Debug)]
 pub struct Generation {
     pub number: u32,
@@ -90,7 +92,14 @@ impl Store {
     }
 
     pub fn delete_generation(&self, profile: &ProfileName, number: u32) -> Result<()> {
-        Ok(fs_err::remove_file(self.generations_folder(profile).join(number.to_string()))?)
+        let deleted = self.generation(profile, number)?;
+        fs_err::remove_file(self.generations_folder(profile).join(number.to_string()))?;
+        // Another generation of the same object gets its backup again when it is used.
+        let current = self.current_generation(profile)?.map(|current| current.object);
+        match deleted.filter(|deleted| Some(&deleted.object) != current.as_ref()) {
+            Some(deleted) => disk::remove_tree(&self.backup_path(profile, &deleted.object)),
+            None => Ok(()),
+        }
     }
 
     /// The generations that a later one had replaced by `time`, apart from each profile's current one.
@@ -126,6 +135,8 @@ impl Store {
         {
             disk::remove_tree(&last)?;
         }
+        // A backup that outlived the symlink would make a repair bring the profile back.
+        self.remove_backups(profile)?;
         disk::remove_tree(&self.profile_path(profile))?;
         disk::sync_folder(&self.home().join("profiles"))?;
         disk::remove_tree(&self.generations_folder(profile))
@@ -179,7 +190,18 @@ impl Store {
         Ok(Some(Generation { number, object, created: metadata.modified()?.try_into()? }))
     }
 
-    fn generations_folder(&self, profile: &ProfileName) -> PathBuf {
+    pub(super) fn backup_path(&self, profile: &ProfileName, object: &ObjectName) -> PathBuf {
+        self.generations_folder(profile).join(format!("{BACKUP_PREFIX}{}.json", object.hash()))
+    }
+
+    fn remove_backups(&self, profile: &ProfileName) -> Result<()> {
+        let folder = self.generations_folder(profile);
+        let names = disk::parsed_names::<String>(&folder)?;
+        let mut backups = names.iter().filter(|name| name.starts_with(BACKUP_PREFIX));
+        backups.try_for_each(|name| disk::remove_tree(&folder.join(name)))
+    }
+
+    pub(super) fn generations_folder(&self, profile: &ProfileName) -> PathBuf {
         self.home().join("generations").join(&**profile)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rayon::prelude::*;
@@ -15,7 +15,7 @@ use crate::names::object_name::ObjectName;
 use crate::os::disk::{self, write_atomically};
 
 const FORMAT: u32 = 1;
-const FOLDERS: [&str; 8] =
+pub(super) const FOLDERS: [&str; 8] =
     ["cache", "derivations", "generations", "leases", "locks", "profiles", "roots", "store"];
 
 pub struct Store {
@@ -26,12 +26,16 @@ pub struct Store {
     /// Damaged objects, which this process replaces rather than uses.
     distrusted: Mutex<BTreeSet<ObjectName>>,
     pub(super) claims: Claims,
+    /// The stores of `MLPKG_SHARED`, which are opened on first need.
+    pub(super) lenders: OnceLock<Vec<Store>>,
 }
 
 impl Store {
     /// Opens the store at `MLPKG_HOME`, or at its default.
     pub fn open_default() -> Result<Self> {
-        Self::open(&Self::default_home()?)
+        let mut store = Self::open(&Self::default_home()?)?;
+        store.lenders = OnceLock::new();
+        Ok(store)
     }
 
     /// Opens the default store if it exists, and makes nothing.
@@ -82,6 +86,7 @@ impl Store {
             own_lease: Mutex::default(),
             distrusted: Mutex::default(),
             claims: Claims::default(),
+            lenders: Vec::new().into(),
         })
     }
 
@@ -103,7 +108,17 @@ impl Store {
         self.cache_folder().join("fetch")
     }
 
+    /// Where `object` can be read: in this store, or else in a shared one that has it.
     pub fn path(&self, object: &ObjectName) -> PathBuf {
+        let own = self.own_path(object);
+        if self.lenders().is_empty() || own.symlink_metadata().is_ok() {
+            return own;
+        }
+        let mut shared = self.lenders().iter().map(|lender| lender.own_path(object));
+        shared.find(|path| path.is_dir()).unwrap_or(own)
+    }
+
+    pub(super) fn own_path(&self, object: &ObjectName) -> PathBuf {
         self.home().join("store").join(object)
     }
 
@@ -133,7 +148,7 @@ impl Store {
 
     /// A disk that fails is an error, and does not pass for an object that is gone.
     pub(super) fn has(&self, object: &ObjectName) -> Result<bool> {
-        Ok(disk::if_present(fs_err::metadata(self.path(object)))?
+        Ok(disk::if_present(fs_err::metadata(self.own_path(object)))?
             .is_some_and(|found| found.is_dir()))
     }
 

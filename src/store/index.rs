@@ -11,7 +11,6 @@ use super::Store;
 use crate::names::object_name::ObjectName;
 use crate::os::disk;
 use crate::report;
-use crate::store::listing::Kind;
 
 /// This list is only appended to, since `user_version` counts the migrations that have run.
 const MIGRATIONS: &[&str] = &[
@@ -37,6 +36,10 @@ const MIGRATIONS: &[&str] = &[
     "
     DROP TABLE derivations;
     DROP TABLE generations;
+    ",
+    // Sizes were those that listings state, and are now those on the disk.
+    "
+    DELETE FROM objects;
 ",
 ];
 
@@ -99,7 +102,7 @@ fn is_corruption(error: &anyhow::Error) -> bool {
 }
 
 impl StoreIndex<'_> {
-    pub(super) fn sizes(&self) -> Result<BTreeMap<ObjectName, u64>> {
+    fn sizes(&self) -> Result<BTreeMap<ObjectName, u64>> {
         self.objects("SELECT name, bytes FROM objects", [])
     }
 
@@ -117,12 +120,17 @@ impl StoreIndex<'_> {
         self.objects(query, [roots])
     }
 
+    /// Makes the next query measure every object again.
+    pub(super) fn forget_sizes(&self) -> Result<()> {
+        Ok(self.0.execute_batch("DELETE FROM objects")?)
+    }
+
     fn objects(
         &self,
         query: &str,
         values: impl rusqlite::Params,
     ) -> Result<BTreeMap<ObjectName, u64>> {
-        let mut statement = self.0.prepare(query)?;
+        let mut statement = self.0.prepare_cached(query)?;
         let rows = statement.query_map(values, |row| {
             let name =
                 row.get::<_, String>(0)?.parse().map_err(|_| rusqlite::Error::InvalidQuery)?;
@@ -155,11 +163,7 @@ impl StoreIndex<'_> {
     /// An object whose listing is unreadable stays out, for `verify` to report.
     fn add_object(&self, store: &Store, name: &ObjectName) -> Result<()> {
         let Ok(header) = store.header(name) else { return Ok(()) };
-        // An environment's files are its members', which count once.
-        let listing =
-            (header.kind != Kind::Environment).then(|| store.listing(name).ok()).flatten();
-        let sizes = listing.iter().flat_map(|listing| listing.files()).map(|(_, file)| file.size);
-        let bytes = i64::try_from(sizes.fold(0, u64::saturating_add)).unwrap_or(i64::MAX);
+        let bytes = i64::try_from(store.own_space(name, header.kind)).unwrap_or(i64::MAX);
         self.0.execute("INSERT INTO objects VALUES (?1, ?2)", params![name.as_str(), bytes])?;
         for reference in &header.references {
             self.0

@@ -3,8 +3,10 @@
 //! Everything is made under a temporary name, synced, and published by one `rename`. The folders are
 //! the truth; the SQLite index only summarises them.
 
+mod backups;
 mod checked;
 mod claims;
+mod destroy;
 mod draft;
 mod file_lock;
 mod gc;
@@ -13,14 +15,18 @@ mod home;
 mod index;
 mod lease;
 pub(crate) mod listing;
+mod loans;
+mod mend;
 pub(crate) mod pack;
 mod packing;
+mod purged;
 mod realisation;
 mod scratch;
 mod sealed;
 mod shelve;
 mod trust;
 pub mod umask;
+mod usage;
 mod verify;
 
 pub use self::checked::{copy_buffers, read_checked};

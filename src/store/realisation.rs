@@ -19,12 +19,26 @@ pub struct Realisation {
 }
 
 impl Store {
-    /// The object that `derivation` gave earlier, if it is still here.
+    /// The object that `derivation` gave earlier, if it is still here or in a shared store.
     pub fn lookup(&self, derivation: &Derivation) -> Result<Option<ObjectName>> {
         match read_realisation(&self.realisation_path(derivation))? {
             Some(Realisation { object, .. }) if self.hold(&object)? => Ok(Some(object)),
-            _ => Ok(None),
+            _ => self.lookup_in_lenders(derivation),
         }
+    }
+
+    fn lookup_in_lenders(&self, derivation: &Derivation) -> Result<Option<ObjectName>> {
+        for lender in self.lenders() {
+            // A record that this user may not read is as good as none.
+            let record = read_realisation(&lender.realisation_path(derivation)).ok().flatten();
+            if let Some(record) = record
+                && self.borrow_from(lender, &record.object)?
+            {
+                fs_err::write(self.realisation_path(derivation), serde_json::to_vec(&record)?)?;
+                return Ok(Some(record.object));
+            }
+        }
+        Ok(None)
     }
 
     /// The object of `derivation`. `make` runs only if no process has made it or is making it.

@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
+use crate::names::relpath::RelPath;
 use crate::os::disk;
 use crate::store::listing::File;
 
@@ -54,6 +55,25 @@ pub fn share(source: &Path, place: &Path, executable: bool) -> Result<()> {
     fs_err::hard_link(source, place).or_else(|_| {
         copy(source, place, executable).with_context(|| format!("cannot copy {}", source.display()))
     })
+}
+
+/// Gives a borrowed file another name without copying it. Linux usually forbids a hard link to the
+/// file of another user, and then a symlink stands in.
+pub(super) fn refer_to(source: &Path, place: &Path) -> Result<()> {
+    if fs_err::hard_link(source, place).is_err() {
+        // A symlink would hide that the file is gone.
+        fs_err::metadata(source)?;
+        fs_err::os::unix::fs::symlink(source, place)?;
+    }
+    Ok(())
+}
+
+/// Programs and Python modules look for the rest of their prefix from their real paths. A small
+/// file takes no more space than a symlink.
+pub(super) fn works_through_symlink(path: &RelPath, file: &File) -> bool {
+    const DISK_BLOCK: u64 = 4096;
+    let is_program = file.executable && !path.file_name().contains(".so");
+    !is_program && !path.ends_with(".py") && file.size > DISK_BLOCK
 }
 
 pub fn describe(hasher: &blake3::Hasher, executable: bool) -> File {

@@ -21,8 +21,12 @@ impl Store {
 
     /// Gives the synced `folder` its name. The caller removes whatever is then left at `folder`.
     pub(super) fn publish(&self, folder: &Path, name: &ObjectName) -> Result<()> {
-        let place = self.path(name);
+        let place = self.own_path(name);
         let mut distrusted = self.distrusted();
+        // A link whose shared store has lost the object gives way.
+        if place.is_symlink() && !place.is_dir() {
+            disk::if_present(fs_err::remove_file(&place))?;
+        }
         if distrusted.contains(name)
             && disk::if_present(fs_err::symlink_metadata(&place))?.is_some()
         {
@@ -38,7 +42,7 @@ impl Store {
     }
 
     fn replace(&self, folder: &Path, name: &ObjectName) -> Result<()> {
-        let place = self.path(name);
+        let place = self.own_path(name);
         match exchange(folder, &place) {
             // NFS and old kernels cannot, so there the object is missing for a moment.
             Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS)) => {
@@ -68,7 +72,7 @@ impl Store {
         for alike in objects.chunk_by(|a, b| a.0 == b.0).rev() {
             for (_, object) in alike {
                 // Within one folder, because moving a folder elsewhere takes the right to write to it.
-                disk::if_present(fs_err::rename(self.path(object), self.debris_path(object)?))?;
+                disk::if_present(fs_err::rename(self.own_path(object), self.debris_path(object)?))?;
             }
             disk::sync_folder(self.objects_folder().as_ref())?;
         }

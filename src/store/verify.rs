@@ -18,7 +18,7 @@ use crate::names::object_name::ObjectName;
 use crate::names::relpath::{RelPath, folders_above};
 use crate::os::disk;
 use crate::report;
-use crate::store::listing::{self, Entry, Listing};
+use crate::store::listing::{self, Entry, Kind, Listing};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Damage {
@@ -54,7 +54,7 @@ impl Store {
             .flat_map_iter(|object| {
                 let found = self.verify_object(object, &hashes);
                 bar.inc(1);
-                // `gc` may have taken it meanwhile.
+                // `gc` may have taken it meanwhile. A lost loan is reported by what needs it.
                 if self.is_missing(object) { Vec::new() } else { found }
             })
             .collect();
@@ -72,7 +72,7 @@ impl Store {
     }
 
     fn is_missing(&self, object: &ObjectName) -> bool {
-        matches!(disk::if_present(fs_err::symlink_metadata(self.path(object))), Ok(None))
+        matches!(disk::if_present(fs_err::metadata(self.own_path(object))), Ok(None))
     }
 
     fn if_missing(&self, object: &ObjectName) -> Option<Damage> {
@@ -93,7 +93,11 @@ impl Store {
                     .references
                     .iter()
                     .filter_map(|reference| self.if_missing(reference));
-                compare(&root, &listing, hashes).into_iter().map(damage).chain(absent).collect()
+                compare(self, &root, &listing, hashes)
+                    .into_iter()
+                    .map(damage)
+                    .chain(absent)
+                    .collect()
             }
             Err(fault) => vec![damage((listing::FILE_NAME.into(), fault))],
         }
@@ -108,13 +112,19 @@ fn authentic_listing(root: &Path, object: &ObjectName) -> Result<Listing, Fault>
     if authentic { Ok(listing) } else { Err(Fault::Changed) }
 }
 
-fn compare(root: &Path, listing: &Listing, hashes: &Hashes) -> Vec<(String, Fault)> {
+fn compare(store: &Store, root: &Path, listing: &Listing, hashes: &Hashes) -> Vec<(String, Fault)> {
     let mut folders = folders_above(listing.entries.keys());
     folders.insert("");
     let mut unseen: BTreeSet<_> = listing.entries.keys().map(RelPath::as_str).collect();
     let mut faults = Vec::new();
+    // An environment has such a symlink in place of a borrowed file.
+    let leads_into_store = |link: &Path| {
+        listing.header.kind == Kind::Environment
+            && link.read_link().is_ok_and(|target| target.starts_with(store.objects_folder()))
+    };
     let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
-    for found in WalkDir::new(root) {
+    // With the slash, a borrowed object's symlink is followed.
+    for found in WalkDir::new(root.join("")) {
         let found = match found.and_then(|found| Ok((found.metadata()?, found.into_path()))) {
             Ok(found) => found,
             Err(error) => {
@@ -126,6 +136,11 @@ fn compare(root: &Path, listing: &Listing, hashes: &Hashes) -> Vec<(String, Faul
         let path = relative(&place);
         unseen.remove(path.as_str());
         let fault = match listing.entries.get(path.as_str()) {
+            Some(entry @ Entry::File(_)) if metadata.is_symlink() && leads_into_store(&place) => {
+                place
+                    .metadata()
+                    .map_or(Some(Fault::Missing), |real| check(entry, &place, &real, hashes))
+            }
             Some(entry) => check(entry, &place, &metadata, hashes),
             None if folders.contains(path.as_str()) => {
                 check(&Entry::Folder, &place, &metadata, hashes)

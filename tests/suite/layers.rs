@@ -13,7 +13,7 @@ use syn::{Item, UseTree};
 const LAYERS: &[&[&str]] = &[
     &["released"],
     &["cli"],
-    &["shell", "export", "remote", "doctor"],
+    &["shell", "export", "remote", "doctor", "cluster"],
     &["profile"],
     &["import"],
     &["resolve"],

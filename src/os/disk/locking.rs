@@ -1,9 +1,12 @@
 //! Advisory locks on files.
 
 use std::fs::TryLockError;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::files::if_present;
 use crate::report;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,4 +30,10 @@ pub fn lock(file: &fs_err::File, access: Access, subject: Option<&str>) -> Resul
         }
     };
     locked.with_context(|| format!("cannot lock {}", file.path().display()))
+}
+
+/// Whether `path` still leads to `file`. The holder of a lock may have removed its file.
+pub(crate) fn is_at(file: &fs_err::File, path: &Path) -> Result<bool> {
+    let current = if_present(fs_err::metadata(path))?.map(|metadata| metadata.ino());
+    Ok(current == Some(file.metadata()?.ino()))
 }

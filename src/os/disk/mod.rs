@@ -13,6 +13,7 @@ pub use self::durable::{
 pub use self::files::{
     file_within, if_present, is_absent, map_file, parsed_names, remove_tree, set_mode, touch,
 };
+pub(crate) use self::locking::is_at;
 pub use self::locking::{Access, lock};
 pub(crate) use self::pending::pending_in;
 pub use self::pending::{abandon_files, persist, temporary_beside, write_atomically};

@@ -1,5 +1,6 @@
 //! Names a process so that any other, on any host that shares the home, can tell if it has ended.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
@@ -31,7 +32,7 @@ pub fn has_ended(id: &str, file: &Path) -> bool {
 /// A process that cannot be seen counts as gone once it has left `file` unchanged for `limit`.
 pub(super) fn has_ended_or_idled(id: &str, file: &Path, limit: Duration) -> bool {
     match id.split('.').collect::<Vec<_>>()[..] {
-        [host, pid, started] if host == machine() || host == machine_for_python() => pid
+        [_, pid, started] if is_visible(id) => pid
             .parse()
             .map_or(Ok(None), start_time)
             .is_ok_and(|actual| actual.as_deref() != Some(started)),
@@ -39,7 +40,29 @@ pub(super) fn has_ended_or_idled(id: &str, file: &Path, limit: Duration) -> bool
     }
 }
 
-pub(super) fn has_idled(file: &Path, limit: Duration) -> bool {
+/// Whether the process `id` ran where this one can see it.
+pub(crate) fn is_visible(id: &str) -> bool {
+    id.split_once('.').is_some_and(|(host, _)| host == machine() || host == machine_for_python())
+}
+
+/// What `parse` makes of all that follows `prefix` in a visible process's variables or mapped
+/// files. This finds daemons, and programs that were started by their path.
+pub(crate) fn mentions<T: Ord>(
+    prefix: &[u8],
+    parse: impl Fn(&[u8]) -> Option<T>,
+) -> Result<BTreeSet<T>> {
+    let mut found = BTreeSet::new();
+    for pid in super::files::parsed_names::<u32>("/proc".as_ref())? {
+        for file in ["environ", "maps"] {
+            let text = fs_err::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+            let starts = memchr::memmem::find_iter(&text, prefix);
+            found.extend(starts.filter_map(|start| parse(&text[start + prefix.len()..])));
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) fn has_idled(file: &Path, limit: Duration) -> bool {
     fs_err::metadata(file)
         .and_then(|metadata| metadata.modified())
         .is_ok_and(|time| time.elapsed().unwrap_or_default() > limit)

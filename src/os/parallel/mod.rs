@@ -1,5 +1,6 @@
 //! Threads for work that waits on the network, on disks or on locks, which rayon's must not do.
 
+mod limits;
 mod pipeline;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,6 +9,7 @@ use std::thread;
 
 use anyhow::Result;
 
+pub(crate) use self::limits::{cores, start_threads};
 pub use self::pipeline::Pipeline;
 
 /// For requests that are small and many, so that the time goes in waiting rather than computing.

@@ -1,4 +1,5 @@
-//! How much memory a build may count on. Schedulers grant far less than a node has, through cgroups.
+//! How much memory and how many tasks mlpkg may count on.
+//! Schedulers grant far less than a node has, through cgroups.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ impl Machine {
     pub fn free_memory(&self) -> Option<u64> {
         let host =
             field(&self.0.join("proc/meminfo"), "MemAvailable:").map(|kibibytes| kibibytes << 10);
-        let in_cgroups = self.cgroups().into_iter().filter_map(|folder| {
+        let in_cgroups = self.cgroups("memory").into_iter().filter_map(|folder| {
             let limit = ["memory.max", "memory.limit_in_bytes"]
                 .iter()
                 .find_map(|file| field(&folder.join(file), ""))?;
@@ -29,7 +30,7 @@ impl Machine {
 
     /// How many processes the kernel has killed for want of memory so far.
     pub fn oom_kills(&self) -> u64 {
-        let files = self.cgroups().into_iter();
+        let files = self.cgroups("memory").into_iter();
         let files = files
             .flat_map(|folder| [folder.join("memory.events"), folder.join("memory.oom_control")]);
         let mut counts =
@@ -37,8 +38,17 @@ impl Machine {
         counts.next().unwrap_or_default()
     }
 
-    /// This process's memory cgroup, then those above it, in version 1 or 2.
-    fn cgroups(&self) -> Vec<PathBuf> {
+    /// How many more processes and threads the cgroups allow.
+    pub(crate) fn free_tasks(&self) -> Option<u64> {
+        let free_in = |folder: PathBuf| {
+            let limit = field(&folder.join("pids.max"), "")?;
+            Some(limit.saturating_sub(field(&folder.join("pids.current"), "")?))
+        };
+        self.cgroups("pids").into_iter().filter_map(free_in).min()
+    }
+
+    /// This process's cgroup for `controller`, then those above it, in version 1 or 2.
+    fn cgroups(&self, controller: &str) -> Vec<PathBuf> {
         let text = fs_err::read_to_string(self.0.join("proc/self/cgroup")).unwrap_or_default();
         let group_of = |controller: &str| {
             let mut lines = text.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
@@ -49,7 +59,7 @@ impl Machine {
                 Path::new(path.trim_start_matches('/')),
             ))
         };
-        let Some((top, path)) = group_of("memory").or_else(|| group_of("")) else {
+        let Some((top, path)) = group_of(controller).or_else(|| group_of("")) else {
             return Vec::new();
         };
         path.ancestors().map(|group| top.join(group)).collect()

@@ -158,6 +158,11 @@ impl World {
         self.mlpkg(["run", "--", "/bin/sh", "-ec", script]).succeeds().stdout.trim_end().into()
     }
 
+    /// The same outside any profile.
+    pub fn shell(&self, script: &str) -> String {
+        self.command("sh").args(["-ec", script]).succeeds().stdout
+    }
+
     /// Any program, as the world's user, who from now on owns all that the test has written.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Run {
         let mut command = Command::new(program);

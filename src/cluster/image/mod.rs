@@ -1,0 +1,79 @@
+//! Runs programs from a squashfs image, with no store.
+//!
+//! The image is mounted where the user may do that, and else unpacked once for each node. Either
+//! way, the shared file system sees one file opened in place of tens of thousands.
+
+mod mount;
+mod slot;
+mod stage;
+mod unpack;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+pub(crate) use self::mount::{KEEPER_COMMAND, keep_mounted};
+use self::stage::Stage;
+use crate::archive::squashfs::Squashfs;
+use crate::error::Hint;
+use crate::profile::Environ;
+use crate::profile::driver::Driver;
+use crate::recipes::variables::{EXPORT_VARIABLES, EXPORT_WORD, Value, Variables};
+
+const EXPORT_AGAIN: &str = "copy it again, or write it with `mlpkg export --squashfs`";
+
+/// An image's files on this node. They stay for as long as this process, what it replaces itself
+/// with, or any child of those lives.
+pub(crate) struct Staged {
+    pub root: PathBuf,
+    stage: Stage,
+}
+
+impl Staged {
+    /// `folder` is the user's choice of where the files go.
+    pub fn new(path: &Path, folder: Option<&Path>) -> Result<Self> {
+        let failure = || format!("cannot use the image {}", path.display());
+        let image = Squashfs::open(path).with_context(failure).hint(EXPORT_AGAIN)?;
+        let path = &std::path::absolute(path)?;
+        let stage = Stage::choose(folder)?;
+        let root = match unpack::find(&stage, &image)? {
+            Some(root) => root,
+            None => match mount::mount(&stage, &image, path)? {
+                Some(root) => root,
+                None => {
+                    crate::os::parallel::start_threads()?;
+                    unpack::unpack(&stage, &image, path, |image| {
+                        image.verify().with_context(failure).hint(EXPORT_AGAIN)
+                    })?
+                }
+            },
+        };
+        Ok(Self { root, stage })
+    }
+
+    /// Sets the image's variables in `environ`, in place of any profile's, and returns their names.
+    pub fn enter(&self, environ: &mut Environ) -> Result<Vec<String>> {
+        let root =
+            self.root.to_str().context("the folder for images has a path that is not UTF-8")?;
+        let listed = fs_err::read(self.root.join(EXPORT_VARIABLES)).hint(EXPORT_AGAIN)?;
+        let listed: Variables = serde_json::from_slice(&listed)?;
+        let mut variables = Variables::default();
+        variables.extend(&listed.at_home(), |text| text.replace(EXPORT_WORD, root));
+        // The export's own scripts then know that there is nothing left to set.
+        variables.set("MLPKG_EXPORT".parse()?, Value::Text(root.into()));
+        if let Some(folder) =
+            Driver::find().and_then(|driver| driver.offered_in(&self.stage.drivers()))
+        {
+            variables.set(
+                "LD_LIBRARY_PATH".parse()?,
+                Value::Folders(vec![folder.display().to_string()]),
+            );
+        }
+        environ.undo();
+        environ.set("PYTHONHOME", None);
+        environ.set("PATH", environ.get("PATH").or(Some("/usr/bin:/bin".into())));
+        let resolved = variables.resolve(|name| environ.get(name));
+        resolved.iter().for_each(|(name, value)| environ.set(name, Some(value.clone())));
+        Ok(resolved.into_keys().collect())
+    }
+}

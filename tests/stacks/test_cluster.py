@@ -1,0 +1,133 @@
+"""Images, modules, a lab's store and a login node's limits, with the real tools."""
+
+# mirror: profile python37
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import run
+
+SUM = "import numpy, ssl; print(numpy.arange(10).sum())"
+LMOD = "/usr/share/lmod/lmod/init/bash"
+MANY_CORES = """
+#define _GNU_SOURCE
+#include <sched.h>
+int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *set) {
+    for (int core = 0; core < 128; core++) CPU_SET_S(core, size, set);
+    return 0;
+}
+"""
+# The test's user has more ids in /etc/subuid, and two of them are a lab and its member.
+TWO_USERS = """
+trap 'rm -rf lab member' EXIT
+as() { user=$1; shift; setpriv --reuid "$user" --regid "$user" --clear-groups "$@"; }
+mkdir -m 755 lab member; chown 1:1 lab; chown 2:2 member
+as 1 env MLPKG_HOME="$PWD/lab" mlpkg install profile:python37
+mkdir -m 1777 lab/borrowers; chown 1:1 lab/borrowers
+export MLPKG_HOME=$PWD/member MLPKG_SHARED=$PWD/lab
+as 2 mlpkg run -p python37 python -c "$1"
+as 2 mlpkg install --offline -p mine profile:python37
+as 1 env MLPKG_HOME="$PWD/lab" sh -c 'mlpkg remove profile:python37; mlpkg gc'
+as 2 mlpkg verify
+as 2 mlpkg run -p mine python -c "$1"
+find member/store -path '*-env/*' -name 'libopenblas*.so' -size +1M | wc -l
+"""
+
+
+@pytest.fixture(scope="module")
+def image(install, tmp_path_factory):
+    path = tmp_path_factory.mktemp("image") / "python37.sqfs"
+    run("mlpkg", "export", "-p", install("python37").name, "--squashfs", path)
+    return path
+
+
+def test_unsquashfs_finds_what_a_tar_holds_in_no_more_bytes_than_a_zip(image):
+    run("mlpkg", "export", "-p", "python37", "--tar", "a.tar.zst")
+    run("mlpkg", "export", "-p", "python37", "--zip", "a.zip")
+    run("sh", "-ec", "mkdir tar; tar -C tar -xf a.tar.zst")
+    run("unsquashfs", "-d", "image", image)
+    assert run("diff", "-r", "--no-dereference", "tar", "image").stdout == ""
+    assert image.stat().st_size <= Path("a.zip").stat().st_size
+
+
+def test_an_import_from_an_image_hardly_touches_the_shared_file_system(image):
+    command = ["mlpkg", "run", "--image", image, "--stage", "node", "--", "python", "-c", SUM]
+    traced = run("strace", "-fo", "calls", "-e", "%file", *command, env={"MLPKG_HOME": "/none"})
+    assert traced.stdout == "45\n"
+    calls = Path("calls").read_text().splitlines()
+    assert sum(str(image.parent) in call or "/none" in call for call in calls) < 10
+
+
+def test_a_full_disk_is_named_and_nothing_stays_on_it(image):
+    script = 'mkdir node; mount -t tmpfs -o size=8m none node; ! "$@"; du -sk node'
+    command = ["mlpkg", "run", "--image", image, "--stage", "node", "true"]
+    result = run("unshare", "-rm", "sh", "-ec", script, "sh", *command, env={"PATH": only_mlpkg()})
+    assert "no space left in" in result.stderr
+    assert "--stage" in result.stderr
+    assert int(result.stdout.split()[0]) < 100
+
+
+def only_mlpkg():
+    """A PATH on which squashfuse cannot mount."""
+    Path("no-fuse").mkdir()
+    for name in ("squashfuse", "squashfuse_ll"):
+        Path("no-fuse", name).symlink_to("/bin/false")
+    return f"{Path('no-fuse').resolve()}:{os.environ['PATH']}"
+
+
+@pytest.mark.parametrize("system", ["Lmod", "Environment Modules"])
+def test_a_module_loads_and_unloads_cleanly(install, system):
+    install("python37")
+    odd = 'a "b" $c [d] \\ {e} $(touch oops)'
+    run("mlpkg", "init", "--from", "profile:python37")
+    with Path("mlpkg.toml").open("a") as manifest:
+        manifest.write(f"\n[env]\nODD = '{odd}'\nKEPT = {{ default = 'x' }}\n")
+        manifest.write("NEW = { default = 'y' }\n")
+    run("mlpkg", "install")
+    use, load = run("mlpkg", "modulefile", "modules").stdout.splitlines()
+    init = LMOD if system == "Lmod" else f"{os.environ['MLPKG_TEST_MODULES']}/init/bash"
+    script = f"""
+        . {init}; {use}; env >before; {load}
+        echo "$ODD|$KEPT|$NEW"; python -c '{SUM}'
+        {load.replace("load", "unload", 1)}; env >after
+    """
+    Path("mlpkg.toml").write_text("")
+    run("mlpkg", "gc", "--older-than", "0d")
+    result = run("bash", "-c", script, env={"ODD": "mine", "KEPT": "mine"})
+    assert result.stdout == f"{odd}|mine|y\n45\n", result.stderr
+
+    def variables(file):
+        bookkeeping = "_*(LMOD|ModuleTable|MODULES|LOADEDMODULES|LMFILES)"
+        lines = Path(file).read_text().splitlines()
+        return {line for line in lines if not re.match(bookkeeping, line)}
+
+    assert variables("before") == variables("after")
+
+
+def test_a_member_extends_the_profile_of_another_user_and_the_labs_gc_spares_it():
+    # The tests' own folders are closed to other users.
+    folder = Path(run("mktemp", "-d", "-p", "/tmp").stdout.strip())
+    run("sh", "-ec", f"chmod 755 {folder}; cp $(command -v mlpkg) {folder}")
+    try:
+        script = ["bash", "-ec", TWO_USERS, "bash", SUM]
+        env = {"PATH": f"{folder}:/usr/bin:/bin", "HOME": "/nonexistent", "TMPDIR": "/tmp"}
+        result = run("unshare", "--map-auto", "-r", *script, cwd=folder, env=env)
+    finally:
+        run("rm", "-rf", folder)
+    assert result.stdout == "45\n45\n0\n"
+    assert f"--release {folder}/member" in result.stderr
+
+
+def test_many_cores_under_tight_limits():
+    Path("cores.c").write_text(MANY_CORES)
+    run("gcc", "-shared", "-fPIC", "-o", "cores.so", "cores.c")
+    script = """
+        ulimit -u 100 -v 4000000
+        mlpkg install profile:python37; mlpkg verify; mlpkg export --squashfs a.sqfs
+        mlpkg run --image a.sqfs --stage node python -V; mlpkg remove-store --yes
+    """
+    env = {"MLPKG_HOME": Path("store").resolve(), "LD_PRELOAD": Path("cores.so").resolve()}
+    assert run("bash", "-ec", script, env=env).stdout == "Python 3.7.5\n"
+    assert not Path("store").exists()

@@ -2,5 +2,7 @@
 
 pub(crate) mod elf;
 pub(crate) mod fatbin;
+pub(crate) mod launcher;
+pub(crate) mod locale_archive;
 pub(crate) mod placeholder;
 pub(crate) mod shebang;

@@ -22,6 +22,6 @@ pub use self::lookup::Catalog;
 pub use self::outline::{ClosureOutline, Outline, Role, SourceOutline, Wanted};
 pub(crate) use self::record::Recorder;
 pub(crate) use self::seed::{SeedTexts, chosen_seed, warn_of_unused_seed};
-pub(crate) use self::shipped::{CUDA_BUILDS, GIT_VERSIONS};
+pub(crate) use self::shipped::{CUDA_BUILDS, GIT_VERSIONS, PLUG_IN_LIBRARIES};
 pub use self::shipped::{CUDA_TABLE, SEED, ShippedProfile, profile, profile_names, wheel_runtime};
 pub use crate::released::paths::catalog::*;

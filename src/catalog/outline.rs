@@ -125,7 +125,7 @@ impl Role {
             ClosureId::Main => Self::Main,
             ClosureId::Tool(name) => Self::Tool { name: name.clone(), commands: None },
             ClosureId::DriverStub => Self::DriverStub,
-            ClosureId::Companion { .. } => Self::Companion,
+            ClosureId::Glibc | ClosureId::Companion { .. } => Self::Companion,
         }
     }
 }

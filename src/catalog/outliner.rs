@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use uv_normalize::PackageName;
 
 use super::lookup::Catalog;
 use super::outline::{ClosureOutline, Outline, Role, SourceOutline, Wanted};
 use super::scope::Scope;
+use crate::binary::launcher::PRIVATE_GLIBC;
 use crate::lock::{Request, SdistMetadata, Undeclared, channel_name, channels_of};
 use crate::manifest::{Manifest, ManifestFile};
 use crate::names::closure_id::{ClosureId, DRIVER_STUB};
 use crate::names::platform::{MajorMinor, Platform};
+use crate::plan::sysroot_name;
 use crate::python::parse_requirement;
 use crate::recipes::recipe::{Recipe, Words};
 use crate::recipes::source_recipe::{Build, SourceRecipe, System};
@@ -83,6 +85,14 @@ impl Scope {
             stub[0].request.cuda = None;
             stub[0].request.exclude_newer = None;
             closures.extend(stub);
+        }
+        if self.manifest.choices.conda.bundles_glibc {
+            ensure!(
+                platform == Platform::Linux64,
+                "`bundle-glibc` is only for linux-64, not for {platform}"
+            );
+            let sysroot = format!("{}@{PRIVATE_GLIBC}", sysroot_name(platform));
+            closures.push(self.companion(ClosureId::Glibc, &[sysroot])?);
         }
         outline_of(closures)
     }
@@ -239,7 +249,7 @@ impl Scope {
         let is_of_stack = role == Role::Main || !(self.is_of_build() || role == Role::Companion);
         let request = Request {
             channels: distinct_names(&channels)?,
-            glibc: target.glibc.unwrap_or(DEFAULT_GLIBC),
+            glibc: self.manifest.glibc_at_hand().unwrap_or(DEFAULT_GLIBC),
             cuda: target.cuda,
             exclude_newer: exclude_newer.filter(|_| is_of_stack).map(|date| date.0),
             conda: conda.into_iter().collect(),

@@ -12,7 +12,7 @@ use crate::manifest::ManifestFile;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
 use crate::plan::derivation::Derivation;
-use crate::plan::{BuildPlan, ClosurePlan, Hook, Planner};
+use crate::plan::{BuildPlan, ClosurePlan, Hook, PackagePlan, Planner};
 use crate::python::parse_requirement;
 use crate::recipes::source_recipe::Build;
 
@@ -72,6 +72,15 @@ impl Catalog {
         recorder.add_seed(platform)?;
         let lock = recorder.into_lock(Pins::default());
         self.plan_with(&ManifestFile::default(), &lock, platform, |planner| planner.seed())
+    }
+
+    /// The private glibc for a plan whose lock pins none. It is the seed's.
+    pub(crate) fn shipped_glibc(platform: Platform) -> Result<PackagePlan> {
+        let seed = Self::default().seed_plan(platform)?;
+        PackagePlan::glibc_in(
+            &seed.with_context(|| format!("there is no private glibc for {platform}"))?,
+            platform,
+        )
     }
 
     /// Calls `plan` with a planner for `lock`, which is complete.

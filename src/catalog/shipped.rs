@@ -60,6 +60,9 @@ pub(crate) const CUDA_BUILDS: &str = include_str!("../../pkgs/cuda-builds.toml")
 /// How to tell a project that takes its version from git, as TOML.
 pub(crate) const GIT_VERSIONS: &str = include_str!("../../pkgs/git-versions.toml");
 
+/// The libraries that a site may have and that packages ship plug-ins for, as TOML.
+pub(crate) const PLUG_IN_LIBRARIES: &str = include_str!("../../pkgs/plug-in-libraries.toml");
+
 pub(super) fn shipped(path: &str) -> Option<&'static str> {
     PKGS.get_file(path)?.contents_utf8()
 }

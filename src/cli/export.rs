@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use clap::ArgGroup;
 use indicatif::DecimalBytes;
 
-use super::arguments::NetworkArgs;
+use super::arguments::{NetworkArgs, usage};
 use super::output;
 use crate::export::{Exporter, Format, Options, Packing, Subject, Summary, spark};
 use crate::names::platform::Platform;
@@ -14,6 +15,7 @@ use crate::store::Store;
 
 /// Pack a profile into an archive that runs wherever it is unpacked, or into a container image
 #[derive(clap::Args)]
+#[command(group = ArgGroup::new("output").args(["zip", "tar", "squashfs", "oci", "sbom"]).required(true).multiple(true))]
 pub struct Args {
     #[command(flatten)]
     destination: Destination,
@@ -22,6 +24,12 @@ pub struct Args {
     /// Pack for another of the manifest's platforms
     #[arg(long)]
     platform: Option<Platform>,
+    /// Bring a glibc along, for hosts whose own is older than 2.34
+    #[arg(long)]
+    with_glibc: bool,
+    /// Write a CycloneDX list of the packages, alone or beside an archive
+    #[arg(long, value_name = "FILE")]
+    sbom: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -29,7 +37,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[group(multiple = false)]
 struct Destination {
     /// Write a zip, as Spark and YARN take with `--archives`
     #[arg(long, value_name = "FILE")]
@@ -45,18 +53,33 @@ struct Destination {
     oci: Option<PathBuf>,
 }
 
+impl Destination {
+    fn archive(self) -> Result<Option<(Packing, PathBuf)>> {
+        Ok(match self {
+            Self { zip: Some(path), .. } => Some((Packing::Archive(Format::Zip), path)),
+            Self { tar: Some(path), .. } => Some((Packing::Archive(Format::of_tar(&path)?), path)),
+            Self { squashfs: Some(path), .. } => Some((Packing::Squashfs, path)),
+            Self { oci, .. } => oci.map(|path| (Packing::Archive(Format::Oci), path)),
+        })
+    }
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (packing, path) = match self.destination {
-            Destination { zip: Some(path), .. } => (Packing::Archive(Format::Zip), path),
-            Destination { tar: Some(path), .. } => (Packing::Archive(Format::of_tar(&path)?), path),
-            Destination { squashfs: Some(path), .. } => (Packing::Squashfs, path),
-            Destination { oci, .. } => {
-                (Packing::Archive(Format::Oci), oci.context("there is no file to write")?)
-            }
-        };
+        let archive = self.destination.archive()?;
         let store = Store::open_default()?;
-        let subject = Subject::pick(&store, &self.pick, self.platform)?;
+        let mut subject = Subject::pick(&store, &self.pick, self.platform)?;
+        subject.adds_glibc = self.with_glibc;
+        if let Some(path) = &self.sbom {
+            usage(
+                archive.as_ref().is_none_or(|(_, other)| other != path),
+                "give `--sbom` a file of its own",
+            )?;
+            let packages =
+                report::count(subject.write_sbom(&store, &self.options, path)?, "package");
+            report::say(format_args!("Wrote {}: {packages}", path.display()));
+        }
+        let Some((packing, path)) = archive else { return Ok(()) };
         let exporter = Exporter { store: &store, fetcher: &self.network.fetcher(&store)? };
         let summary = exporter.pack(&subject, &self.options, packing, &path)?;
         describe(&summary, packing, &path);

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Finding;
 use crate::binary::elf::Elf;
+use crate::binary::launcher::PRIVATE_GLIBC;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::MajorMinor;
 use crate::names::relpath::RelPath;
@@ -23,7 +24,7 @@ pub struct Prefix {
     pub root: PathBuf,
     pub entries: BTreeMap<RelPath, Entry>,
     pub files: Vec<(RelPath, Elf)>,
-    linkage: Linkage,
+    pub linkage: Linkage,
 }
 
 impl Prefix {
@@ -31,8 +32,18 @@ impl Prefix {
         let root = store.path(environment);
         let entries = store.listing(environment)?.entries;
         let files = linkage::elf_files(&root, &entries, profile.record.platform)?;
-        let linkage = Linkage::new(&files, &entries, &profile.record.optional_libraries);
+        let linkage =
+            Linkage::of_prefix(&root, &files, &entries, &profile.record.optional_libraries)?;
         Ok(Self { root, entries, files, linkage })
+    }
+
+    /// What the extensions for its Python have in their names, such as `.cpython-312`.
+    pub fn python_tag(&self) -> String {
+        let version = self
+            .entries
+            .keys()
+            .find_map(|path| path.strip_prefix("lib/python")?.strip_suffix("/os.py"));
+        format!(".cpython-{}", version.unwrap_or_default().replace('.', "").trim_end_matches('t'))
     }
 
     /// The libraries, by the names that other files ask for them by.
@@ -118,8 +129,8 @@ fn glibc_floor(main: &Prefix, glibc: Option<MajorMinor>) -> Option<Finding> {
         Some(glibc) if glibc >= *floor => Some(Finding::ok("glibc", format!("{need}, for {file}"))),
         Some(glibc) => Finding::failed("glibc", format!("{need}, and the machine has {glibc}"))
             .hint(format!(
-                "put `glibc = \"{glibc}\"` under [target]; a file that is still listed then needs \
-                 another version of its package, or a newer system"
+                "under [target], put `glibc = \"{glibc}\"` to choose older packages, \
+                 or `bundle-glibc = true` to bring glibc {PRIVATE_GLIBC} along"
             ))
             .about(main.too_new_for(glibc)),
     }

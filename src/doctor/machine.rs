@@ -73,10 +73,8 @@ impl Machine {
         let Some(library) = &self.driver_library else { return findings };
         if self.driver_needs_run {
             let summary = format!("the loader would not find {}", library.display());
-            findings.push(
-                Finding::warning("driver", summary)
-                    .hint("start jobs with `mlpkg run`, which offers it"),
-            );
+            let advice = "`run`, `shell`, `activate`, `sbatch` and exports offer it; a module or a bare path does not";
+            findings.push(Finding::warning("driver", summary).hint(advice));
         }
         if let Some((version, module)) = self.driver.as_ref().zip(kernel_module())
             && *version != module

@@ -1,5 +1,6 @@
 //! Says, before a job is queued, why it would fail and what to change. Nothing of the profile is run.
 
+mod extensions;
 mod finding;
 mod host;
 mod kernels;
@@ -21,6 +22,7 @@ pub use self::machine::{Described, Machine};
 use self::table::Table;
 use self::toolkit::Toolkit;
 use crate::binary::fatbin::Kernels;
+use crate::binary::launcher::PRIVATE_GLIBC;
 use crate::names::closure_id::{DRIVER_STUB, MAIN};
 use crate::names::name::ProfileName;
 use crate::names::platform::MajorMinor;
@@ -85,11 +87,13 @@ fn examine_on(
     profile.enter(store)?;
     let main = Prefix::read(store, profile, profile.main_environment()?)?;
     findings.extend(variables::check(Some((profile, &main))));
-    findings.extend(libraries::check(&main, machine.glibc));
+    let glibc = machine.glibc.max(profile.has_private_glibc(store).then_some(PRIVATE_GLIBC));
+    findings.extend(libraries::check(&main, glibc));
+    findings.extend(extensions::check(store, profile, &main)?);
     for (closure, environment) in &profile.record.environments {
         if closure != MAIN && closure != DRIVER_STUB {
             let tool = Prefix::read(store, profile, environment)?;
-            findings.extend(libraries::check_tool(closure, &tool, machine.glibc));
+            findings.extend(libraries::check_tool(closure, &tool, glibc));
         }
     }
     let platform = profile.record.platform;

@@ -45,7 +45,7 @@ impl Table {
         self.releases.iter().rfind(|release| !driver.is_short_of(&release.driver))
     }
 
-    /// Lists a profile's generations, oldest first.
+    /// The releases that can compile for `card`, oldest first.
     pub fn releases_for(&self, card: Card) -> impl DoubleEndedIterator<Item = &Release> {
         self.releases
             .iter()

@@ -6,14 +6,17 @@ use anyhow::{Context, Result};
 
 use super::audit::{Hosts, audit};
 use super::commands;
-use super::files::{Files, some_of};
+use super::files::{Files, NOWHERE, some_of};
 use super::layout::{ExportLayout, folder_of};
 use super::options::Options;
 use super::prefix::Prefix;
-use super::sh::ROOT;
+use super::sh::{ANCHOR, ROOT};
 use super::subject::Subject;
+use crate::binary::launcher;
 use crate::build::Builder;
+use crate::catalog::Catalog;
 use crate::names::closure_id::{ClosureId, MAIN};
+use crate::names::object_name::ObjectName;
 use crate::names::platform::MajorMinor;
 use crate::names::relpath::RelPath;
 use crate::plan::{Plan, Presentation};
@@ -49,13 +52,12 @@ pub(super) struct Assembler<'a> {
 
 impl Assembler<'_> {
     pub fn assemble(&self) -> Result<Assembly> {
-        let mut plan = self.subject.blueprint.plan(self.subject.platform)?;
-        plan.closures.retain(|closure| match closure.id.owner() {
-            ClosureId::Tool(_) => self.options.with_tools,
-            owner => *owner == ClosureId::Main,
-        });
-        let prefixes =
-            plan.closures.iter().map(|closure| Prefix::gather(self.builder, self.subject, closure));
+        let plan = self.subject.plan(self.options)?;
+        let glibc = (self.subject.adds_glibc && !plan.has_glibc())
+            .then(|| self.shipped_glibc())
+            .transpose()?;
+        let gather = |closure| Prefix::gather(self.builder, self.subject, closure, glibc.as_ref());
+        let prefixes = plan.closures.iter().map(gather);
         let mut prefixes = prefixes.collect::<Result<Vec<_>>>()?;
         let layout = ExportLayout {
             store: self.builder.supplier.store,
@@ -67,9 +69,16 @@ impl Assembler<'_> {
         };
         let presentation = plan.present(&layout, self.activation(&prefixes[0])?)?;
 
+        let has_glibc = prefixes[0].files.contains_key(launcher::LOADER);
         let hosts = Hosts {
             platform: plan.platform,
-            glibc: self.subject.blueprint.manifest.target.glibc,
+            glibc: self
+                .subject
+                .blueprint
+                .manifest
+                .target
+                .glibc
+                .max(has_glibc.then_some(launcher::PRIVATE_GLIBC)),
             optional_libraries: plan.optional_libraries.clone(),
         };
         let mut needs = Needs::default();
@@ -81,10 +90,19 @@ impl Assembler<'_> {
                     .with_context(|| format!("in the closure `{}`", closure.id))?,
             );
         }
+        if has_glibc {
+            needs.glibc.take_if(|needed| *needed <= launcher::PRIVATE_GLIBC);
+        }
         let variables = variables(&plan, &layout, &prefixes[0], &presentation)?;
         let mut files = self.join(prefixes, &presentation, &variables)?;
         commands::add_variables(&mut files, &variables)?;
         Ok(Assembly { files, needs, variables })
+    }
+
+    fn shipped_glibc(&self) -> Result<ObjectName> {
+        let glibc = Catalog::shipped_glibc(self.subject.platform)?;
+        let objects = self.builder.supplier.unpack_all([&glibc].into_iter())?;
+        Ok(objects[&glibc.derivation.hash()].clone())
     }
 
     /// Puts each prefix in its place, and the tools' commands in the top `bin`.
@@ -101,8 +119,8 @@ impl Assembler<'_> {
             let offered = prefix.commands_left(presentation);
             let folder = folder_of(id);
             let in_export = |path: &RelPath| RelPath::new(format!(".{folder}/{path}"));
-            let place = self.place.map(|top| format!("{top}{folder}"));
-            for path in prefix.finish(&offered, variables, self.symlinks, place.as_deref())? {
+            let place = format!("{}{folder}", self.place.unwrap_or(ANCHOR));
+            for path in prefix.finish(&offered, variables, self.symlinks, &place)? {
                 stuck.push(in_export(&path)?);
             }
             for (path, item) in prefix.files {
@@ -116,7 +134,7 @@ impl Assembler<'_> {
         }
         if !stuck.is_empty() {
             report::warn(format_args!(
-                "these scripts need a fixed install folder, and may fail: {}",
+                "these have no room for the path of the export, so they point at {NOWHERE} and may fail: {}",
                 some_of(&stuck)
             ));
         }

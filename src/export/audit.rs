@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use super::files::{Content, Files};
 use crate::error::Hint;
 use crate::names::platform::{MajorMinor, Platform};
+use crate::names::relpath::RelPath;
 use crate::realise::linkage::{self, Linkage};
 use crate::store::listing::Entry;
 
@@ -33,7 +34,9 @@ pub fn audit(files: &Files, hosts: &Hosts) -> Result<Linkage> {
             loadable.push((path.clone(), elf.clone()));
         }
     }
+    let read = |path: &RelPath| files.get(path)?.content.read().ok();
     let linkage = Linkage::new(&loadable, &entries, &hosts.optional_libraries);
+    let linkage = linkage.excusing_plug_ins(&loadable, files.keys(), &read)?;
     if !linkage.missing.is_empty() {
         let lines: Vec<_> = linkage::describe(&linkage.missing).collect();
         return Err(anyhow!("these libraries would be missing:\n{}", lines.join("\n"))
@@ -47,7 +50,9 @@ pub fn audit(files: &Files, hosts: &Hosts) -> Result<Linkage> {
         let error = anyhow!(
             "{file} of {package} needs glibc {needed}, and the manifest's target is {target}"
         );
-        return Err(error.hint("choose an older version of it, or raise `glibc` under [target]"));
+        return Err(error.hint(
+            "choose an older version of it, raise `glibc` under [target], or pass `--with-glibc`",
+        ));
     }
     Ok(linkage)
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::files::{self, Content, Files, Item};
+use super::host;
 use super::python::INTERPRETER;
 use super::sh::{self, ROOT};
 use crate::binary::shebang::Script;
@@ -123,7 +124,8 @@ pub fn add_variables_to_scripts(files: &mut Files, scripts: &[RelPath]) -> Resul
         let (find_top, file) =
             (sh::find_root_as("mlpkg_top", &path), format!("$mlpkg_top/{VARIABLES}"));
         let lines = format!(
-            "\n{find_top}if [ -f \"{file}\" ]; then mlpkg_root=$mlpkg_top; . \"{file}\"; fi\n"
+            "\n{find_top}if [ -f \"{file}\" ]; then mlpkg_root=$mlpkg_top; {anchor}; . \"{file}\"; fi\n",
+            anchor = sh::open_anchor()
         );
         item.content = Content::script([shebang, lines.as_bytes(), script.body].concat());
     }
@@ -168,9 +170,11 @@ pub fn add_variables(files: &mut Files, variables: &Variables) -> Result<()> {
     // Once only, so that what a program changes for its children stays changed.
     let script = format!(
         "[ \"${{MLPKG_EXPORT-}}\" = \"$mlpkg_root\" ] && return\n\
-         export MLPKG_EXPORT=\"$mlpkg_root\"\n{}",
-        sh::exports(variables)
+         export MLPKG_EXPORT=\"$mlpkg_root\"\n{}{}",
+        sh::exports(variables),
+        host::sh_lines()
     );
+    host::add_script(files)?;
     files.insert(RelPath::new(VARIABLES)?, Item::own(Content::text(script)));
     let listed = Content::text(serde_json::to_string_pretty(variables)?);
     files.insert(RelPath::new(EXPORT_VARIABLES)?, Item::own(listed));

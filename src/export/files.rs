@@ -19,7 +19,7 @@ use crate::store::{copy_buffers, read_checked};
 /// The package of the files that mlpkg adds.
 pub const OWN_PACKAGE: &str = "mlpkg";
 
-/// Replaces a placeholder that cannot follow the export. The placeholder itself may be a path in
+/// Replaces a placeholder that is too short to follow the export. The placeholder itself may be a path in
 /// /tmp, where any user of a shared machine could put a configuration or a plug-in.
 pub const NOWHERE: &str = "/nonexistent";
 

@@ -7,6 +7,7 @@ use super::layout::{RECIPE_FILES, top_of};
 use super::options::Options;
 use super::subject::Subject;
 use super::{commands, gather, links, python, relocate};
+use crate::binary::launcher;
 use crate::build::Builder;
 use crate::names::closure_id::ClosureId;
 use crate::names::object_name::ObjectName;
@@ -14,6 +15,7 @@ use crate::names::relpath::RelPath;
 use crate::plan::commands::Commands;
 use crate::plan::{AppliedRecipe, ClosurePlan, Presentation};
 use crate::realise::RECORDS;
+use crate::realise::glibc::needs_launcher;
 use crate::realise::merge::{Merged, Python};
 use crate::recipes::export_rules::ExportRules;
 use crate::recipes::variables::Variables;
@@ -28,11 +30,17 @@ pub(super) struct Prefix<'a> {
 }
 
 impl<'a> Prefix<'a> {
-    pub fn gather(builder: Builder, subject: &Subject, closure: &'a ClosurePlan) -> Result<Self> {
+    /// `glibc` is a private one to add, unless the closure has it.
+    pub fn gather(
+        builder: Builder,
+        subject: &Subject,
+        closure: &'a ClosurePlan,
+        glibc: Option<&ObjectName>,
+    ) -> Result<Self> {
         let store = builder.supplier.store;
         let environment = subject.environments.get(&closure.id.to_string());
         // What is installed is taken as it is, so that nothing is fetched or built again.
-        let members = match environment {
+        let mut members: Vec<_> = match environment {
             Some(environment) => {
                 let spec = store.header(environment)?.merge;
                 let mut members =
@@ -43,6 +51,7 @@ impl<'a> Prefix<'a> {
             }
             None => builder.members_of(closure)?.into_iter().map(|member| member.object).collect(),
         };
+        members.extend(glibc.filter(|glibc| !members.contains(glibc)).cloned());
         let merged = Merged::new(&store.listings(&members)?)?;
         let files = gather::gather(store, &merged, environment)?;
         Ok(Self { closure, members, files, rules: ExportRules::default(), python: merged.python })
@@ -82,7 +91,9 @@ impl<'a> Prefix<'a> {
         let mut offered = match &self.closure.id {
             ClosureId::Main => presentation.main.clone(),
             ClosureId::Tool(tool) => presentation.tools[tool].clone(),
-            ClosureId::DriverStub | ClosureId::Companion { .. } => Commands::new(),
+            ClosureId::DriverStub | ClosureId::Glibc | ClosureId::Companion { .. } => {
+                Commands::new()
+            }
         };
         let top = format!("{}/", top_of(&self.closure.id));
         offered.retain(|_, command| {
@@ -91,13 +102,13 @@ impl<'a> Prefix<'a> {
         offered
     }
 
-    /// Makes it work from any folder, or else from `place`, and returns the scripts that cannot.
+    /// Makes it work from `place`, and returns the files that cannot.
     pub fn finish(
         &mut self,
         commands: &Commands,
         variables: &Variables,
         keep_symlinks: bool,
-        place: Option<&str>,
+        place: &str,
     ) -> Result<Vec<RelPath>> {
         let is_main = self.closure.id == ClosureId::Main;
         let files = &mut self.files;
@@ -113,6 +124,26 @@ impl<'a> Prefix<'a> {
         }
         let stuck = relocate::relocate(files, &self.rules, place)?;
         commands::add_variables_to_scripts(files, &shell_scripts)?;
+        add_launchers(files)?;
         stuck.iter().map(commands::unwrapped).collect()
     }
+}
+
+fn add_launchers(files: &mut Files) -> Result<()> {
+    if !files.contains_key(launcher::LOADER) {
+        return Ok(());
+    }
+    let mut launchers = Files::new();
+    for (path, item) in files.iter() {
+        if let Some((stored, elf)) = item.stored().zip(item.elf())
+            && stored.file.executable
+            && needs_launcher(path, elf, &stored.path)?
+        {
+            launchers.insert(launcher::real_place(path)?, item.clone());
+            let content = Content::script(launcher::launcher_at(path)?);
+            launchers.insert(path.clone(), Item { package: item.package.clone(), content });
+        }
+    }
+    files.append(&mut launchers);
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::files::{self, Content, Files, Item};
-use super::sh;
+use super::{host, sh};
 use crate::names::relpath::RelPath;
 use crate::realise::merge::{Python, SITE_PACKAGES, real_path};
 use crate::realise::{IGNORE_USER_SITE, PREFER_SNAPSHOTS};
@@ -34,7 +34,12 @@ pub fn add_startup(
     let path = |name: &str| RelPath::new(format!("{}/{SITE_PACKAGES}/{name}", python.stdlib));
     let module = path("_mlpkg_export.py")?;
     let literal = variables.map_or("[]".into(), literal);
-    let call = format!("main('{}', '{}', {literal}, {MODIFIED})", module.route_to(""), sh::ROOT);
+    let call = format!(
+        "main('{}', '{}', {literal}, {MODIFIED}, {})",
+        module.route_to(""),
+        sh::ROOT,
+        host::python_patterns()
+    );
     let source = format!(
         "{IGNORE_USER_SITE}\n{PREFER_SNAPSHOTS}\n{}\n\n{call}\n",
         include_str!("scripts/startup.py")

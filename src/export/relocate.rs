@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 use rayon::prelude::*;
 
-use super::files::{Content, Files, NOWHERE, Stored};
+use super::files::{Content, Files, Stored};
 use super::{sh, shell_script};
 use crate::binary::placeholder::{self, Mode, Placeholder};
 use crate::binary::shebang::Script;
@@ -12,17 +12,21 @@ use crate::names::relpath::RelPath;
 use crate::recipes::export_rules::ExportRules;
 use crate::text::shell::quote;
 
-/// Returns the scripts that still name a prefix, where it cannot be rewritten.
-/// There are none if `place` says where the files will be, as in an image.
-pub fn relocate(
-    files: &mut Files,
-    rules: &ExportRules,
-    place: Option<&str>,
-) -> Result<Vec<RelPath>> {
+/// `place` stands for the prefix where a file cannot work that out. It is the anchor, unless the
+/// files will have a fixed folder, as in an image. Returns the files that have no room for it.
+pub fn relocate(files: &mut Files, rules: &ExportRules, place: &str) -> Result<Vec<RelPath>> {
+    let mut stuck = Vec::new();
     for (path, item) in files.iter_mut() {
         if let Content::Stored(stored) = &mut item.content {
-            if let Some(place) = place {
+            if stored
+                .file
+                .placeholder
+                .as_ref()
+                .is_none_or(|placeholder| placeholder.has_room_for(place))
+            {
                 stored.prefix = place.to_string().into();
+            } else {
+                stuck.push(path.clone());
             }
             stored.edits = relative_search_paths(path, stored)
                 .with_context(|| format!("cannot relocate {path}"))?;
@@ -41,15 +45,11 @@ pub fn relocate(
         })
         .collect::<Result<_>>()?;
 
-    let mut stuck = Vec::new();
     for (path, mut bytes, file) in rewritten {
         if let Some(placeholder) = file.placeholder
             && memmem::find(&bytes, placeholder.prefix.as_bytes()).is_some()
         {
-            if bytes.starts_with(b"#!") && place.is_none() {
-                stuck.push(path.clone());
-            }
-            placeholder.fill(&std::mem::take(&mut bytes), place.unwrap_or(NOWHERE), &mut bytes)?;
+            placeholder.fill(&std::mem::take(&mut bytes), place, &mut bytes)?;
         }
         let content = Content::Made { bytes: bytes.into(), executable: file.executable };
         files.entry(path).and_modify(|item| item.content = content);
@@ -71,6 +71,14 @@ fn relative_search_paths(path: &RelPath, stored: &Stored) -> Result<Vec<(String,
         Ok((old + "\0", new + &padding))
     };
     search_paths.filter(|it| it.contains(prefix)).map(edit).collect()
+}
+
+/// The program in the prefix that runs a script.
+struct OwnInterpreter<'s> {
+    path: String,
+    /// The options and variables that `env` is given before it.
+    before: Vec<&'s str>,
+    argument: &'s str,
 }
 
 /// A text file with a placeholder, or a command that may be a script.
@@ -96,11 +104,29 @@ impl Text<'_> {
         };
         let script = python_behind_sh(&script).unwrap_or(script);
         let (language, header) = match self.own_interpreter(&script) {
-            Some((interpreter, argument)) => {
+            Some(OwnInterpreter { path: interpreter, before, argument }) => {
                 let language = interpreter.rsplit('/').next().unwrap_or_default().to_string();
                 let route = quote(&self.path.route_to(&interpreter));
-                let program =
+                let mut program =
                     format!(r#""$(self={}; printf %s "${{self%/*}}")"/{route}"#, sh::SELF);
+                let mut argument = argument;
+                // `env -S` cuts its argument into words much as sh does, where the kernel passes one.
+                if script.program() == "env" && !(before.is_empty() && argument.is_empty()) {
+                    let words = |text: &str| {
+                        shlex::split(text)
+                            .unwrap_or_default()
+                            .iter()
+                            .map(|word| quote(word))
+                            .collect::<Vec<_>>()
+                            .join(" ")
+                    };
+                    program = format!(
+                        "/usr/bin/env {} {program} {}",
+                        words(&before.join(" ")),
+                        words(argument)
+                    );
+                    argument = "";
+                }
                 let script = Script { interpreter: &interpreter, argument, body: script.body };
                 (language, script.header_through_sh(&program, argument).into_bytes())
             }
@@ -114,15 +140,19 @@ impl Text<'_> {
         Ok(Some([&header, body.as_deref().unwrap_or(script.body)].concat()))
     }
 
-    /// The path in the prefix of the program that runs `script`, and that program's argument.
-    fn own_interpreter<'s>(&self, script: &Script<'s>) -> Option<(String, &'s str)> {
+    fn own_interpreter<'s>(&self, script: &Script<'s>) -> Option<OwnInterpreter<'s>> {
         // In a profile `env` finds the prefix's program first, and an export may not be on PATH.
         if script.program() == "env" {
-            let program = format!("bin/{}", script.argument);
-            return self.files.contains_key(program.as_str()).then_some((program, ""));
+            let (program, before, argument) = sh::through_env(script);
+            let path = format!("bin/{program}");
+            return self.files.contains_key(path.as_str()).then_some(OwnInterpreter {
+                path,
+                before,
+                argument,
+            });
         }
-        let inside = script.interpreter.strip_prefix(self.prefix()?)?;
-        Some((inside.trim_start_matches('/').into(), script.argument))
+        let path = script.interpreter.strip_prefix(self.prefix()?)?.trim_start_matches('/').into();
+        Some(OwnInterpreter { path, before: Vec::new(), argument: script.argument })
     }
 
     /// `language` is the name of a script's interpreter.

@@ -12,13 +12,41 @@ pub(super) use crate::recipes::variables::EXPORT_WORD as ROOT;
 /// The running script's real path. `command -p` works whatever PATH holds.
 pub const SELF: &str = r#"$(command -p readlink -f -- "$0")"#;
 
+/// Leads to the export's folder in each of its processes, whose starters open that as this descriptor.
+/// It stands wherever a file names its prefix and cannot work that out. Unlike a path in /tmp, no
+/// other user of the machine can put anything there.
+pub const ANCHOR: &str = "/proc/self/fd/987";
+/// Opens it on `$0`, in bash. Under a low `ulimit -n` that fails, and the program runs without.
+const OPEN_ANCHOR: &str = r#"{ exec 987<"$0"; } 2>/dev/null"#;
+
 pub const SHELLS: [&str; 4] = ["sh", "bash", "dash", "ksh"];
 
 /// The name of the program that reads `script`.
 pub fn language<'a>(script: &Script<'a>) -> &'a str {
     match script.program() {
-        "env" => script.argument.split(' ').find(|it| !it.starts_with('-')).unwrap_or_default(),
+        "env" => through_env(script).0,
         program => program,
+    }
+}
+
+/// The program that `#!/usr/bin/env` runs, and the words before and after it.
+pub fn through_env<'a>(script: &Script<'a>) -> (&'a str, Vec<&'a str>, &'a str) {
+    let options = ["--split-string=", "--split-string", "-S"];
+    let mut rest = options
+        .iter()
+        .find_map(|option| script.argument.strip_prefix(option))
+        .unwrap_or(script.argument);
+    let mut before = Vec::new();
+    loop {
+        rest = rest.trim_start();
+        let (word, after) = rest.split_once([' ', '\t']).unwrap_or((rest, ""));
+        let is_value =
+            before.last().is_some_and(|option| ["-u", "--unset", "-C", "--chdir"].contains(option));
+        if word.is_empty() || !(is_value || word.starts_with('-') || word.contains('=')) {
+            return (word, before, after.trim_start());
+        }
+        before.push(word);
+        rest = after;
     }
 }
 
@@ -42,18 +70,26 @@ fn word(text: &str) -> String {
     text.split(ROOT).map(at_home).collect::<Vec<_>>().join(r#""$mlpkg_root""#)
 }
 
-/// The lines that run `program`, as if it were called `name`. Programs may do different things
-/// under different names, and only bash can pass one on. With `-p` it reads no startup file.
+/// The lines that run `program` with the [`ANCHOR`] open, as if it were called `name`. Programs may
+/// do different things under different names. Only bash can do either, and with `-p` it reads no
+/// startup file.
 pub fn exec(program: &RelPath, name: Option<&str>, arguments: &[String]) -> String {
     let words = [format!("{ROOT}/{program}")].into_iter().chain(arguments.iter().cloned());
-    let words: String = words.map(|it| word(&it) + " ").collect();
-    let renamed = name.filter(|name| *name != program.file_name()).map(|name| {
-        let name = word(&format!("{ROOT}/{}/{name}", program.folder()));
-        format!(
-            "[ -x /bin/bash ] && exec /bin/bash -pc 'exec -a \"$0\" \"$@\"' {name} {words}\"$@\"\n"
-        )
-    });
-    format!("{}exec {words}\"$@\"\n", renamed.unwrap_or_default())
+    let words: String = words.map(|text| word(&text) + " ").collect();
+    let name =
+        word(&format!("{ROOT}/{}/{}", program.folder(), name.unwrap_or(program.file_name())));
+    format!(
+        "[ -x /bin/bash ] && exec /bin/bash -pc '{OPEN_ANCHOR}; exec -a \"$@\"' \"$mlpkg_root\" {name} {words}\"$@\"\n\
+         exec {words}\"$@\"\n"
+    )
+}
+
+/// The command with which a shell script starts again with the [`ANCHOR`] open, at most once.
+pub fn open_anchor() -> String {
+    format!(
+        "[ {ANCHOR} -ef \"$mlpkg_root\" ] || [ \"${{MLPKG_ANCHORED-}}\" = $$ ] || [ ! -x /bin/bash ] || [ ! -x \"$0\" ] || \
+         MLPKG_ANCHORED=$$ exec /bin/bash -pc '{OPEN_ANCHOR}; exec \"$@\"' \"$mlpkg_root\" \"$(command -p realpath -s -- \"$0\")\" \"$@\""
+    )
 }
 
 pub fn exports(variables: &Variables) -> String {

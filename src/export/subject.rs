@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::options::Options;
 use crate::build::{BuildOptions, Builder};
+use crate::names::closure_id::ClosureId;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
+use crate::plan::Plan;
 use crate::profile::{Blueprint, Choice, Pick, Profile, Purpose};
 use crate::realise::Supplier;
 use crate::report;
@@ -20,6 +23,8 @@ pub struct Subject {
     pub(super) environments: BTreeMap<String, ObjectName>,
     /// Whether something in it was built without the sandbox.
     is_impure: bool,
+    /// Whether the export gets a private glibc even if the profile has none.
+    pub(crate) adds_glibc: bool,
 }
 
 impl Subject {
@@ -41,7 +46,13 @@ impl Subject {
         blueprint.require_platform(platform)?;
         blueprint.require_exact_lock()?;
         report::say(format_args!("Code for {platform} is not run here, so there is no bytecode"));
-        Ok(Self { blueprint, platform, environments: BTreeMap::new(), is_impure: false })
+        Ok(Self {
+            blueprint,
+            platform,
+            environments: BTreeMap::new(),
+            is_impure: false,
+            adds_glibc: false,
+        })
     }
 
     pub fn installed(store: &Store, profile: &Profile) -> Result<Self> {
@@ -57,7 +68,18 @@ impl Subject {
             platform: profile.record.platform,
             environments: profile.record.environments.clone(),
             is_impure: !profile.record.impure.is_empty(),
+            adds_glibc: false,
         })
+    }
+
+    /// The plan of just the closures that are exported.
+    pub(super) fn plan(&self, options: &Options) -> Result<Plan> {
+        let mut plan = self.blueprint.plan(self.platform)?;
+        plan.closures.retain(|closure| match closure.id.owner() {
+            ClosureId::Tool(_) => options.with_tools,
+            owner => *owner == ClosureId::Main,
+        });
+        Ok(plan)
     }
 
     /// The same with a snapshot in place of each editable project, if it has any.
@@ -66,9 +88,8 @@ impl Subject {
         let mut environments = BTreeMap::new();
         if !self.environments.is_empty() {
             let options = BuildOptions { no_sandbox: self.is_impure, ..BuildOptions::default() };
-            environments = Builder { supplier, options }
-                .profile(&blueprint.plan(self.platform)?)?
-                .environments;
+            environments =
+                Builder { supplier, options }.profile(&blueprint.plan_here()?)?.environments;
         }
         Ok(Some(Self { blueprint, environments, ..*self }))
     }

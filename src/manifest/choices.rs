@@ -23,6 +23,8 @@ pub(crate) struct CondaChoices {
     pub priority: ChannelPriority,
     /// The oldest processor among the target's machines.
     pub cpu: Option<Cpu>,
+    /// Whether the profile brings a glibc, so that packages may need a newer one than the target has.
+    pub bundles_glibc: bool,
     /// The channel, as `channels` has it, that each of these packages must come from.
     pub channels: BTreeMap<Name, String>,
     /// The names under `[packages]` that mean conda's package, even where a recipe has that name.

@@ -16,6 +16,7 @@ use super::source::{IN_PYPROJECT, Source};
 use super::tables::{Cutoff, Manifest, TOKEN_ADVICE, Target, Tool};
 use super::tasks::Tasks;
 use super::variants::{VARIANTS, flatten_in};
+use crate::binary::launcher::PRIVATE_GLIBC;
 use crate::error::Hint;
 use crate::names::cpu::Cpu;
 use crate::names::name::Name;
@@ -78,6 +79,8 @@ struct TargetKeys {
     cuda: Option<MajorMinor>,
     glibc: Option<MajorMinor>,
     cpu: Option<Cpu>,
+    #[serde(rename = "bundle-glibc")]
+    bundle_glibc: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -130,6 +133,11 @@ impl ManifestFile {
 
     pub fn is_editable(&self, project: &PackageName) -> bool {
         self.choices.pypi.editable.contains(project)
+    }
+
+    /// The oldest glibc that programs will have: the target's, or the private one if that is newer.
+    pub fn glibc_at_hand(&self) -> Option<MajorMinor> {
+        self.target.glibc.max(self.choices.conda.bundles_glibc.then_some(PRIVATE_GLIBC))
     }
 
     /// What holds for a tool's projects: where they come from, and nothing about the main closure's.
@@ -186,6 +194,7 @@ impl ManifestFile {
         let mut conda = CondaChoices {
             priority: keys.channel_priority,
             cpu: keys.target.cpu,
+            bundles_glibc: keys.target.bundle_glibc,
             ..CondaChoices::default()
         };
         let mut packages = BTreeMap::new();

@@ -9,6 +9,7 @@ use super::name::Name;
 pub const MAIN: &str = "main";
 /// Both a closure and the recipe that fills it.
 pub const DRIVER_STUB: &str = "driver-stub";
+const GLIBC: &str = "glibc";
 const TOOL_PREFIX: &str = "tool:";
 
 /// Its text is the name that locks, profiles and messages use.
@@ -17,6 +18,8 @@ pub(crate) enum ClosureId {
     Main,
     Tool(Name),
     DriverStub,
+    /// Pins the sysroot that the other closures take a private glibc from.
+    Glibc,
     /// Holds what a recipe of `owner` needs and cannot be solved beside it.
     Companion {
         owner: Box<ClosureId>,
@@ -35,6 +38,7 @@ impl ClosureId {
             }
             (MAIN, None) => Self::Main,
             (DRIVER_STUB, None) => Self::DriverStub,
+            (GLIBC, None) => Self::Glibc,
             (_, None) => Self::Tool(name.strip_prefix(TOOL_PREFIX).with_context(unknown)?.parse()?),
         })
     }
@@ -58,6 +62,7 @@ impl fmt::Display for ClosureId {
             Self::Main => f.write_str(MAIN),
             Self::Tool(name) => write!(f, "{TOOL_PREFIX}{name}"),
             Self::DriverStub => f.write_str(DRIVER_STUB),
+            Self::Glibc => f.write_str(GLIBC),
             Self::Companion { owner, name } => write!(f, "{owner}+{name}"),
         }
     }

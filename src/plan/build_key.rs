@@ -8,13 +8,11 @@ use anyhow::Result;
 
 use super::derivation::{BuildStep, Derivation, Step};
 use super::parts::{BuildPlan, ClosurePlan, Method, PackagePlan, Product};
-use super::revisions;
+use super::revisions::{self, FIRST_UNPACKING};
 use crate::lock::RecipeBook;
 use crate::names::digest::{Blake3, short_hash};
 use crate::recipes::recipe::Recipe;
 
-/// The first release's revision of unpacking, for conda packages and wheels alike.
-const FIRST_UNPACKING: u32 = 1;
 /// The first release's revisions of bytecode, environments and profiles.
 const FIRST_MERGING: [u32; 3] = [1, 2, 1];
 
@@ -54,7 +52,7 @@ impl BuildPlan {
     fn acceptance_hash(&self) -> String {
         // A wheel that was built is installed as any other, so that transform shapes the result.
         let wheel = match self.product {
-            Product::Wheel => revisions::WHEEL,
+            Product::Wheel => revisions::PLAIN_WHEEL,
             Product::Prefix(_) | Product::Answer => FIRST_UNPACKING,
         };
         let counted = [revisions::BUILD, revisions::SOURCE, FIRST_UNPACKING, wheel];
@@ -75,7 +73,7 @@ impl BuildPlan {
 /// Identifies an input, however it is unpacked today.
 fn pin_of(package: &PackagePlan) -> String {
     let revision = match package.method {
-        Method::Conda(_) | Method::Wheel(_) => FIRST_UNPACKING,
+        Method::Conda(_) | Method::Glibc(_) | Method::Wheel(_) => FIRST_UNPACKING,
         Method::Build(_) => package.derivation.revision,
     };
     Derivation { revision, ..package.derivation.clone() }.hash().short()

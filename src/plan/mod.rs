@@ -8,6 +8,7 @@ pub(crate) mod commands;
 pub(crate) mod derivation;
 mod direct_url;
 mod downloads;
+mod glibc;
 mod listers;
 mod parts;
 mod planner;
@@ -17,6 +18,7 @@ pub(crate) mod revisions;
 mod script;
 
 pub(crate) use self::downloads::{CondaFile, Place, PypiFile, Referral, SourcePlan};
+pub(crate) use self::glibc::sysroot_name;
 pub(crate) use self::listers::{Lister, Listers};
 pub(crate) use self::parts::{
     Acceptance, AppliedRecipe, BuildPlan, ClosurePlan, Method, PackagePlan, Plan, Product,

@@ -64,6 +64,8 @@ pub(crate) struct PackagePlan {
 #[derive(Clone)]
 pub(crate) enum Method {
     Conda(CondaFile),
+    /// A private glibc, which is taken out of this sysroot.
+    Glibc(CondaFile),
     Wheel(PypiFile),
     Build(Arc<BuildPlan>),
 }
@@ -139,7 +141,7 @@ impl PackagePlan {
 
     pub fn id(&self) -> PackageId<'_> {
         let is_project = match &self.method {
-            Method::Conda(_) => false,
+            Method::Conda(_) | Method::Glibc(_) => false,
             Method::Wheel(_) => true,
             Method::Build(build) => !matches!(build.product, Product::Prefix(_)),
         };
@@ -149,7 +151,7 @@ impl PackagePlan {
     pub fn build(&self) -> Option<&BuildPlan> {
         match &self.method {
             Method::Build(build) => Some(build),
-            Method::Conda(_) | Method::Wheel(_) => None,
+            Method::Conda(_) | Method::Glibc(_) | Method::Wheel(_) => None,
         }
     }
 }

@@ -56,6 +56,12 @@ impl Planner<'_> {
                 });
             }
         }
+        if let Some(position) =
+            plan.closures.iter().position(|closure| closure.id == ClosureId::Glibc)
+        {
+            let glibc = PackagePlan::glibc_in(&plan.closures.remove(position), self.platform)?;
+            plan.add_glibc(&glibc);
+        }
         plan.optional_libraries.extend(manifest.optional_libraries.iter().cloned());
         let export =
             ExportRules { env: self.in_project(&manifest.export.env)?, ..manifest.export.clone() };

@@ -82,7 +82,7 @@ impl Plan {
                 ClosureId::Tool(tool) => {
                     presentation.add_tool(tool, of_tool(tool, closure, offered, layout)?)?;
                 }
-                ClosureId::DriverStub | ClosureId::Companion { .. } => {}
+                ClosureId::DriverStub | ClosureId::Glibc | ClosureId::Companion { .. } => {}
             }
         }
         let words = self.words(&ClosureId::Main, layout);
@@ -140,7 +140,7 @@ impl ClosurePlan {
             let applies = match self.id {
                 ClosureId::Main => true,
                 ClosureId::Tool(_) => applied.is_asked_for,
-                ClosureId::DriverStub | ClosureId::Companion { .. } => false,
+                ClosureId::DriverStub | ClosureId::Glibc | ClosureId::Companion { .. } => false,
             };
             applies && seen.insert(&applied.name)
         })

@@ -8,11 +8,16 @@
 pub(crate) const BUILD: u32 = 1;
 /// Covers how an archive, a commit or a folder becomes what a build reads.
 pub(crate) const SOURCE: u32 = 1;
-pub(crate) const CONDA: u32 = 1;
-/// Covers wheels that are downloaded, and those that a build makes.
-pub(crate) const WHEEL: u32 = 1;
+pub(crate) const CONDA: u32 = 2;
+pub(crate) const GLIBC: u32 = 1;
+/// Covers downloaded wheels that may hold machine code.
+pub(crate) const WHEEL: u32 = 2;
+/// Covers the others, and the wheels that a build makes.
+pub(crate) const PLAIN_WHEEL: u32 = 1;
+/// The first release's revision of unpacking, for conda packages and wheels alike.
+pub(crate) const FIRST_UNPACKING: u32 = 1;
 pub(crate) const BYTECODE: u32 = 2;
-/// It must go up with [`BYTECODE`], which an environment's name does not otherwise cover.
+/// It must go up with [`BYTECODE`] and with a change to the launcher, which an environment's name does not otherwise cover.
 pub(crate) const ENVIRONMENT: u32 = 4;
 /// Covers `present`, and how a profile writes its answer down.
 pub(crate) const PROFILE: u32 = 3;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::driver::Driver;
 use super::installed::Profile;
+use crate::binary::launcher;
 use crate::realise::linkage::{self, Linkage};
 use crate::report;
 use crate::store::Store;
@@ -24,10 +25,9 @@ pub fn check(store: &Store, profile: &Profile, out: &mut dyn Write) -> Result<Ve
     };
 
     let linkage = profile.linkage(store)?;
-    let glibc = linkage
-        .glibc
-        .iter()
-        .map(|(version, file)| format!("host: glibc {version}, needed by {file}"));
+    let source = if profile.has_private_glibc(store) { "private" } else { "host" };
+    let glibc = (linkage.glibc.iter())
+        .map(|(version, file)| format!("{source}: glibc {version}, needed by {file}"));
     let lines = |kind: &'static str, needs| {
         linkage::describe(needs).map(move |line| format!("{kind}: {line}"))
     };
@@ -64,11 +64,20 @@ pub fn check(store: &Store, profile: &Profile, out: &mut dyn Write) -> Result<Ve
 }
 
 impl Profile {
+    pub(crate) fn has_private_glibc(&self, store: &Store) -> bool {
+        self.main_environment().is_ok_and(|main| store.path(main).join(launcher::LOADER).exists())
+    }
+
     /// What the main closure needs from the host.
     pub fn linkage(&self, store: &Store) -> Result<Linkage> {
         let environment = self.main_environment()?;
         let entries = store.listing(environment)?.entries;
         let files = linkage::elf_files(&store.path(environment), &entries, self.record.platform)?;
-        Ok(Linkage::new(&files, &entries, &self.record.optional_libraries))
+        Linkage::of_prefix(
+            &store.path(environment),
+            &files,
+            &entries,
+            &self.record.optional_libraries,
+        )
     }
 }

@@ -22,7 +22,7 @@ pub const LIBRARY: &str = "libcuda.so.1";
 pub const PATH_VARIABLE: &str = "MLPKG_DRIVER_PATH";
 
 /// Where distributions, container run times and cluster managers put a driver.
-const UNUSUAL_FOLDERS: [&str; 9] = [
+pub(crate) const UNUSUAL_FOLDERS: [&str; 9] = [
     "/usr/lib64/nvidia",
     "/usr/lib/nvidia*",
     "/usr/lib/*-linux-gnu/nvidia/current",

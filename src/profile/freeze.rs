@@ -40,7 +40,7 @@ impl Installer<'_> {
         let snapshot = Blueprint { path: profile.record.manifest_path.clone(), ..snapshot };
         let no_sandbox = self.options.no_sandbox || !profile.record.impure.is_empty();
         let installer = Installer { options: BuildOptions { no_sandbox, ..self.options }, ..*self };
-        let plan = snapshot.plan(profile.record.platform)?;
+        let plan = snapshot.plan_here()?;
         let object =
             installer.make_object(&snapshot, &plan, installer.inputs(&snapshot, &plan)?)?;
 

@@ -6,6 +6,7 @@ use super::blueprint::Blueprint;
 use super::driver;
 use super::installed::Profile;
 use super::record::{DRIVER_STUB, LOCK, MANIFEST, RECIPES, RECORD, Record, WHOLE};
+use crate::binary::launcher::PRIVATE_GLIBC;
 use crate::build::{BuildOptions, Builder};
 use crate::fetch::Fetcher;
 use crate::names::digest::Blake3;
@@ -41,7 +42,7 @@ impl<'a> Installer<'a> {
         blueprint: &Blueprint,
     ) -> Result<Option<ObjectName>> {
         let blueprint = &blueprint.chosen()?;
-        let plan = blueprint.plan(Platform::host()?)?;
+        let plan = blueprint.plan_here()?;
         let inputs = self.inputs(blueprint, &plan)?;
         // A damaged generation is simply replaced.
         let current = Profile::find(self.store, name);
@@ -69,8 +70,7 @@ impl<'a> Installer<'a> {
         current.refresh_backup(self.store);
         Ok(blueprint.catalog == serde_json::from_str(&catalog)?
             && self.is_complete(&current)
-            && self
-                .is_right(&current, self.inputs(blueprint, &blueprint.plan(Platform::host()?)?)?))
+            && self.is_right(&current, self.inputs(blueprint, &blueprint.plan_here()?)?))
     }
 
     /// Makes `object` the profile's current generation, and returns its number.
@@ -108,11 +108,15 @@ impl<'a> Installer<'a> {
     ) -> Result<ObjectName> {
         let store = self.store;
         let target = plan.main().glibc;
-        if let Some(here) = host::glibc().filter(|&here| here < target) {
-            report::warn(format_args!(
+        match host::glibc().filter(|&here| here < target) {
+            Some(here) if plan.has_glibc() && target <= PRIVATE_GLIBC => report::say(format_args!(
+                "The packages are for glibc {target} and this machine has {here}, so they get a private one"
+            )),
+            Some(here) => report::warn(format_args!(
                 "the packages are for glibc {target}, and this machine has {here}; \
                  if they fail, put `glibc = \"{here}\"` under [target]"
-            ));
+            )),
+            None => {}
         }
         let tree = match self.builder().profile(plan) {
             Err(error) if is_not_found(&error) && store.distrust_incomplete()? => {

@@ -6,11 +6,13 @@ use anyhow::{Context, Result, anyhow};
 
 use super::blueprint::{Blueprint, LockState, lock_path};
 use crate::archive::Ignoring;
+use crate::binary::launcher::PRIVATE_GLIBC;
 use crate::build::Builder;
 use crate::catalog::{Catalog, Kept};
 use crate::error::{Hint, UnknownNames};
 use crate::lock::{Format, LockFile};
 use crate::names::platform::Platform;
+use crate::os::host;
 use crate::plan::Plan;
 use crate::resolve::{Loosening, Resolver};
 use crate::text::mistake::line_of_entry;
@@ -22,6 +24,20 @@ impl Blueprint {
         let lock = self.complete_lock(platform)?;
         self.catalog
             .plan_with(&self.manifest, &lock, platform, |planner| planner.profile(&lock.pins))
+    }
+
+    /// The plan for this machine, with a private glibc if the machine's is too old for the packages.
+    pub fn plan_here(&self) -> Result<Plan> {
+        let mut plan = self.plan(Platform::host()?)?;
+        let is_too_old = |here| here < plan.main().glibc && here < PRIVATE_GLIBC;
+        // Where there is none to be had, the install warns.
+        if !plan.has_glibc()
+            && host::glibc().is_some_and(is_too_old)
+            && let Ok(glibc) = Catalog::shipped_glibc(plan.platform)
+        {
+            plan.add_glibc(&glibc);
+        }
+        Ok(plan)
     }
 
     /// The lock in format 2, for `platform` at least.

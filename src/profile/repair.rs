@@ -12,7 +12,6 @@ use super::record::{LOCK, MANIFEST, RECIPES, RECORD, WHOLE};
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
-use crate::names::platform::Platform;
 use crate::report;
 use crate::store::listing::Kind;
 use crate::store::{Damage, Fault, Generation, Store};
@@ -98,7 +97,7 @@ impl Installer<'_> {
     }
 
     fn object_of(&self, blueprint: &Blueprint, inputs: Option<Blake3>) -> Result<ObjectName> {
-        let plan = blueprint.plan(Platform::host()?)?;
+        let plan = blueprint.plan_here()?;
         let inputs = inputs.map_or_else(|| self.inputs(blueprint, &plan), Ok)?;
         self.make_object(blueprint, &plan, inputs)
     }

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 
 use super::bytecode::{self, Compiler};
+use super::glibc;
 use super::merge::{MemberEntry, Merged, Python, SITE_PACKAGES};
 use super::packages::Member;
 use super::records::Records;
 use super::supplier::Supplier;
+use crate::binary::launcher;
 use crate::error::Hint;
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
@@ -67,6 +69,9 @@ impl Supplier<'_> {
         let mut draft = store.draft()?;
         place(store, &merged.paths, &prefix, &mut draft)?;
         records.map_or(Ok(()), |records| records.write(merged.python.as_ref(), &mut draft))?;
+        if merged.paths.contains_key(launcher::LOADER) {
+            glibc::add_launchers(&mut draft)?;
+        }
         if let Some(python) = &merged.python {
             let mut unfinished = add_python_rules(python, &mut draft)?;
             if spec.bytecode {

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::merge::real_path;
 use crate::binary::elf::Elf;
+use crate::binary::launcher::GLIBC_FOLDER;
 use crate::names::platform::{MajorMinor, Platform};
 use crate::names::relpath::RelPath;
 use crate::store::listing::Entry;
@@ -26,7 +27,8 @@ const GLIBC: [&str; 12] = [
     "libthread_db.so.1",
     "ld64.so.2",
 ];
-const DRIVER: [&str; 4] = ["libcuda.so.", "libnvidia-", "libnvcuvid.so.", "libnvoptix.so."];
+pub(crate) const DRIVER: [&str; 4] =
+    ["libcuda.so.", "libnvidia-", "libnvcuvid.so.", "libnvoptix.so."];
 
 /// Each library, with the files that need it.
 pub type Needs = BTreeMap<String, Vec<RelPath>>;
@@ -36,7 +38,7 @@ pub struct Linkage {
     /// The oldest glibc that will do, and a file that needs it.
     pub glibc: Option<(MajorMinor, RelPath)>,
     pub driver: Needs,
-    /// Absent, and named by a recipe or the manifest as something that a host may lack.
+    /// Absent, and either needed only by plug-ins or named in `optional-libraries`.
     pub optional: Needs,
     pub missing: Needs,
 }
@@ -55,9 +57,11 @@ pub fn below_origin(folder: &str) -> Option<&str> {
     (rest.is_empty() || rest.starts_with('/')).then_some(rest)
 }
 
-/// Whether a file is only for linking against, and never loaded.
+/// Whether a file is only for linking against, or is part of a private glibc. No other file finds
+/// its libraries there.
 pub fn is_link_time_only(path: &str) -> bool {
-    path.split('/').any(|folder| matches!(folder, "stubs" | "sysroot"))
+    path.starts_with(GLIBC_FOLDER)
+        || path.split('/').any(|folder| matches!(folder, "stubs" | "sysroot"))
 }
 
 /// The ELF files among `entries` of the prefix at `root` that `platform` can load.

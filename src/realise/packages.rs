@@ -8,14 +8,14 @@ use anyhow::{Context, Result, bail};
 
 use super::downloads::{self, consume, spool};
 use super::supplier::Supplier;
-use super::unpack_conda;
 use super::unpack_wheel::{self, Extracted};
+use super::{glibc, unpack_conda};
 use crate::binary::elf::{self, Elf};
 use crate::names::digest::Blake3;
 use crate::names::object_name::ObjectName;
 use crate::os::parallel;
-use crate::plan::derivation::Step;
-use crate::plan::{Method, PackagePlan, PypiFile};
+use crate::plan::derivation::{Derivation, Step};
+use crate::plan::{Method, PackagePlan, PypiFile, revisions};
 use crate::store::Draft;
 use crate::store::listing::Header;
 use crate::{archive, python, report};
@@ -52,7 +52,9 @@ impl Supplier<'_> {
             let bar = report::items_bar("Packages", missing.len());
             objects.extend(parallel::map(&missing, |&(hash, package)| {
                 let failure = || format!("cannot install {}", package.derivation.label);
-                let object = self.unpack(package).with_context(failure)?;
+                let object =
+                    self.unpack(package).or_else(|error| self.unpacked_earlier(package, error));
+                let object = object.with_context(failure)?;
                 bar.inc(1);
                 Ok((hash, object))
             })?);
@@ -70,12 +72,27 @@ impl Supplier<'_> {
         })
     }
 
+    /// What the first release made of a package that can no longer be had. It still works as it did.
+    fn unpacked_earlier(&self, package: &PackagePlan, error: anyhow::Error) -> Result<ObjectName> {
+        let earlier =
+            Derivation { revision: revisions::FIRST_UNPACKING, ..package.derivation.clone() };
+        if earlier == package.derivation {
+            return Err(error);
+        }
+        let object = self.ready_made(&earlier).ok().flatten().ok_or(error)?;
+        report::detail(format_args!("Keeping {} as an older mlpkg unpacked it", earlier.label));
+        Ok(object)
+    }
+
     /// A download is streamed into a draft, and its hash checked before the draft is committed.
     fn download_into(&self, package: &PackagePlan, draft: &mut Draft) -> Result<Header> {
         let label = &package.derivation.label;
         match &package.method {
             Method::Conda(file) => consume(downloads::conda(self.fetcher, file)?, label, |input| {
                 unpack_conda::unpack(&file.package.file, input, draft)
+            }),
+            Method::Glibc(file) => consume(downloads::conda(self.fetcher, file)?, label, |input| {
+                glibc::unpack(&file.package.file, input, self.store, draft)
             }),
             Method::Wheel(wheel) => {
                 let extracted = self.extract_wheel(wheel, label, draft)?;
@@ -116,7 +133,7 @@ fn clear_executable_stacks(draft: &mut Draft) -> Result<()> {
 /// A guess, so that the longest downloads start first. Many indexes do not say a wheel's size.
 fn effort(package: &PackagePlan) -> u64 {
     match &package.method {
-        Method::Conda(file) => file.package.size.unwrap_or_default(),
+        Method::Conda(file) | Method::Glibc(file) => file.package.size.unwrap_or_default(),
         Method::Wheel(wheel) if !wheel.file.ends_with("-any.whl") => 50 << 20,
         _ => 0,
     }

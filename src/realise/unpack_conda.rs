@@ -17,6 +17,8 @@ use crate::store::Draft;
 use crate::store::listing::{Header, Kind};
 
 const INFO_FILES: [&str; 4] = ["index.json", "paths.json", "has_prefix", "link.json"];
+/// Where a prefix has a folder of licence texts for each conda package.
+const LICENCES: &str = ".mlpkg/licenses";
 const MAX_INFO_MIB: u64 = 256;
 
 /// The files of `info/` that say how to install the rest.
@@ -24,6 +26,7 @@ const MAX_INFO_MIB: u64 = 256;
 struct Info(HashMap<String, String>);
 
 pub fn unpack(file_name: &str, input: &mut (dyn Read + Send), draft: &mut Draft) -> Result<Header> {
+    let package = file_name.trim_end_matches(".conda").trim_end_matches(".tar.bz2");
     let mut info = Info::default();
     archive::read_conda_package(file_name, input, &mut |path, entry| match (
         path.below("info"),
@@ -37,6 +40,9 @@ pub fn unpack(file_name: &str, input: &mut (dyn Read + Send), draft: &mut Draft)
             );
             info.0.insert(name.into(), text);
             Ok(())
+        }
+        (Some(name), Entry::File { data, .. }) if let Some(file) = licence_file(name) => {
+            draft.add_file(RelPath::new(format!("{LICENCES}/{package}/{file}"))?, false, data)
         }
         (Some(_), _) => Ok(()),
         (None, _) if path.as_str() == "info" || bytecode::is_cached(&path) => Ok(()),
@@ -58,6 +64,11 @@ pub fn unpack(file_name: &str, input: &mut (dyn Read + Send), draft: &mut Draft)
         unpack_wheel::add_entry_point(draft, &entry_point)?;
     }
     Ok(Header::new(Kind::PythonPackage))
+}
+
+/// `name` is a path in `info/`. Older packages have their one text at its top.
+fn licence_file(name: &str) -> Option<&str> {
+    name.strip_prefix("licenses/").or(name.starts_with("LICENSE").then_some(name))
 }
 
 impl Info {

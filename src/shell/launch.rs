@@ -17,6 +17,7 @@ use crate::error::Hint;
 use crate::os::disk;
 use crate::os::disk::temporary::{self, Evidence};
 use crate::profile::{Environ, Profile};
+use crate::store::Store;
 
 /// What a pure shell keeps: the user, the terminal, a scheduler's choice of GPUs, and mlpkg's settings.
 const KEPT: &[&str] = &[
@@ -36,13 +37,14 @@ const KEPT_PREFIXES: &[&str] = &["LC_", "MLPKG_", "XDG_"];
 
 /// Replaces this process with `program`. A `pure` one reads none of the user's startup files.
 pub fn launch(program: &Path, profile: &Profile, pure: bool) -> Result<Infallible> {
+    let variables = profile.variables_with_driver(&Store::open_default()?)?;
     let mut environ = Environ::of_process();
     environ.undo();
     environ.set(STACK_VARIABLE, None);
     if pure {
         environ.retain(is_kept);
     }
-    environ.apply(profile, &profile.variables_here()?)?;
+    environ.apply(profile, &variables)?;
     let mut command = environ.command(program);
 
     let shell = Shell::of_program(program);

@@ -72,7 +72,7 @@ impl<'a> Session<'a> {
 
     pub fn activate(&mut self, profile: &Profile) -> Result<()> {
         self.hold(profile)?;
-        self.environ.apply(profile, &profile.variables_here()?)?;
+        self.environ.apply(profile, &profile.variables_with_driver(self.store)?)?;
         self.overrule(&profile.name);
         self.stack.profiles.retain(|name| *name != profile.name);
         self.stack.profiles.push(profile.name.clone());
@@ -206,7 +206,7 @@ impl<'a> Session<'a> {
         let frozen = Profile::of_job(self.store, name)?;
         let profile = frozen.map_or_else(|| Profile::current(self.store, name), Ok)?;
         self.hold(&profile)?;
-        let variables = profile.variables_here()?;
+        let variables = profile.variables_with_driver(self.store)?;
         match self.environ.overlay().filter(|overlay| overlay.profile == *name) {
             Some(overlay) if overlay.root == profile.root => Ok(()),
             Some(_) => self.environ.follow(&profile, &variables),

@@ -48,7 +48,7 @@ def test_unsquashfs_finds_what_a_tar_holds_in_no_more_bytes_than_a_zip(image):
     run("mlpkg", "export", "-p", "python37", "--zip", "a.zip")
     run("sh", "-ec", "mkdir tar; tar -C tar -xf a.tar.zst")
     run("unsquashfs", "-d", "image", image)
-    assert run("diff", "-r", "--no-dereference", "tar", "image").stdout == ""
+    assert run("diff", "-r", "tar", "image").stdout == ""
     assert image.stat().st_size <= Path("a.zip").stat().st_size
 
 

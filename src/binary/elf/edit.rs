@@ -25,8 +25,20 @@ const STRING_TAGS: [DynamicTag; 7] = [
 /// Gives the file exactly this `DT_RPATH`, or none if it is empty, and no `DT_RUNPATH`.
 pub fn set_search_path(path: &Path, search_path: &[String]) -> Result<()> {
     let expected = |before| Elf { rpath: search_path.into(), runpath: Vec::new(), ..before };
-    edit(path, |image| replace_search_path(image, search_path), expected)
+    edit(path, |image| replace_search_path(image, elf::DT_RPATH, search_path), expected)
         .with_context(|| format!("cannot set the search path of {}", path.display()))
+}
+
+/// Gives the file exactly this `DT_RUNPATH`, which `LD_LIBRARY_PATH` comes before, and no `DT_RPATH`.
+pub(crate) fn set_run_path(path: &Path, search_path: &[String]) -> Result<()> {
+    let expected = |before| Elf { rpath: Vec::new(), runpath: search_path.into(), ..before };
+    edit(path, |image| replace_search_path(image, elf::DT_RUNPATH, search_path), expected)
+        .with_context(|| format!("cannot set the search path of {}", path.display()))
+}
+
+/// Whether data follows all that the file's headers describe, as in a program that unpacks itself.
+pub(crate) fn has_payload(path: &Path) -> Result<bool> {
+    Ok(!ElfImage::read(fs_err::File::open(path)?)?.payload()?.is_empty())
 }
 
 /// Withdraws the request for an executable stack, for which glibc 2.41 refuses to open a library.
@@ -42,8 +54,10 @@ fn edit(
 ) -> Result<()> {
     let mut image = ElfImage::read(fs_err::OpenOptions::new().read(true).write(true).open(path)?)?;
     let expected = expected(Elf::describe(&image)?);
+    let payload = image.payload()?;
     change(&mut image)?;
     image.save()?;
+    image.keep_at_end(payload)?;
     // Tables can overlap, and sections can contradict segments, in more ways than can be foreseen.
     ensure!(Elf::read(path)? == Some(expected), "its headers contradict each other");
     Ok(())
@@ -78,7 +92,11 @@ fn protect_stack(image: &mut ElfImage) -> Result<()> {
     )
 }
 
-fn replace_search_path(image: &mut ElfImage, search_path: &[String]) -> Result<()> {
+fn replace_search_path(
+    image: &mut ElfImage,
+    tag: DynamicTag,
+    search_path: &[String],
+) -> Result<()> {
     for folder in search_path {
         ensure!(!folder.contains([':', '\0']), "a search path cannot hold the folder {folder:?}");
     }
@@ -106,7 +124,7 @@ fn replace_search_path(image: &mut ElfImage, search_path: &[String]) -> Result<(
         size
     };
 
-    image.dynamic.push((elf::DT_RPATH, start));
+    image.dynamic.push((tag, start));
     let (offset, size) = image.dynamic_extent()?;
     if image.dynamic_size() > size {
         outgrown.push(MovedTable { offset, size, new_size: image.dynamic_size() });
@@ -145,14 +163,7 @@ fn unshared_part(strings: &[u8], start: usize, used: &[u64]) -> Option<Range<usi
 
 /// The offset of every string in use. `None` if no section header says how many symbols there are.
 fn used_strings(image: &ElfImage) -> Result<Option<Vec<u64>>> {
-    let sections = image.sections()?;
-    let Some(table) = sections.iter().find(|section| section.sh_type.get(LE) == elf::SHT_DYNSYM)
-    else {
-        return Ok(None);
-    };
-    let count = table.sh_size.get(LE) / size_of::<elf::Sym64<LE>>() as u64;
-    let symbols = image.array::<elf::Sym64<LE>>(table.sh_offset.get(LE), count)?;
-
+    let Some(symbols) = image.symbols()? else { return Ok(None) };
     let mut used: Vec<u64> = symbols.iter().map(|symbol| symbol.st_name.get(LE).into()).collect();
     used.extend(STRING_TAGS.into_iter().flat_map(|tag| image.values(tag)));
     used.extend(versions::needs(image)?.into_iter().flat_map(<[u64; 2]>::from));

@@ -1,5 +1,7 @@
 //! An open ELF file, with its headers and dynamic table checked and held in memory.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use fs_err::os::unix::fs::FileExt;
 use object::elf::{self, DynamicTag, ProgramType};
@@ -77,6 +79,14 @@ impl ElfImage {
         Ok(sections)
     }
 
+    /// The dynamic symbols. It is `None` if no section header says how many there are.
+    pub fn symbols(&self) -> Result<Option<Vec<elf::Sym64<LE>>>> {
+        let sections = self.sections()?;
+        let table = sections.iter().find(|section| section.sh_type.get(LE) == elf::SHT_DYNSYM);
+        let count = |table: &ElfSection| table.sh_size.get(LE) / size_of::<elf::Sym64<LE>>() as u64;
+        table.map(|table| self.array(table.sh_offset.get(LE), count(table))).transpose()
+    }
+
     pub fn values(&self, wanted: DynamicTag) -> impl Iterator<Item = u64> {
         self.dynamic.iter().filter(move |(tag, _)| *tag == wanted).map(|(_, value)| *value)
     }
@@ -146,6 +156,38 @@ impl ElfImage {
 
     pub fn write<T: Pod>(&self, offset: u64, items: &[T]) -> Result<()> {
         Ok(self.file.write_all_at(pod::bytes_of_slice(items), offset)?)
+    }
+
+    /// What follows all that the headers describe, unless that is only padding.
+    pub fn payload(&self) -> Result<Range<u64>> {
+        const MAX_PADDING: u64 = 64 << 10;
+        // A file with damaged section headers loads all the same.
+        let sections = self.sections().unwrap_or_default();
+        let stored = sections.iter().filter(|section| section.sh_type.get(LE) != elf::SHT_NOBITS);
+        let ends = (stored.map(|section| section.sh_offset.get(LE) + section.sh_size.get(LE)))
+            .chain(
+                self.segments
+                    .iter()
+                    .map(|segment| segment.p_offset.get(LE) + segment.p_filesz.get(LE)),
+            )
+            .chain([self.header.e_shoff.get(LE).saturating_add(size_of_val(&*sections) as u64)]);
+        let start = ends.fold(0, u64::max).min(self.length);
+        let size = self.length - start;
+        let is_padding =
+            size <= MAX_PADDING && self.array::<u8>(start, size)?.iter().all(|&byte| byte == 0);
+        Ok(if is_padding { self.length } else { start }..self.length)
+    }
+
+    /// If the file has grown, repeats `payload` at its end. It stays in its old place too, since some
+    /// programs count from the end and others from the start.
+    pub fn keep_at_end(&self, payload: Range<u64>) -> Result<()> {
+        const PIECE_SIZE: u64 = 1 << 20;
+        let end = self.file.metadata()?.len();
+        for offset in payload.clone().step_by(PIECE_SIZE as usize).filter(|_| end > self.length) {
+            let piece = self.array::<u8>(offset, PIECE_SIZE.min(payload.end - offset))?;
+            self.write(end + offset - payload.start, &piece)?;
+        }
+        Ok(())
     }
 
     /// Writes every table back to where the headers now say that it lies.

@@ -8,11 +8,14 @@ mod facts;
 mod grow;
 mod image;
 mod stub;
+mod symbols;
 mod versions;
 
 pub use self::edit::{clear_executable_stack, set_search_path};
+pub(crate) use self::edit::{has_payload, set_run_path};
 pub use self::facts::Elf;
 pub use self::stub::stub;
+pub(crate) use self::symbols::Symbols;
 
 #[cfg(test)]
 mod tests;

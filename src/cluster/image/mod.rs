@@ -69,6 +69,12 @@ impl Staged {
                 Value::Folders(vec![folder.display().to_string()]),
             );
         }
+        // The image is read-only, and a node may have no home either.
+        let home = environ.get("HOME").unwrap_or_default();
+        if nix::unistd::access(&*home, nix::unistd::AccessFlags::W_OK).is_err() {
+            let default = self.stage.folder.join("cache").display().to_string();
+            variables.set("XDG_CACHE_HOME".parse()?, Value::Default { default });
+        }
         environ.undo();
         environ.set("PYTHONHOME", None);
         environ.set("PATH", environ.get("PATH").or(Some("/usr/bin:/bin".into())));

@@ -40,7 +40,8 @@ const SYMLINKS: [(&str, &str); 5] = [
     ("sbin", "usr/sbin"),
     ("usr/bin/sh", "bash"),
 ];
-const FOLDERS: [&str; 8] = ["dev", "home", "proc", "root", "run", "sys", "usr/sbin", "var"];
+const FOLDERS: [&str; 9] =
+    ["dev", "etc/ld.so.conf.d", "home", "proc", "root", "run", "sys", "usr/sbin", "var"];
 const TEXTS: [(&str, &str); 6] = [
     ("etc/group", "root:x:0:\nnobody:x:65534:\n"),
     ("etc/ld.so.conf", "include ld.so.conf.d/*.conf\n"),
@@ -96,6 +97,9 @@ pub(super) fn contents(builder: Builder, platform: Platform, needs: &Needs) -> R
     {
         files.entry(RelPath::new(path)?).or_insert(content);
     }
+    // NVIDIA's hook adds the driver to the loader's cache only if there is one. This one is empty.
+    let cache = [&b"glibc-ld.so.cache1.1"[..], &[0; 28]].concat();
+    files.insert(RelPath::new("etc/ld.so.cache")?, Content::text(cache));
     Contents::new("base", files, &["tmp", "var/tmp"])
 }
 

@@ -10,8 +10,6 @@ if MYPY:
 
 def set_variables(root, stand_in, variables):
     # type: (str, str, list[tuple[str, str, Any]]) -> None
-    if not variables or os.environ.get("MLPKG_EXPORT") == root:
-        return
     os.environ["MLPKG_EXPORT"] = root
     os.environ.setdefault("PATH", "/usr/bin:/bin")
     for name, kind, raw in variables:
@@ -101,10 +99,62 @@ def trust_bytecode_2(library, modified):
     sys.path_importer_cache.clear()
 
 
-def main(top, stand_in, variables, modified):
-    # type: (str, str, list[tuple[str, str, Any]], int) -> None
+def open_anchor(root):
+    # type: (str) -> None
+    """Files that cannot work out the export's folder name it as /proc/self/fd/987."""
+    anchor = "/proc/self/fd/987"
+    if os.path.isdir(anchor) or not os.path.lexists(anchor):
+        try:
+            folder = os.open(root, os.O_RDONLY)
+            try:
+                os.dup2(folder, 987)
+            finally:
+                os.close(folder)
+        except OSError:
+            pass  # Under a low `ulimit -n`, Python runs without.
+
+
+def may_have_driver(pattern):
+    # type: (str) -> bool
+    """`pattern` has at most one `*`. Importing `glob` would slow every start."""
+    start, star, end = pattern.partition("*")
+    if not star:
+        return os.path.exists(pattern + "/libcuda.so.1")
+    folder, lead = os.path.split(start)
+    tail, slash, rest = end.partition("/")
+    names = os.listdir(folder) if os.access(folder, os.R_OK) else []
+    fitting = [name for name in names if name.startswith(lead) and name.endswith(tail)]
+    return any(os.path.exists(folder + "/" + name + slash + rest + "/libcuda.so.1") for name in fitting)
+
+
+def adapt_to_host(root, driver_folders):
+    # type: (str, list[str]) -> None
+    """Most hosts need nothing, and then the script that decides is not run."""
+    variables = os.environ
+    has_caches = variables.get("XDG_CACHE_HOME") or os.access(variables.get("HOME", ""), os.W_OK)
+    if has_caches and not variables.get("MLPKG_DRIVER_PATH") and not any(map(may_have_driver, driver_folders)):
+        return
+    import subprocess
+
+    script = subprocess.Popen(["/bin/sh", root + "/.mlpkg/host.sh"], stdout=subprocess.PIPE)
+    lines = getattr(os, "fsdecode", str)(script.communicate()[0]).splitlines()
+    answer = dict(line.split("=", 1) for line in lines)
+    variables.update(answer)
+    # The loader reads its variable only at the start. A program that embeds Python is left running.
+    if "LD_LIBRARY_PATH" in answer and os.path.realpath("/proc/self/exe").startswith(root + "/bin/"):
+        with open("/proc/self/cmdline", "rb") as file:
+            os.execv(sys.executable, file.read().split(b"\0")[:-1])
+
+
+def main(top, stand_in, variables, modified, driver_folders):
+    # type: (str, str, list[tuple[str, str, Any]], int, list[str]) -> None
     here = os.path.dirname(__file__)
-    set_variables(os.path.realpath(os.path.join(here, top)), stand_in, variables)
+    root = os.path.realpath(os.path.join(here, top))
+    if variables:
+        open_anchor(root)
+    if variables and os.environ.get("MLPKG_EXPORT") != root:
+        set_variables(root, stand_in, variables)
+        adapt_to_host(root, driver_folders)
     # Before 3.7, bytecode is good only for one mtime of its source, which many unpackers lose.
     if sys.version_info < (3, 7) and os.stat(__file__.rstrip("co")).st_mtime != modified:
         if sys.version_info < (3,):

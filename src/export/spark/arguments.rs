@@ -29,7 +29,7 @@ pub struct Arguments {
 
 impl Arguments {
     /// `defaults` is the path of `spark-defaults.conf`.
-    pub fn parse(words: Vec<OsString>, defaults: &Path) -> Result<Self> {
+    pub fn parse(words: Vec<OsString>, defaults: Option<&Path>) -> Result<Self> {
         let mut words = words.into_iter().peekable();
         let text = |word: OsString| word.into_string().ok().context("an option is not UTF-8");
         let mut options = Vec::new();
@@ -50,11 +50,12 @@ impl Arguments {
         Ok(parsed)
     }
 
-    fn read_properties(&self, defaults: &Path) -> Result<BTreeMap<String, String>> {
+    fn read_properties(&self, defaults: Option<&Path>) -> Result<BTreeMap<String, String>> {
         let own_file = self.option("--properties-file");
         let mut texts = Vec::new();
         if own_file.is_none() || self.has("--load-spark-defaults") {
-            texts.extend(if_present(fs_err::read(defaults))?);
+            texts
+                .extend(defaults.map(|path| if_present(fs_err::read(path))).transpose()?.flatten());
         }
         texts.extend(own_file.map(fs_err::read).transpose()?);
         let mut properties = BTreeMap::new();

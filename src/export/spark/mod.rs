@@ -1,15 +1,17 @@
 //! Submits a job so that its driver and executors run a profile's Python.
 
 mod arguments;
+mod installation;
 
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use self::arguments::Arguments;
+use self::installation::{PROGRAM, Spark};
 use super::exporter::Exporter;
 use super::options::Format;
 use super::python::INTERPRETER;
@@ -20,10 +22,10 @@ use crate::profile::Profile;
 use crate::report;
 use crate::text::shell::quote;
 
-const PROGRAM: &str = "spark-submit";
 /// The folder that executors see an archive as.
 const ALIAS: &str = "Python";
 const EXECUTOR_PYTHON: &str = "spark.pyspark.python";
+const UPLOAD_PATH: &str = "spark.kubernetes.file.upload.path";
 const DRIVER_PYTHON: &str = "spark.pyspark.driver.python";
 
 /// The `spark-submit` command to run for the user's `words`. It exports `profile` if need be.
@@ -32,18 +34,36 @@ pub fn submit(exporter: Exporter, profile: &Profile, words: Vec<OsString>) -> Re
     let here = profile.root.join(INTERPRETER);
     ensure!(here.exists(), "`{}` has no Python", profile.name);
     let spark = Spark::find(profile)?;
-    let mut arguments = Arguments::parse(words, &spark.defaults)?;
+    let mut arguments = Arguments::parse(words, spark.defaults.as_deref())?;
     let setting = |option, key, variable| {
         let given = arguments.option(option).or(arguments.property(key));
         given.map(String::from).or_else(|| std::env::var(variable).ok())
     };
-    let master = setting("--master", "spark.master", "MASTER").unwrap_or_else(|| {
-        report::say("No master is set, so nothing is shipped; for a cluster, pass `--master`");
-        "local".into()
-    });
     let mode = setting("--deploy-mode", "spark.submit.deployMode", "DEPLOY_MODE");
+    let master = match setting("--master", "spark.master", "MASTER") {
+        Some(master) => master,
+        None if spark.defaults.is_none() || mode.as_deref() == Some("cluster") => {
+            let error = anyhow!("cannot tell where {} will run the job", spark.program.display());
+            return Err(error.hint(
+                "pass `--master`, or set SPARK_CONF_DIR to the folder of spark-defaults.conf",
+            ));
+        }
+        None => {
+            report::say("No master is set, so nothing is shipped; for a cluster, pass `--master`");
+            "local".into()
+        }
+    };
+    if spark.defaults.is_none() {
+        report::warn(
+            "cannot find spark-defaults.conf, so a deploy mode or archives in it are not known; set SPARK_CONF_DIR",
+        );
+    }
     let driver_is_remote = mode.as_deref() == Some("cluster") || master == "yarn-cluster";
-
+    if master.starts_with("k8s://") && driver_is_remote && arguments.property(UPLOAD_PATH).is_none()
+    {
+        return Err(anyhow!("a driver on Kubernetes cannot read the archive from this machine")
+            .hint(format!("pass `--conf {UPLOAD_PATH}=URL`, with a bucket or an HDFS folder that both can reach")));
+    }
     let here = here.display().to_string();
     let there = if master == "local" || master.starts_with("local[") {
         here.clone()
@@ -101,44 +121,6 @@ fn escape(path: &Path) -> String {
     const ESCAPED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED).to_string()
-}
-
-struct Spark {
-    program: PathBuf,
-    /// Where `spark-defaults.conf` would be.
-    defaults: PathBuf,
-}
-
-impl Spark {
-    /// In SPARK_HOME, else on PATH, as both are in `profile`.
-    fn find(profile: &Profile) -> Result<Self> {
-        let inside = profile.variables()?.resolve(|name| std::env::var_os(name));
-        let variable = |name: &str| {
-            let value = inside.get(name).cloned().or_else(|| std::env::var_os(name));
-            value.filter(|value| !value.is_empty()).map(PathBuf::from)
-        };
-        let (home, path) = (variable("SPARK_HOME"), variable("PATH").unwrap_or_default());
-        let folders = home.iter().map(|home| home.join("bin")).chain(std::env::split_paths(&path));
-        let program = (folders.map(|folder| folder.join(PROGRAM)).find(|it| it.is_file()))
-            .with_context(|| format!("there is no `{PROGRAM}` in SPARK_HOME or on PATH"))
-            .hint("set SPARK_HOME to the cluster's Spark")?;
-        let real = fs_err::canonicalize(&program)?;
-        let home = home.or_else(|| Some(real.ancestors().nth(2)?.into())).unwrap_or_default();
-        let settings = variable("SPARK_CONF_DIR").unwrap_or_else(|| home.join("conf"));
-        Ok(Self { program, defaults: settings.join("spark-defaults.conf") })
-    }
-
-    fn version(&self, profile: &Profile) -> Result<MajorMinor> {
-        let program = self.program.display();
-        let mut command = profile.command(&self.program, None)?;
-        let output = command.arg("--version").stdin(Stdio::null()).output();
-        let output = output.with_context(|| format!("cannot run {program}"))?;
-        let banner = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        // It ends a line of the logo. Scala's and Java's versions follow on lines of text.
-        let mut lines = banner.lines().filter_map(|line| line.split_once("  version "));
-        let version = lines.find_map(|(_, version)| version.parse().ok());
-        version.with_context(|| format!("`{program} --version` names no version\n{banner}"))
-    }
 }
 
 /// Writes, beside `zip`, the script that starts its Python where the unpacker drops modes.

@@ -79,7 +79,7 @@ impl Needs {
     fn add_closure(&mut self, closure: &ClosurePlan, platform: Platform) -> Result<()> {
         for package in &closure.packages {
             match &package.method {
-                Method::Conda(conda) => self.add_conda(conda, platform)?,
+                Method::Conda(conda) | Method::Glibc(conda) => self.add_conda(conda, platform)?,
                 Method::Wheel(wheel) => self.add_project(wheel)?,
                 Method::Build(build) => self.add_build(&package.name, build)?,
             }

@@ -79,7 +79,7 @@ struct TargetKeys {
     cuda: Option<MajorMinor>,
     glibc: Option<MajorMinor>,
     cpu: Option<Cpu>,
-    #[serde(rename = "bundle-glibc")]
+    #[serde(default, rename = "bundle-glibc")]
     bundle_glibc: bool,
 }
 

@@ -18,6 +18,7 @@ pub mod fetch;
 pub mod import;
 mod lock;
 mod manifest;
+mod mutex;
 mod names;
 mod os;
 mod plan;

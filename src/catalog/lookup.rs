@@ -46,7 +46,7 @@ impl PartialEq for Catalog {
 
 /// Where a recipe was found.
 #[derive(Clone, Copy)]
-enum Found<'a> {
+enum RecipePlace<'a> {
     Shipped(&'a str),
     Kept(&'a Recorded),
     Own(&'a str),
@@ -65,8 +65,8 @@ impl Catalog {
     /// The recipe that presents conda packages as `name`.
     pub fn recipe(&self, name: &str) -> Result<Option<Recipe>> {
         let recipe = self.find_recipe(name).map(|found| match found {
-            Found::Shipped(text) | Found::Own(text) => Recipe::parse(text),
-            Found::Kept(entry) => entry.read(),
+            RecipePlace::Shipped(text) | RecipePlace::Own(text) => Recipe::parse(text),
+            RecipePlace::Kept(entry) => entry.read(),
         });
         recipe.transpose().with_context(|| format!("cannot read the recipe pkgs/{name}.toml"))
     }
@@ -121,7 +121,7 @@ impl Catalog {
     pub(super) fn recipe_entry(&self, name: &str) -> Result<Option<Recorded>> {
         // Reading it first shows a mistake with its line.
         self.recipe(name)?;
-        self.find_recipe(name).map(Found::recorded).transpose()
+        self.find_recipe(name).map(RecipePlace::recorded).transpose()
     }
 
     /// A result of [`Self::source_recipe`], as a lock holds it.
@@ -136,21 +136,22 @@ impl Catalog {
         Recorded::of_patch(self.patch(path)?, self.patches.contains_key(path))
     }
 
-    fn find_recipe(&self, name: &str) -> Option<Found<'_>> {
+    fn find_recipe(&self, name: &str) -> Option<RecipePlace<'_>> {
         let file = format!("{name}.toml");
         let own = self.own.get(&file).filter(|text| !SourceRecipe::describes_a_build(text));
         match (own, self.kept.book.recipes.get(name)) {
-            (Some(text), _) => Some(Found::Own(text)),
-            (None, Some(entry)) => Some(Found::Kept(entry)),
+            (Some(text), _) => Some(RecipePlace::Own(text)),
+            (None, Some(entry)) => Some(RecipePlace::Kept(entry)),
             (None, None) if self.kept.settled.contains(name) => None,
-            (None, None) => shipped(&format!("recipes/{file}")).map(Found::Shipped),
+            (None, None) => shipped(&format!("recipes/{file}")).map(RecipePlace::Shipped),
         }
     }
 
     /// Every source recipe. A broken one is an error only if it seems to be called `name`.
-    fn source_recipes(&self, name: &str) -> Result<Vec<(Found<'_>, SourceRecipe)>> {
-        let shipped = shipped_in("recipes").map(|(file, text)| (file, text, Found::Shipped(text)));
-        let own = self.own_texts().map(|(file, text)| (file, text, Found::Own(text)));
+    fn source_recipes(&self, name: &str) -> Result<Vec<(RecipePlace<'_>, SourceRecipe)>> {
+        let shipped =
+            shipped_in("recipes").map(|(file, text)| (file, text, RecipePlace::Shipped(text)));
+        let own = self.own_texts().map(|(file, text)| (file, text, RecipePlace::Own(text)));
         let mut all = Vec::new();
         for (file, text, found) in shipped.chain(own) {
             if !file.ends_with(".toml") || !SourceRecipe::describes_a_build(text) {
@@ -167,7 +168,7 @@ impl Catalog {
             }
         }
         for (label, entry) in &self.kept.book.source_recipes {
-            all.push((Found::Kept(entry), self.kept.book.source_recipe(label)?));
+            all.push((RecipePlace::Kept(entry), self.kept.book.source_recipe(label)?));
         }
         Ok(all)
     }
@@ -177,7 +178,7 @@ impl Catalog {
     }
 }
 
-impl Found<'_> {
+impl RecipePlace<'_> {
     /// The higher one hides the lower.
     fn rank(self) -> u8 {
         match self {

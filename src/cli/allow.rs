@@ -2,13 +2,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::help::{Example, examples};
 use crate::error::Hint;
 use crate::report;
 use crate::shell::ProjectFolder;
 use crate::store::Store;
 
-/// Trust a project, so that the hook activates it on entering its folder
+const EXAMPLES: &[Example] =
+    &[("Trust this project", "mlpkg allow"), ("Stop trusting it", "mlpkg allow --revoke")];
+
+/// Let the hook activate a project when you enter its folder
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// The folder that holds mlpkg.toml [default: this one, or the nearest above]
     #[arg(value_hint = clap::ValueHint::DirPath)]

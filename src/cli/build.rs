@@ -1,13 +1,18 @@
 use anyhow::{Result, bail};
 
 use super::arguments::WorkArgs;
+use super::help::{Example, examples};
 use super::output;
 use crate::profile::RecipeBuild;
 use crate::report;
 use crate::store::Store;
 
-/// Build a recipe from source, and print its object's path
+const EXAMPLES: &[Example] =
+    &[("Build a shipped recipe twice, and compare", "mlpkg build source:flex@2.6.4 --check")];
+
+/// Build a recipe from source, and print the result's path
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// Such as `source:flex@2.6.4`, or a recipe's file
     #[arg(value_name = "RECIPE")]
@@ -28,7 +33,8 @@ impl Args {
         if self.check {
             let (again, differing) = build.again(&object)?;
             if !differing.is_empty() {
-                let (count, again) = (report::count(differing.len(), "file"), store.path(&again));
+                let count = report::count(differing.len(), "file");
+                let again = store.path(&again);
                 bail!(
                     "a second build differs in {count}; it is at {} until `gc`\n{}",
                     again.display(),

@@ -5,7 +5,8 @@ use indicatif::DecimalBytes;
 use url::Url;
 
 use super::arguments::NetworkArgs;
-use super::output::{self, Format};
+use super::help::{Example, examples};
+use super::output::{self, FormatArgs};
 use crate::error::Hint;
 use crate::fetch::{BinaryCache, redacted};
 use crate::profile::Pick;
@@ -13,8 +14,20 @@ use crate::remote::cache::{self, Push, Pushed};
 use crate::report;
 use crate::store::Store;
 
-/// Share unpacked packages, builds and bytecode through a signed binary cache
+const EXAMPLES: &[Example] = &[
+    (
+        "Make a key once, and then fill the cache",
+        "mlpkg cache keygen team.key\nmlpkg cache push /shared/cache --key team.key",
+    ),
+    (
+        "Everyone else trusts the public key that `keygen` printed",
+        "mlpkg cache add /shared/cache --trust KEY",
+    ),
+];
+
+/// Share packages and builds through a signed binary cache
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -24,9 +37,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Write a new secret key to a file, and print its public key
-    Keygen { file: PathBuf },
+    Keygen {
+        /// Where the secret key goes
+        file: PathBuf,
+    },
     /// Sign a profile's objects, and send them to a folder or by HTTP PUT
     Push {
+        /// The cache's folder or address
         url: String,
         /// The secret key's file
         #[arg(long, value_name = "FILE")]
@@ -39,15 +56,19 @@ enum Action {
     },
     /// Take objects from a folder or a web server, when a trusted key has signed them
     Add {
+        /// The cache's folder or address
         url: String,
         /// A public key, as `keygen` printed it
         #[arg(long, value_name = "KEY", required = true)]
         trust: Vec<String>,
     },
     /// Stop taking objects from a cache
-    Remove { url: String },
+    Remove {
+        /// The cache, as `cache list` shows it
+        url: String,
+    },
     /// List the caches, in the order in which they are asked
-    List(Format),
+    List(FormatArgs),
 }
 
 impl Args {
@@ -56,8 +77,9 @@ impl Args {
         match self.action {
             Action::Keygen { file } => output::line(cache::generate_key(&file)?),
             Action::Push { url, key, force, pick } => {
-                let (url, key, store) =
-                    (locate(&url)?, cache::read_key(&key)?, Store::open_default()?);
+                let url = locate(&url)?;
+                let key = cache::read_key(&key)?;
+                let store = Store::open_default()?;
                 let cache = network.fetcher(&store)?.binary_cache(&url);
                 let profile = pick.installed(&store)?;
                 let Pushed { objects, bytes, already_there } =

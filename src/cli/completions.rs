@@ -3,6 +3,7 @@ use clap::{Arg, Command};
 use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 
+use super::help::{Example, examples};
 use super::output;
 use crate::shell::Shell;
 use crate::store::Store;
@@ -10,9 +11,13 @@ use crate::store::Store;
 /// The shell sets this when it runs mlpkg to ask for candidates.
 const VARIABLE: &str = "MLPKG_COMPLETE";
 
+const EXAMPLES: &[Example] = &[("In ~/.bashrc", "eval \"$(mlpkg completions bash)\"")];
+
 /// Print a shell's completions, for use without the hook
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
+    /// The shell to print it for
     shell: Shell,
 }
 

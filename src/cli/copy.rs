@@ -2,6 +2,7 @@ use anyhow::{Result, anyhow};
 use indicatif::DecimalBytes;
 
 use super::arguments::NetworkArgs;
+use super::help::{Example, noted_examples};
 use super::output;
 use crate::error::Hint;
 use crate::profile::Pick;
@@ -9,8 +10,13 @@ use crate::remote::copy::{Options, Outcome, Status, copy, read_hosts};
 use crate::report;
 use crate::store::Store;
 
-/// Install a profile on other hosts over ssh, sending only what each one lacks
+const NOTE: &str = "Each host is sent only what it lacks.";
+const EXAMPLES: &[Example] =
+    &[("Install this project on five hosts", "mlpkg copy --to 'gpu[08-12]'")];
+
+/// Install a profile on other hosts over ssh
 #[derive(clap::Args)]
+#[command(after_help = noted_examples(NOTE, EXAMPLES))]
 pub struct Args {
     /// Such as `gpu10,gpu11` or `gpu[08-12]`, or a file with a host on each line; may be repeated
     #[arg(long, required = true, value_name = "HOSTS")]
@@ -20,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
-    format: output::Format,
+    format: output::FormatArgs,
     #[command(flatten)]
     network: NetworkArgs,
 }
@@ -29,10 +35,11 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let hosts = read_hosts(&self.to)?;
         let store = Store::open_default()?;
-        let (profile, fetcher) = (self.pick.installed(&store)?, self.network.fetcher(&store)?);
+        let profile = self.pick.installed(&store)?;
+        let fetcher = self.network.fetcher(&store)?;
         let outcomes = copy(&store, &fetcher, &profile, &hosts, &self.options)?;
         self.format.table(&outcomes, ["HOST", "STATUS", "GENERATION", "OBJECTS", "SENT"], row)?;
-        let failed = outcomes.iter().filter(|it| it.status == Status::Failed).count();
+        let failed = outcomes.iter().filter(|outcome| outcome.status == Status::Failed).count();
         if failed == 0 {
             return Ok(());
         }

@@ -1,13 +1,18 @@
 use anyhow::Result;
 
-use super::output::{self, Format};
+use super::help::{Example, examples};
+use super::output::{self, FormatArgs};
 use crate::lock::Difference;
 use crate::profile::{self, Blueprint, Choice, Pick};
 use crate::report;
 use crate::store::Store;
 
+const EXAMPLES: &[Example] =
+    &[("Show the last change", "mlpkg diff"), ("Compare two generations", "mlpkg diff 2 5")];
+
 /// Compare the packages of two generations or profiles
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// A generation's number, an installed profile, or `profile:NAME` of the catalog
     /// [default: the generation before the current one]
@@ -17,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     pick: Pick,
     #[command(flatten)]
-    format: Format,
+    format: FormatArgs,
 }
 
 impl Args {
@@ -43,7 +48,7 @@ impl Args {
             let rest = if before.text == after.text { "" } else { ", though the manifests differ" };
             report::say(format_args!("The packages are the same{rest}"));
         }
-        difference.lines().iter().try_for_each(output::line)
+        difference.lines().iter().try_for_each(output::marked)
     }
 
     fn side(&self, store: &Store, text: &str) -> Result<Blueprint> {

@@ -1,20 +1,30 @@
 use anyhow::{Result, ensure};
 
-use super::output::{self, Format};
+use super::help::{Example, examples};
+use super::output::{self, FormatArgs};
 use crate::doctor::{self, Described, Status};
 use crate::profile::Pick;
 use crate::report;
 use crate::store::Store;
 
-/// Say why a job would fail, on this machine or on another, and what to change
+const EXAMPLES: &[Example] = &[
+    ("Examine this machine", "mlpkg doctor"),
+    (
+        "From a login node, examine the GPU nodes",
+        "mlpkg doctor --driver 535.104 --gpu sm_80 --glibc 2.28",
+    ),
+];
+
+/// Say why a job would fail, here or on another machine
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     #[command(flatten)]
     pick: Pick,
     #[command(flatten)]
     described: Described,
     #[command(flatten)]
-    format: Format,
+    format: FormatArgs,
 }
 
 impl Args {
@@ -27,13 +37,16 @@ impl Args {
             report::say("No profile is installed, so only the machine is examined");
             None
         };
+        let spinner = report::spinner("Examining");
         let report = doctor::examine(&store, profile.as_ref(), self.described)?;
+        drop(spinner);
         if self.format.json {
             output::json(&report)?;
         } else {
-            report.findings.iter().try_for_each(output::line)?;
+            report.findings.iter().try_for_each(output::marked)?;
         }
-        let failed = report.findings.iter().filter(|it| it.status == Status::Failed).count();
+        let failed =
+            report.findings.iter().filter(|finding| finding.status == Status::Failed).count();
         ensure!(failed == 0, "{} would make a job fail", report::count(failed, "problem"));
         Ok(())
     }

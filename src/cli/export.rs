@@ -6,6 +6,7 @@ use clap::ArgGroup;
 use indicatif::DecimalBytes;
 
 use super::arguments::{NetworkArgs, usage};
+use super::help::{Example, noted_examples};
 use super::output;
 use crate::export::{Exporter, Format, Options, Packing, Subject, Summary, spark};
 use crate::names::platform::Platform;
@@ -13,8 +14,20 @@ use crate::profile::Pick;
 use crate::report;
 use crate::store::Store;
 
-/// Pack a profile into an archive that runs wherever it is unpacked, or into a container image
+const NOTE: &str = "An archive runs wherever it is unpacked, with no mlpkg.";
+const EXAMPLES: &[Example] = &[
+    ("For Spark's `--archives`", "mlpkg export --zip env.zip"),
+    ("One file for `mlpkg run --image`", "mlpkg export --squashfs env.sqfs"),
+    (
+        "A small container image, with a list of what it holds",
+        "mlpkg export --oci image.tar --slim --sbom image.json",
+    ),
+];
+
+/// Pack a profile into an archive or a container image
 #[derive(clap::Args)]
+#[command(override_usage = "mlpkg export [OPTIONS] <--zip|--tar|--squashfs|--oci|--sbom> <FILE>")]
+#[command(after_help = noted_examples(NOTE, EXAMPLES))]
 #[command(group = ArgGroup::new("output").args(["zip", "tar", "squashfs", "oci", "sbom"]).required(true).multiple(true))]
 pub struct Args {
     #[command(flatten)]
@@ -81,7 +94,9 @@ impl Args {
         }
         let Some((packing, path)) = archive else { return Ok(()) };
         let exporter = Exporter { store: &store, fetcher: &self.network.fetcher(&store)? };
+        let spinner = report::spinner(format_args!("Packing {}", path.display()));
         let summary = exporter.pack(&subject, &self.options, packing, &path)?;
+        drop(spinner);
         describe(&summary, packing, &path);
         let Packing::Archive(format @ (Format::Zip | Format::TarGz)) = packing else {
             return Ok(());
@@ -91,9 +106,10 @@ impl Args {
         }
         if format == Format::Zip {
             match spark::write_launcher(&path) {
-                Ok(it) => {
-                    report::say(format_args!("Wrote {}, for Spark 3 outside YARN", it.display()))
-                }
+                Ok(launcher) => report::say(format_args!(
+                    "Wrote {}, for Spark 3 outside YARN",
+                    launcher.display()
+                )),
                 Err(error) => report::warn(format_args!("no launcher for Spark 3: {error:#}")),
             }
         }
@@ -106,14 +122,16 @@ fn describe(summary: &Summary, packing: Packing, path: &Path) {
     let list = |names: &BTreeSet<String>| Vec::from_iter(names.iter().cloned()).join(", ");
     if !needs.optional.is_empty() {
         let optional = list(&needs.optional);
-        report::warn(format_args!("these optional libraries are not included: {optional}"));
+        report::say(format_args!("Only plug-ins need these, which are not included: {optional}"));
     }
     let files = report::count(*files, "file");
     report::say(format_args!("Wrote {}: {}, {files}", path.display(), DecimalBytes(*size)));
     for (package, size) in packages.iter().take(5) {
         report::say(format_args!("  {:>10}  {package}", DecimalBytes(*size).to_string()));
     }
-    let glibc = needs.glibc.map_or("any glibc".into(), |it| format!("glibc {it} or newer"));
+    let glibc = needs
+        .glibc
+        .map_or("no particular glibc".into(), |version| format!("glibc {version} or newer"));
     let driver = format!("NVIDIA's driver ({})", list(&needs.driver));
     let needed = match (packing, needs.driver.is_empty()) {
         (Packing::Archive(Format::Oci), true) => return,

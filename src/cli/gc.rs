@@ -2,6 +2,7 @@ use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 use jiff::{Span, Timestamp, Zoned};
 
+use super::help::{Example, examples};
 use super::output;
 use crate::build::logs;
 use crate::cluster::reservation;
@@ -14,8 +15,14 @@ use crate::report::{self, count};
 use crate::store::Store;
 use crate::text::shell::quote;
 
-/// Remove the objects that no generation and no running command uses
+const EXAMPLES: &[Example] = &[
+    ("See what would go", "mlpkg gc --dry-run"),
+    ("Also delete the generations that were replaced a month ago", "mlpkg gc --older-than 30d"),
+];
+
+/// Free the space of what no generation or running job uses
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// First delete the generations that were replaced longer ago than this, such as `30d` or `12h`
     #[arg(long, value_name = "AGE", value_parser = time_ago)]
@@ -59,6 +66,7 @@ impl Args {
             kept.iter().try_for_each(|folder| output::line(folder.display()))?;
             ("Would remove", garbage)
         } else {
+            let _spinner = report::spinner("Removing what nothing uses");
             for name in &profiles {
                 profile::remove(&store, name)?;
             }

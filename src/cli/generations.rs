@@ -3,17 +3,23 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::output::Format;
+use super::help::{Example, noted_examples};
+use super::output::FormatArgs;
 use crate::profile::Pick;
 use crate::store::Store;
 
-/// List a profile's generations
+const NOTE: &str = "UNSHARED is the space that deleting a generation would free.";
+const EXAMPLES: &[Example] =
+    &[("Find one to go back to with `mlpkg rollback`", "mlpkg generations")];
+
+/// List a profile's generations: each change makes one
 #[derive(clap::Args)]
+#[command(after_help = noted_examples(NOTE, EXAMPLES))]
 pub struct Args {
     #[command(flatten)]
     pick: Pick,
     #[command(flatten)]
-    format: Format,
+    format: FormatArgs,
 }
 
 #[derive(Serialize)]

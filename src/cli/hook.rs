@@ -2,20 +2,24 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 
+use super::help::{Example, noted_examples};
 use super::{completions, output};
 use crate::error::Hint;
 use crate::shell::{Event, Session, Shell};
 use crate::store::Store;
 
-/// Print the code that gives a shell `activate`, `deactivate`, a prompt mark and completions
-///
-/// In ~/.bashrc: eval "$(mlpkg hook bash)"
-///
-/// In ~/.zshrc: eval "$(mlpkg hook zsh)"
-///
-/// In ~/.config/fish/config.fish: mlpkg hook fish | source
+const NOTE: &str = "The code includes the completions.";
+const EXAMPLES: &[Example] = &[
+    ("In ~/.bashrc", "eval \"$(mlpkg hook bash)\""),
+    ("In ~/.zshrc", "eval \"$(mlpkg hook zsh)\""),
+    ("In ~/.config/fish/config.fish", "mlpkg hook fish | source"),
+];
+
+/// Print the shell code for `activate` and the prompt mark
 #[derive(clap::Args)]
+#[command(after_help = noted_examples(NOTE, EXAMPLES))]
 pub struct Args {
+    /// The shell to print it for
     shell: Shell,
     #[arg(long, hide = true)]
     event: Option<Event>,

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 
 use super::arguments::WorkArgs;
+use super::help::{Example, examples};
 use crate::error::Hint;
 use crate::fetch::Settings;
 use crate::import::{Import, Surroundings, write_drivers_target};
@@ -16,8 +17,18 @@ use crate::resolve::Loosening;
 use crate::store::Store;
 use crate::{doctor, manifest};
 
-/// Start a manifest: empty, from your conda or pip files, or as a copy of a profile
+const EXAMPLES: &[Example] = &[
+    ("Start from a conda file, and install it", "mlpkg init --from environment.yml\nmlpkg install"),
+    ("Start with nothing but Python", "mlpkg init --python 3.12"),
+    (
+        "Make a named profile, like a named conda environment",
+        "mlpkg init -p analysis --from environment.yml",
+    ),
+];
+
+/// Start a project: empty, or from your conda or pip files
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// A file of conda, pip, uv, Poetry or pixi, or `profile:NAME`
     #[arg(long, value_name = "FILE")]
@@ -46,8 +57,10 @@ impl Args {
         let folder = path.parent().unwrap_or(&path);
         let name = folder.file_name().unwrap_or("project".as_ref()).to_string_lossy();
         self.blueprint(&store, &name, Some(folder))?.create(&path)?;
+        let is_usual = self.file == Path::new(manifest::FILE_NAME);
+        let options = if is_usual { String::new() } else { choice.as_options() };
         report::say(format_args!(
-            "Wrote {}; `mlpkg install [SPEC...]` installs it",
+            "Wrote {}; `mlpkg install{options} [SPEC...]` installs it",
             path.display()
         ));
         Ok(())

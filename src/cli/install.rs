@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::arguments::{WorkArgs, usage};
+use super::help::{Example, noted_examples};
 use super::output;
 use crate::profile::{Blueprint, Change, Pick, Picked, Profile, Purpose, link_for_editors};
 use crate::report;
@@ -8,20 +9,30 @@ use crate::resolve::Loosening;
 use crate::shell::ProjectFolder;
 use crate::store::Store;
 
-/// Add packages to a manifest, or none, and install it as a new generation
+const SPECS: &str = "\
+A SPEC is one of:
+  python@3.12         A conda package or a recipe; `python=3.12` works too
+  bioconda::samtools  A conda package from that channel
+  pypi:numpy==2.1.3   A Python requirement, in any form that pip takes
+  pypi:./dist/a.whl   A wheel, an sdist or a project's folder
+  'pypi:NAME @ URL'   The same from a URL, or from `git+URL@REV`
+  tool:git@2.17.1     A program kept apart, so that it conflicts with nothing
+  tool:pypi:ruff      The same for a program from PyPI
+  source:flex@2.6.4   A package that its recipe builds from source
+  profile:pytorch     A whole profile of a shared store, or of the catalog";
+
+const EXAMPLES: &[Example] = &[
+    ("Install what mlpkg.toml and its lock say", "mlpkg install"),
+    ("Add a conda package and one from PyPI", "mlpkg install python@3.12 pypi:transformers"),
+    ("Add the code in this folder, so that edits count at once", "mlpkg install -e ."),
+    ("Add to a named profile, which starts if it is new", "mlpkg install -p analysis pandas"),
+];
+
+/// Add packages, or install what the manifest lists
 #[derive(clap::Args)]
-#[command(after_help = "\
-Specs:
-  python@3.7.5            A recipe or a conda package; conda's `python=3.7.5` works too
-  bioconda::samtools      A conda package from that channel
-  pypi:numpy==1.17.5      A Python requirement, in any form that pip takes
-  pypi:./dist/a.whl       A wheel, an sdist or a project's folder
-  'pypi:NAME @ URL'       The same from a URL, or from `git+URL@REV`
-  tool:git@2.17.1         In a closure of its own, so that it conflicts with nothing
-  tool:pypi:ruff          The same for a program from PyPI
-  source:flex@2.6.4       Built from source by its recipe
-  profile:python37        A whole profile of a shared store, or of the catalog")]
+#[command(after_help = noted_examples(SPECS, EXAMPLES))]
 pub struct Args {
+    /// A package to add, in one of the forms below
     #[arg(value_name = "SPEC")]
     specs: Vec<String>,
     /// Add a Python project that is imported from its folder, so that edits need no install
@@ -88,7 +99,7 @@ impl Args {
             } else {
                 "This is a dry run, so nothing changes"
             });
-            return change.difference().lines().iter().try_for_each(output::line);
+            return change.difference().lines().iter().try_for_each(output::marked);
         }
         if is_installed { change.keep_generation() } else { change.install() }?;
         if let Err(error) = store.set_last_installed(name) {

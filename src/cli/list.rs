@@ -3,7 +3,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::output::Format;
+use super::arguments::NetworkArgs;
+use super::help::{Example, examples};
+use super::output::FormatArgs;
 use crate::catalog;
 use crate::lock::ListedPackage;
 use crate::manifest::ManifestFile;
@@ -11,16 +13,28 @@ use crate::profile::{Pick, Profile};
 use crate::report;
 use crate::store::Store;
 
+const EXAMPLES: &[Example] = &[
+    ("List what this project has installed", "mlpkg list"),
+    ("List the packages that have a newer version", "mlpkg list --outdated"),
+    ("List the profiles, like `conda env list`", "mlpkg list --profiles"),
+];
+
 /// List a profile's packages, or the profiles
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// List the installed profiles and the catalog's
     #[arg(long, conflicts_with_all = ["profile", "file"])]
     profiles: bool,
+    /// List only the packages that have a newer version, whether or not the manifest allows it
+    #[arg(long, conflicts_with = "profiles")]
+    outdated: bool,
     #[command(flatten)]
     pick: Pick,
     #[command(flatten)]
-    format: Format,
+    network: NetworkArgs,
+    #[command(flatten)]
+    format: FormatArgs,
 }
 
 #[derive(Serialize)]
@@ -47,7 +61,27 @@ struct ProfileRow {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        if self.profiles { self.list_profiles(&store) } else { self.list_packages(&store) }
+        match self {
+            Self { profiles: true, .. } => self.list_profiles(&store),
+            Self { outdated: true, .. } => self.list_outdated(&store),
+            _ => self.list_packages(&store),
+        }
+    }
+
+    fn list_outdated(&self, store: &Store) -> Result<()> {
+        let profile = self.pick.installed(store)?;
+        let rows = profile.outdated(&self.network.fetcher(store)?)?;
+        if rows.is_empty() && !self.format.json {
+            report::say("No package has a newer version");
+            return Ok(());
+        }
+        self.format.table(&rows, ["CLOSURE", "NAME", "VERSION", "NEWEST", "ORIGIN"], |row| {
+            [&row.closure, &row.name, &row.version, &row.newest, &row.origin].map(String::clone)
+        })?;
+        if !self.format.json {
+            report::say("`mlpkg update --dry-run` shows how far the manifest lets them move");
+        }
+        Ok(())
     }
 
     fn list_packages(&self, store: &Store) -> Result<()> {
@@ -86,7 +120,7 @@ impl Args {
                     shared_from: profile.lender(store).map(|lender| lender.home().into()),
                     name: name.to_string(),
                     generation: Some(profile.generation.number),
-                    description: profile.manifest().ok().and_then(|it| it.description),
+                    description: profile.manifest().ok().and_then(|manifest| manifest.description),
                     manifest: profile.record.manifest_path,
                 }),
                 Err(error) => report::warn(error),

@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::arguments::WorkArgs;
+use super::help::{Example, noted_examples};
 use super::output;
 use crate::lock::Difference;
 use crate::profile::{Pick, Purpose};
@@ -8,10 +9,15 @@ use crate::report;
 use crate::resolve::Loosening;
 use crate::store::Store;
 
-/// Bring a manifest's lock up to date, and install nothing
-///
-/// For a profile that has no manifest file, the lock is printed.
+const NOTE: &str = "For a profile that has no manifest file, the lock is printed.";
+const EXAMPLES: &[Example] = &[
+    ("After an edit or a merge", "mlpkg lock"),
+    ("Say why each version is chosen", "mlpkg lock -v"),
+];
+
+/// Bring the lock up to date, and install nothing
 #[derive(clap::Args)]
+#[command(after_help = noted_examples(NOTE, EXAMPLES))]
 pub struct Args {
     #[command(flatten)]
     pick: Pick,

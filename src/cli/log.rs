@@ -1,11 +1,18 @@
 use anyhow::Result;
 
+use super::help::{Example, examples};
 use crate::build::logs;
 use crate::recipes::spec::PackageSpec;
 use crate::store::Store;
 
+const EXAMPLES: &[Example] = &[
+    ("Read the log of the last build", "mlpkg log"),
+    ("Read that of one package", "mlpkg log flex"),
+];
+
 /// Print the log of a build
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// Such as `flex` or `source:flex@2.6.4` [default: the last build]
     #[arg(value_name = "PACKAGE")]

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use indicatif::DecimalBytes;
 
 use super::arguments::NetworkArgs;
+use super::help::{Example, examples};
 use super::output;
 use crate::fetch::local_folder;
 use crate::profile::{Pick, Purpose};
@@ -13,10 +14,16 @@ use crate::report;
 use crate::store::Store;
 use crate::text::shell::quote;
 
-/// Save all that a lock needs in a folder, for machines with no network
+const EXAMPLES: &[Example] = &[(
+    "Fill a folder, and print the variables that point mlpkg at it",
+    "mlpkg mirror /mnt/usb/mirror",
+)];
+
+/// Save all that a lock needs, for machines with no network
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
-    /// What it already holds stays
+    /// The mirror's folder; what it already holds stays
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     #[command(flatten)]

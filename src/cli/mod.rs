@@ -12,8 +12,12 @@ mod deactivate;
 mod diff;
 mod doctor;
 mod export;
+mod foreign;
 mod gc;
 mod generations;
+mod global;
+mod help;
+mod hints;
 mod hook;
 mod init;
 mod install;
@@ -35,6 +39,7 @@ mod search;
 mod shell;
 mod source;
 mod spark_submit;
+mod table;
 mod tree;
 mod update;
 mod verify;
@@ -44,25 +49,26 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::global::GlobalArgs;
 use crate::cluster::{image, slurm};
+use crate::error::render;
 use crate::os::{parallel, sandbox};
 use crate::remote;
-use crate::report::{self, Verbosity};
+use crate::report;
+
+/// The exit status for a wrong command line, as clap has it.
+const WRONG_USAGE: u8 = 2;
 
 /// A hermetic package manager for ML stacks that needs no root
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Print only warnings and errors
-    #[arg(short, long, global = true, help_heading = "Output")]
-    quiet: bool,
-    /// Also say what is fetched from where, and why each version is chosen
-    #[arg(short, long, global = true, help_heading = "Output", conflicts_with = "quiet")]
-    verbose: bool,
+    #[command(flatten)]
+    global: GlobalArgs,
 }
 
 #[derive(Subcommand)]
@@ -122,7 +128,7 @@ pub fn main() -> ExitCode {
         return interrupt::clean_up(&word(2).to_string_lossy());
     }
     crate::store::umask::spare_owner();
-    completions::answer_if_asked(Cli::command);
+    completions::answer_if_asked(command_line);
     interrupt::install_handlers();
     let outcome = if word(1) == remote::copy::COMMAND {
         parallel::start_threads().and_then(|()| remote::copy::receive(&word(2)))
@@ -131,38 +137,55 @@ pub fn main() -> ExitCode {
     } else if word(1) == slurm::JOB_COMMAND {
         slurm::start_job(word(2).as_ref(), std::env::args_os().skip(3).collect()).map(drop)
     } else {
-        Cli::parse().run()
+        return obey_command_line();
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        // The reader of our output has seen enough, as `head` does.
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::FAILURE
-        }
-        Err(error) => {
-            if let Some(usage) = error.downcast_ref::<clap::Error>() {
-                usage.exit();
-            }
-            if let Some(output::ChildStatus(status)) = error.downcast_ref() {
-                return ExitCode::from(*status);
-            }
-            output::error(&error);
-            ExitCode::FAILURE
-        }
+    outcome.map_or_else(|error| fail(&error, render), |()| ExitCode::SUCCESS)
+}
+
+fn obey_command_line() -> ExitCode {
+    let matches = match command_line().try_get_matches() {
+        Ok(matches) => matches,
+        Err(refusal) => return refuse(&refusal),
+    };
+    let outcome = Cli::from_arg_matches(&matches).map_err(Into::into).and_then(Cli::run);
+    let describe = |error: &_| hints::with_users_options(&render(error), &command_line(), &matches);
+    outcome.map_or_else(|error| fail(&error, describe), |()| ExitCode::SUCCESS)
+}
+
+fn command_line() -> clap::Command {
+    help::arranged(Cli::command())
+}
+
+/// Ends a run whose command line is wrong, or asks only for help or the version.
+fn refuse(refusal: &clap::Error) -> ExitCode {
+    let words: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    global::apply_colour_among(&words);
+    match foreign::explain(refusal, global::from_command_on(&words), &command_line()) {
+        Some(error) => output::error(&error),
+        None => refusal.exit(),
     }
+    ExitCode::from(WRONG_USAGE)
+}
+
+fn fail(error: &anyhow::Error, describe: impl Fn(&anyhow::Error) -> String) -> ExitCode {
+    if let Some(usage) = error.downcast_ref::<clap::Error>() {
+        report::insist(usage.to_string().trim_end());
+        return ExitCode::from(WRONG_USAGE);
+    }
+    if let Some(output::ChildStatus(status)) = error.downcast_ref() {
+        return ExitCode::from(*status);
+    }
+    // A broken pipe means that the reader of our output has seen enough, as `head` does.
+    if error.downcast_ref().map(std::io::Error::kind) != Some(ErrorKind::BrokenPipe) {
+        report::insist(describe(error).trim_end());
+    }
+    ExitCode::FAILURE
 }
 
 impl Cli {
     fn run(self) -> Result<()> {
-        report::set_verbosity(match self {
-            Self { quiet: true, .. } => Verbosity::Quiet,
-            Self { verbose: true, .. } => Verbosity::Verbose,
-            _ => Verbosity::Usual,
-        });
+        self.global.apply();
         // These must start fast, in every rank of a job or at every prompt, and compute nothing.
         let only_enters = matches!(
             self.command,
@@ -196,7 +219,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Allow(args) => args.run(),
         Command::Hook(args) => args.run(),
         Command::Completions(args) => args.run(),
-        Command::Man(args) => args.run(Cli::command()),
+        Command::Man(args) => args.run(command_line()),
 
         Command::Search(args) => args.run(),
         Command::List(args) => args.run(),

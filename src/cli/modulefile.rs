@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::help::{Example, examples};
 use super::output;
 use crate::cluster::modulefile;
 use crate::profile::Pick;
@@ -9,8 +10,12 @@ use crate::report;
 use crate::store::Store;
 use crate::text::shell::quote;
 
-/// Write a profile's modulefiles, for Lmod and Environment Modules
+const EXAMPLES: &[Example] =
+    &[("Offer a profile as a module", "mlpkg modulefile -p analysis /shared/modules")];
+
+/// Write modulefiles for Lmod and Environment Modules
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// A folder of MODULEPATH [default: `modules` in the store]
     #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]

@@ -1,11 +1,15 @@
 use anyhow::Result;
 
+use super::help::{Example, examples};
 use super::output;
 use crate::profile::Pick;
 use crate::store::Store;
 
-/// Print a profile's folder, which follows installs and rollbacks
+const EXAMPLES: &[Example] = &[("Find where an editor should look for bin/python", "mlpkg path")];
+
+/// Print a profile's folder, which follows every install
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     #[command(flatten)]
     pick: Pick,

@@ -1,14 +1,21 @@
 use anyhow::Result;
 
 use super::arguments::{WorkArgs, usage};
+use super::help::{Example, examples};
 use super::install::follow_up;
 use crate::profile::{self, Blueprint, Change, Choice, Pick, Purpose};
 use crate::report;
 use crate::resolve::Loosening;
 use crate::store::Store;
 
-/// Take packages out of a manifest and its profile, or remove a whole profile
+const EXAMPLES: &[Example] = &[
+    ("Remove a conda package and one from PyPI", "mlpkg remove scipy pypi:requests"),
+    ("Remove a named profile", "mlpkg remove profile:analysis"),
+];
+
+/// Take packages out, or remove a whole profile
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// A name, `pypi:NAME`, `tool:NAME`, or `profile:NAME` for a profile with all its generations
     #[arg(value_name = "NAME", required = true)]
@@ -23,7 +30,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
         let profiles: Vec<_> =
-            self.names.iter().filter_map(|it| it.strip_prefix("profile:")).collect();
+            self.names.iter().filter_map(|name| name.strip_prefix("profile:")).collect();
         if !profiles.is_empty() {
             usage(
                 profiles.len() == self.names.len(),

@@ -1,14 +1,19 @@
 use anyhow::{Context, Result, anyhow};
 
+use super::help::{Example, noted_examples};
 use crate::cluster::reservation;
 use crate::error::Hint;
 use crate::report::{self, count};
 use crate::store::Store;
 
-/// Remove the whole store, whose read-only folders stop `rm -rf`
-///
-/// Projects keep their manifests and locks. Named profiles are lost.
+const NOTE: &str =
+    "Its folders are read-only. Projects keep their manifests and locks. Named profiles are lost.";
+const EXAMPLES: &[Example] =
+    &[("See what would go, and then do it", "mlpkg remove-store\nmlpkg remove-store --yes")];
+
+/// Remove the whole store, which `rm -rf` cannot
 #[derive(clap::Args)]
+#[command(after_help = noted_examples(NOTE, EXAMPLES))]
 pub struct Args {
     /// Do it, rather than say what would be removed
     #[arg(long)]
@@ -36,6 +41,7 @@ impl Args {
             return Err(anyhow!("the store at {home} is in use by {}", users.join(", "))
                 .hint("end them first, or add `--force`"));
         }
+        let _spinner = report::spinner("Removing the store");
         let rest = if store.destroy()? { "" } else { ", and left the other files in that folder" };
         report::say(format_args!("Removed the store at {home}{rest}"));
         Ok(())

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use super::arguments::{WorkArgs, usage};
+use super::help::{Example, examples};
 use super::output;
 use crate::cluster::image::Staged;
 use crate::error::{Hint, suggest};
@@ -16,15 +17,23 @@ use crate::profile::{Base, Environ, OneOff, Pick, Profile, Script};
 use crate::report;
 use crate::store::Store;
 
-/// Run a task, a command or a script in a profile, or list the tasks
+const EXAMPLES: &[Example] = &[
+    ("Run a command of this project", "mlpkg run python train.py"),
+    ("Run the manifest's task `test`, with more arguments", "mlpkg run test -k fast"),
+    ("Try a package, and leave the manifest alone", "mlpkg run --with pypi:rich -- python -m rich"),
+    ("Run from an image, on a node with no store", "mlpkg run --image env.sqfs -- python train.py"),
+];
+
+/// Run a command, a task or a script, or list the tasks
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     #[command(flatten)]
     pick: Pick,
     /// Add a package for this run only, as `install` spells it; may be repeated
     #[arg(long, value_name = "SPEC")]
     with: Vec<String>,
-    /// Run CMD as a Python script in a closure of its own, even if it is executable
+    /// Run CMD as a Python script with packages of its own, even if it is executable
     #[arg(long)]
     script: bool,
     /// On a machine with no NVIDIA driver, let GPU frameworks load and compute on the CPU
@@ -39,7 +48,7 @@ pub struct Args {
     stage: Option<PathBuf>,
     #[command(flatten)]
     work: WorkArgs,
-    /// A task wins over a command of its name, except after `--`
+    /// What to run, and its arguments. A task wins over a command of its name, except after `--`
     #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
@@ -73,7 +82,8 @@ impl Args {
             }
             false => profile.command(program, driver)?.args(args).exec(),
         };
-        let (program, name) = (program.to_string_lossy(), &profile.name);
+        let program = program.to_string_lossy();
+        let name = &profile.name;
         Err(match error.kind() {
             ErrorKind::NotFound if is_script => {
                 anyhow!("`{name}` has no Python to run {program} with")

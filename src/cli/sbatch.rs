@@ -3,6 +3,7 @@ use std::ffi::OsString;
 use anyhow::{Result, anyhow};
 
 use super::arguments::WorkArgs;
+use super::help::{Example, noted_examples};
 use super::output::end_as;
 use crate::cluster::reservation;
 use crate::cluster::slurm::{self, BatchScript, IMAGE_FILE, SbatchArguments, Submission};
@@ -12,8 +13,18 @@ use crate::profile::{Pick, Profile};
 use crate::store::Store;
 use crate::{doctor, report};
 
-/// Submit a Slurm job that keeps the profile and the editable code as they are now
+const NOTE: &str = "The job also keeps the editable code as it is now.";
+const EXAMPLES: &[Example] = &[
+    ("Submit a batch script", "mlpkg sbatch train.sh"),
+    (
+        "Give sbatch options, and run from each node's own disk",
+        "mlpkg sbatch --stage -- --nodes 4 train.sh",
+    ),
+];
+
+/// Submit a Slurm job that keeps the profile as it is now
 #[derive(clap::Args)]
+#[command(after_help = noted_examples(NOTE, EXAMPLES))]
 pub struct Args {
     #[command(flatten)]
     pick: Pick,
@@ -37,22 +48,32 @@ impl Args {
             return end_as(slurm::sbatch(&self.arguments)?);
         }
         let store = Store::open_default()?;
-        let profile = self.pick.installed(&store)?;
+        let profile = self.pick.installed(&store).map_err(|error| {
+            match &self.pick.choice.profile {
+            Some(name) => error.hint(format!(
+                "if `{name}` is a partition, it goes after `--`: `mlpkg sbatch -- -p {name} ...`"
+            )),
+            None => error,
+        }
+        })?;
         let script = BatchScript::read(&arguments)?;
         if !self.no_doctor {
             require_health(&store, &profile)?;
         }
         reservation::end_finished(&store, &[])?;
         let fetcher = self.work.network.fetcher(&store)?;
+        let spinner = report::spinner("Freezing the profile");
         let frozen = self.work.installer(&store, &fetcher).freeze(profile)?;
         let exporter = Exporter { store: &store, fetcher: &fetcher };
         let image =
             self.stage.then(|| exporter.image_object(&frozen.profile, IMAGE_FILE)).transpose()?;
+        drop(spinner);
         end_as(Submission { store: &store, arguments, script, frozen, image }.submit()?)
     }
 }
 
 fn require_health(store: &Store, profile: &Profile) -> Result<()> {
+    let _spinner = report::spinner("Examining the profile");
     let failures = doctor::failures_on_target(store, profile)?;
     if failures.is_empty() {
         return Ok(());

@@ -1,7 +1,8 @@
 use anyhow::Result;
 
 use super::arguments::NetworkArgs;
-use super::output::Format;
+use super::help::{Example, examples};
+use super::output::FormatArgs;
 use crate::lock::DEFAULT_CHANNEL;
 use crate::names::platform::Platform;
 use crate::profile::{self, Blueprint};
@@ -10,8 +11,17 @@ use crate::store::Store;
 
 const MAX_VERSIONS: usize = 5;
 
+const EXAMPLES: &[Example] = &[
+    ("Find conda packages by a part of their name", "mlpkg search torch"),
+    (
+        "List the versions of a conda package, and of one on PyPI",
+        "mlpkg search python@3.12\nmlpkg search pypi:transformers",
+    ),
+];
+
 /// Find packages, recipes and profiles by name
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// Part of a name, a spec such as `python@3.7`, or `pypi:NAME`
     query: String,
@@ -24,7 +34,7 @@ pub struct Args {
     #[command(flatten)]
     network: NetworkArgs,
     #[command(flatten)]
-    format: Format,
+    format: FormatArgs,
 }
 
 impl Args {

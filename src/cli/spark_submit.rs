@@ -4,12 +4,19 @@ use std::os::unix::process::CommandExt;
 use anyhow::{Context, Result};
 
 use super::arguments::NetworkArgs;
+use super::help::{Example, examples};
 use crate::export::{Exporter, spark};
 use crate::profile::Pick;
 use crate::store::Store;
 
-/// Run spark-submit with a profile's Python on the driver and the executors
+const EXAMPLES: &[Example] = &[(
+    "Ship this project to YARN, and run a job in it",
+    "mlpkg spark-submit -- --master yarn train.py",
+)];
+
+/// Run spark-submit with a profile's Python on every node
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     #[command(flatten)]
     pick: Pick,

@@ -1,16 +1,23 @@
 use anyhow::Result;
 
 use super::arguments::WorkArgs;
+use super::help::{Example, examples};
 use super::install::follow_up;
 use super::output;
 use crate::profile::{Change, Pick, Purpose};
 use crate::report;
 use crate::store::Store;
 
-/// Move pins to the newest versions that the manifest allows
+const EXAMPLES: &[Example] = &[
+    ("See what would move", "mlpkg update --dry-run"),
+    ("Move one package, and only what it forces", "mlpkg update numpy"),
+];
+
+/// Move to the newest versions that the manifest allows
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
-    /// A package, a project or a tool [default: all of them]
+    /// A package or a tool [default: all of them]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     #[command(flatten)]
@@ -33,7 +40,7 @@ impl Args {
         change.relock(&change.loosening_of(&self.names)?)?;
         if self.dry_run {
             report::say("This is a dry run, so nothing changes");
-            return change.moved_pins().lines().iter().try_for_each(output::line);
+            return change.moved_pins().lines().iter().try_for_each(output::marked);
         }
         change.apply()?;
         follow_up(&store, &selection);

@@ -2,20 +2,24 @@ use anyhow::{Result, anyhow};
 use indicatif::DecimalBytes;
 
 use super::arguments::WorkArgs;
-use super::output::{self, Format};
+use super::help::{Example, examples};
+use super::output::{self, FormatArgs};
 use crate::error::Hint;
 use crate::profile;
 use crate::report;
 use crate::store::Store;
 
+const EXAMPLES: &[Example] = &[("Find damage, and mend it", "mlpkg verify --repair")];
+
 /// Check every file in the store against its hash
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
     /// Mend modes and hard links, and fetch or build damaged objects again
     #[arg(long)]
     repair: bool,
     #[command(flatten)]
-    format: Format,
+    format: FormatArgs,
     #[command(flatten)]
     work: WorkArgs,
 }

@@ -1,21 +1,28 @@
 use anyhow::{Result, anyhow};
 
-use super::output::{Format, Tree};
+use super::help::{Example, examples};
+use super::output::{ClosureTree, FormatArgs};
 use crate::error::{Hint, suggest};
 use crate::lock::Graph;
 use crate::lock::PinnedClosure;
 use crate::profile::Pick;
 use crate::store::Store;
 
+const EXAMPLES: &[Example] = &[(
+    "Find what brought in a conda package, or one from PyPI",
+    "mlpkg why openssl\nmlpkg why pypi:numpy",
+)];
+
 /// Show what needs a package
 #[derive(clap::Args)]
+#[command(after_help = examples(EXAMPLES))]
 pub struct Args {
-    /// A package or a project
+    /// A package; `pypi:NAME` means the one from PyPI
     name: String,
     #[command(flatten)]
     pick: Pick,
     #[command(flatten)]
-    format: Format,
+    format: FormatArgs,
 }
 
 impl Args {
@@ -26,7 +33,7 @@ impl Args {
         let typed = if self.name.starts_with("pypi:") { &self.name } else { name };
         let trees: Vec<_> = (closures.iter())
             .filter_map(|closure| {
-                Some(Tree {
+                Some(ClosureTree {
                     closure: &closure.name,
                     packages: vec![Graph::new(closure.packages()).why(typed)?],
                 })

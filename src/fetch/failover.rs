@@ -1,11 +1,12 @@
 //! Channels that have several mirrors: what one does not deliver is asked of the next.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use url::Url;
 
 use super::failure::Failure;
 use super::urls::with_suffix;
+use crate::mutex;
 
 #[derive(Default)]
 pub(super) struct Failover(Mutex<Vec<MirrorList>>);
@@ -26,7 +27,7 @@ impl Failover {
             false => with_suffix(url, "/").into(),
         };
         let known_as = as_folder(first);
-        let mut lists = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lists = mutex::lock(&self.0);
         if lists.iter().all(|list| list.known_as != known_as) {
             lists.push(MirrorList { known_as, mirrors: folders.iter().map(as_folder).collect() });
         }
@@ -60,14 +61,14 @@ impl Failover {
 
     /// The path of `url` in its channel, and that channel's mirrors.
     fn mirrors_of<'a>(&self, url: &'a Url) -> Option<(&'a str, Vec<String>)> {
-        let lists = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let lists = mutex::lock(&self.0);
         lists.iter().find_map(|list| {
             Some((url.as_str().strip_prefix(&list.known_as)?, list.mirrors.clone()))
         })
     }
 
     fn demote(&self, failed: &str) {
-        for list in self.0.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
+        for list in mutex::lock(&self.0).iter_mut() {
             list.mirrors.sort_by_key(|mirror| mirror == failed);
         }
     }

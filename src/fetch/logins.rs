@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use netrc::Netrc;
 use url::Url;
 
 use super::urls::decode;
+use crate::mutex;
 use crate::report;
 use crate::secret::without_login;
 
@@ -35,7 +36,7 @@ impl Logins {
         if bare != *url {
             let password = decode(url.password().unwrap_or_default());
             let login = Login { user: decode(url.username()), password };
-            self.given.lock().unwrap_or_else(PoisonError::into_inner).insert(bare.clone(), login);
+            mutex::lock(&self.given).insert(bare.clone(), login);
         }
         bare
     }
@@ -50,7 +51,7 @@ impl Logins {
         let shared_parts = |other: &Url| {
             other.path().split('/').zip(url.path().split('/')).take_while(|(a, b)| a == b).count()
         };
-        let given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
+        let given = mutex::lock(&self.given);
         let candidates = given.iter().filter(|(holder, _)| holder.origin() == url.origin());
         candidates.max_by_key(|(holder, _)| shared_parts(holder)).map(|(_, login)| login.clone())
     }

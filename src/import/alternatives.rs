@@ -22,7 +22,7 @@ pub(super) struct Settled {
 }
 
 /// The lines of one project in one role.
-struct Alternatives(Vec<Line>);
+struct RivalLines(Vec<Line>);
 
 /// `pythons` are those allowed on `platform`, the oldest first, and `others` are the other platforms.
 pub(super) fn settle(
@@ -84,16 +84,16 @@ pub(super) fn settle(
 }
 
 /// In the file's order. Lines that ask for the same become one, which applies wherever either did.
-fn group(lines: Vec<Line>) -> Result<Vec<Alternatives>> {
+fn group(lines: Vec<Line>) -> Result<Vec<RivalLines>> {
     let mut groups = Vec::new();
     let mut positions = BTreeMap::new();
     for line in lines {
         let position =
             *positions.entry((line.role, line.requirement.name.clone())).or_insert(groups.len());
         if position == groups.len() {
-            groups.push(Alternatives(Vec::new()));
+            groups.push(RivalLines(Vec::new()));
         }
-        let Alternatives(earlier) = &mut groups[position];
+        let RivalLines(earlier) = &mut groups[position];
         let Some(same) = earlier.iter_mut().find(|other| other.asks_the_same(&line)) else {
             earlier.push(line);
             continue;
@@ -109,7 +109,7 @@ fn group(lines: Vec<Line>) -> Result<Vec<Alternatives>> {
     Ok(groups)
 }
 
-impl Alternatives {
+impl RivalLines {
     /// The positions of the lines that apply.
     fn taken_by(&self, python: &Python) -> Vec<usize> {
         (0..self.0.len()).filter(|&at| python.takes(&self.0[at])).collect()

@@ -7,10 +7,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use url::Url;
 
-use super::indexes::{Index, Indexes};
+use super::indexes::{DeclaredIndex, Indexes};
 use super::omissions::{drop_login, left_out, without_login, without_token};
 use super::packages::{CondaPackages, VENDORS};
-use super::projects::Projects;
+use super::projects::PypiLines;
 use crate::fetch::Settings;
 use crate::lock::channel_name;
 use crate::names::cpu::Cpu;
@@ -33,7 +33,7 @@ pub struct Import<'a> {
     pub(super) has_strict_priority: bool,
     pub(super) indexes: Indexes,
     pub(super) conda: CondaPackages,
-    pub(super) projects: Projects,
+    pub(super) projects: PypiLines,
     /// Whether pip runs after conda, and so has the last word.
     pub(super) prefers_pypi: bool,
     pub(super) exclude_newer: Option<String>,
@@ -69,7 +69,7 @@ impl<'a> Import<'a> {
             has_strict_priority: false,
             indexes: Indexes::default(),
             conda: CondaPackages::default(),
-            projects: Projects::default(),
+            projects: PypiLines::default(),
             prefers_pypi: false,
             exclude_newer: None,
             machines: Machines::default(),
@@ -149,15 +149,15 @@ impl<'a> Import<'a> {
         address: &str,
         folder: &Path,
         origin: &dyn Display,
-    ) -> Result<Index> {
+    ) -> Result<DeclaredIndex> {
         if self.settings.is_usual_index(address) {
-            return Ok(Index::Usual);
+            return Ok(DeclaredIndex::Usual);
         }
         let in_folder =
             || Url::from_file_path(fs_err::canonicalize(folder.join(address)).ok()?).ok();
         let url = Url::parse(address).ok().or_else(in_folder);
         let mut url = url.context("the index is neither a URL nor a folder")?;
         drop_login(&mut url, origin);
-        Ok(Index::At(url))
+        Ok(DeclaredIndex::At(url))
     }
 }

@@ -11,7 +11,7 @@ use super::omissions::{drop_login, left_out};
 use crate::manifest::written_path;
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Index {
+pub(super) enum DeclaredIndex {
     /// The public index, or the configured one that stands for it. A manifest does not name it.
     Usual,
     At(Url),
@@ -25,9 +25,9 @@ enum Links {
 
 #[derive(Default)]
 pub(super) struct Indexes {
-    extra: Vec<Index>,
+    extra: Vec<DeclaredIndex>,
     /// What takes the usual index's place.
-    default: Option<Index>,
+    default: Option<DeclaredIndex>,
     links: Vec<Links>,
     /// As with pip's `--no-index`.
     pub are_off: bool,
@@ -36,7 +36,7 @@ pub(super) struct Indexes {
     pub has_pre_releases: bool,
 }
 
-impl Index {
+impl DeclaredIndex {
     pub fn into_url(self) -> Option<Url> {
         match self {
             Self::Usual => None,
@@ -46,11 +46,11 @@ impl Index {
 }
 
 impl Indexes {
-    pub fn add(&mut self, index: Index) {
+    pub fn add(&mut self, index: DeclaredIndex) {
         self.extra.push(index);
     }
 
-    pub fn replace_default(&mut self, index: Index) {
+    pub fn replace_default(&mut self, index: DeclaredIndex) {
         self.default = Some(index);
     }
 
@@ -71,9 +71,11 @@ impl Indexes {
     }
 
     /// In the file's order, each once.
-    pub fn searched(&self) -> Vec<&Index> {
+    pub fn searched(&self) -> Vec<&DeclaredIndex> {
         let mut searched = Vec::new();
-        for index in self.extra.iter().chain([self.default.as_ref().unwrap_or(&Index::Usual)]) {
+        for index in
+            self.extra.iter().chain([self.default.as_ref().unwrap_or(&DeclaredIndex::Usual)])
+        {
             if !self.are_off && !searched.contains(&index) {
                 searched.push(index);
             }
@@ -87,7 +89,12 @@ impl Indexes {
             Links::Page(url) => Some(url.clone()),
             Links::Path(_) => None,
         });
-        self.searched().into_iter().cloned().filter_map(Index::into_url).chain(pages).collect()
+        self.searched()
+            .into_iter()
+            .cloned()
+            .filter_map(DeclaredIndex::into_url)
+            .chain(pages)
+            .collect()
     }
 
     /// The manifest's keys that differ from their defaults.
@@ -104,7 +111,7 @@ impl Indexes {
             Links::Path(path) => written_path(path, project),
         });
         let links = links.collect::<Result<Vec<_>>>()?;
-        let usual = searched.iter().position(|index| **index == Index::Usual);
+        let usual = searched.iter().position(|index| **index == DeclaredIndex::Usual);
         let is_early = usual.is_some_and(|at| at + 1 < searched.len());
         if is_early && !self.takes_best {
             let why = "the usual index cannot come first, so the best version of any will be taken";

@@ -32,7 +32,7 @@ const OTHERS: [(&str, &str); 11] = [
 ];
 const OTHER_EXTENSIONS: [&str; 7] = ["cfg", "ini", "ipynb", "json", "nix", "py", "sh"];
 
-pub(super) enum Kind {
+pub(super) enum FileKind {
     Toml,
     CondaLock,
     Environment,
@@ -40,7 +40,7 @@ pub(super) enum Kind {
     Lines,
 }
 
-impl Kind {
+impl FileKind {
     pub fn of(path: &Path, text: &str) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);

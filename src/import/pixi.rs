@@ -8,20 +8,20 @@ use super::Import;
 use super::omissions::left_out;
 use super::pyproject::{EXTRAS, GROUPS, Requirements};
 use super::table_fields::report_unused;
-use super::toml_node::Node;
+use super::toml_node::TomlNode;
 use super::uv::BUILD_ADVICE;
 use crate::manifest::Section;
 use crate::names::platform::Platform;
 
 impl Import<'_> {
-    pub(super) fn read_pixi(&mut self, root: Node) -> Result<()> {
+    pub(super) fn read_pixi(&mut self, root: TomlNode) -> Result<()> {
         self.read_pixi_in(root, None)
     }
 
     /// In pyproject.toml, the groups and extras among `requirements` are features too.
     pub(super) fn read_pixi_in(
         &mut self,
-        pixi: Node,
+        pixi: TomlNode,
         mut requirements: Option<&mut Requirements>,
     ) -> Result<()> {
         let workspace = pixi.get("workspace").or(pixi.get("project"));
@@ -63,8 +63,9 @@ impl Import<'_> {
         Ok(())
     }
 
-    fn read_pixi_platforms(&mut self, workspace: Node, features: &[Node]) -> Result<()> {
-        let name_of = |item: Node| item.get("platform").unwrap_or(item).text().map(String::from);
+    fn read_pixi_platforms(&mut self, workspace: TomlNode, features: &[TomlNode]) -> Result<()> {
+        let name_of =
+            |item: TomlNode| item.get("platform").unwrap_or(item).text().map(String::from);
         let listed = workspace.items_at("platforms");
         for &item in &listed {
             self.add_platform(&name_of(item)?, &item);
@@ -79,7 +80,7 @@ impl Import<'_> {
         own.map_or(Ok(()), |table| self.read_system_requirements(table))
     }
 
-    fn read_pixi_channels(&mut self, tables: &[Node]) -> Result<()> {
+    fn read_pixi_channels(&mut self, tables: &[TomlNode]) -> Result<()> {
         let mut channels: Vec<_> =
             tables.iter().flat_map(|table| table.items_at("channels")).collect();
         channels.sort_by_key(|item| Reverse(item.integer_at("priority").unwrap_or(0)));
@@ -98,13 +99,13 @@ impl Import<'_> {
         Ok(())
     }
 
-    fn read_feature(&mut self, feature: Node) -> Result<()> {
+    fn read_feature(&mut self, feature: TomlNode) -> Result<()> {
         let platform = self.platform()?;
         let targets = feature.entries_at("target")?;
-        let is_listed = |target: &Node| {
+        let is_listed = |target: &TomlNode| {
             target.key.parse().is_ok_and(|own: Platform| self.platforms.contains(&own))
         };
-        let has_packages = |target: &Node| {
+        let has_packages = |target: &TomlNode| {
             target.get("dependencies").or(target.get("pypi-dependencies")).is_some()
         };
         if let Some(target) =
@@ -143,7 +144,7 @@ impl Import<'_> {
             .map_or(Ok(()), |table| self.read_system_requirements(table))
     }
 
-    fn read_pixi_options(&mut self, parent: Node) -> Result<()> {
+    fn read_pixi_options(&mut self, parent: TomlNode) -> Result<()> {
         let Some(options) = parent.get("pypi-options") else { return Ok(()) };
         self.read_index_options(options, "extra-index-urls", "prerelease-mode")?;
         for entry in options.entries_at("dependency-overrides")? {
@@ -164,8 +165,8 @@ impl Import<'_> {
 }
 
 /// The entries at `key`. One in an earlier table hides those of its name in later ones.
-fn most_specific<'a>(tables: &[Node<'a>], key: &str) -> Result<Vec<Node<'a>>> {
-    let mut all: Vec<Node> = Vec::new();
+fn most_specific<'a>(tables: &[TomlNode<'a>], key: &str) -> Result<Vec<TomlNode<'a>>> {
+    let mut all: Vec<TomlNode> = Vec::new();
     for table in tables {
         let mut entries = table.entries_at(key)?;
         let is_same = |a: &str, b: &str| match key {

@@ -7,14 +7,14 @@ use super::omissions::left_out;
 use super::packages::{Package, without_loose_spaces};
 use super::projects::Line;
 use super::table_fields::{add_extras, is_editable, place, specifiers};
-use super::toml_node::Node;
+use super::toml_node::TomlNode;
 use crate::error::Hint;
 use crate::manifest::Origin;
 use crate::names::platform::MajorMinor;
 use crate::recipes::spec::PackageSpec;
 
 impl Import<'_> {
-    pub(super) fn add_pixi_package(&mut self, entry: Node) -> Result<()> {
+    pub(super) fn add_pixi_package(&mut self, entry: TomlNode) -> Result<()> {
         if let Some(url) = entry.text_at("url")? {
             return entry.check(self.add_archive(url, &[], &entry));
         }
@@ -44,7 +44,7 @@ impl Import<'_> {
         entry.check(self.conda.add(Package { spec, channel, origin: entry.to_string() }))
     }
 
-    pub(super) fn pixi_project(&self, entry: Node) -> Result<Line> {
+    pub(super) fn pixi_project(&self, entry: TomlNode) -> Result<Line> {
         let mut line = entry.check(Line::named(entry.key, &entry))?;
         let written =
             if entry.is_table() { entry.text_at("version")? } else { Some(entry.text()?) };
@@ -61,7 +61,7 @@ impl Import<'_> {
         Ok(line)
     }
 
-    pub(super) fn add_pixi_variable(&mut self, entry: Node) -> Result<()> {
+    pub(super) fn add_pixi_variable(&mut self, entry: TomlNode) -> Result<()> {
         let name = entry.key;
         let value = entry
             .text()?
@@ -79,8 +79,8 @@ impl Import<'_> {
     }
 
     /// Of several features, the one that asks for most decides.
-    pub(super) fn read_system_requirements(&mut self, table: Node) -> Result<()> {
-        let version = |node: Node| {
+    pub(super) fn read_system_requirements(&mut self, table: TomlNode) -> Result<()> {
+        let version = |node: TomlNode| {
             node.check(
                 node.get("version")
                     .or(node.get("driver"))

@@ -4,21 +4,21 @@ use anyhow::{Context, Result};
 use uv_pep440::Version;
 
 use super::Import;
-use super::indexes::Index;
+use super::indexes::DeclaredIndex;
 use super::omissions::left_out;
 use super::projects::Line;
 use super::pyproject::{GROUPS, Requirements};
 use super::table_fields::{
     add_extras, is_editable, place, python_range, report_unused, specifiers,
 };
-use super::toml_node::Node;
+use super::toml_node::TomlNode;
 use crate::manifest::Origin;
 
 impl Import<'_> {
     pub(super) fn read_poetry(
         &mut self,
-        root: Node,
-        poetry: Node,
+        root: TomlNode,
+        poetry: TomlNode,
         requirements: &mut Requirements,
     ) -> Result<()> {
         // Beside `project.dependencies`, Poetry's own table only says where those come from.
@@ -74,10 +74,11 @@ impl Import<'_> {
     }
 
     /// A primary source turns the public index off, and the best version of any primary one wins.
-    fn read_poetry_sources(&mut self, poetry: Node, used: &[&str]) -> Result<()> {
+    fn read_poetry_sources(&mut self, poetry: TomlNode, used: &[&str]) -> Result<()> {
         self.indexes.takes_best = true;
         for source in poetry.items_at("source") {
-            let index = source.get("url").map_or(Ok(Index::Usual), |url| self.index_at(url))?;
+            let index =
+                source.get("url").map_or(Ok(DeclaredIndex::Usual), |url| self.index_at(url))?;
             let is_secondary = source.flag_at("secondary") == Some(true);
             let name = source.text_at("name")?.unwrap_or_default();
             match source.text_at("priority")?.unwrap_or(if is_secondary {
@@ -90,13 +91,13 @@ impl Import<'_> {
                     self.indexes.add(index.clone());
                     self.indexes.replace_default(index);
                 }
-                "supplemental" if index != Index::Usual && used.contains(&name) => {
+                "supplemental" if index != DeclaredIndex::Usual && used.contains(&name) => {
                     let why =
                         "it serves only the projects that name it; add it to `indexes` for more";
                     left_out(&source, format_args!("`{name}` as a last resort"), why);
                 }
                 priority => {
-                    if priority == "supplemental" && index != Index::Usual {
+                    if priority == "supplemental" && index != DeclaredIndex::Usual {
                         let why = "the best version of any index will be taken";
                         left_out(&source, format_args!("that `{name}` is a last resort"), why);
                     }
@@ -110,8 +111,8 @@ impl Import<'_> {
     /// A line for each of an entry's alternatives that is not optional.
     fn poetry_lines<'a>(
         &self,
-        entry: Node<'a>,
-        poetry: Node,
+        entry: TomlNode<'a>,
+        poetry: TomlNode,
         used_sources: &mut Vec<&'a str>,
     ) -> Result<Vec<Line>> {
         let mut lines = Vec::new();
@@ -148,10 +149,10 @@ impl Import<'_> {
             if let Some(name) =
                 item.text_at("source")?.filter(|name| !name.eq_ignore_ascii_case("pypi"))
             {
-                let is_it = |source: &Node| {
+                let is_it = |source: &TomlNode| {
                     source
                         .get("name")
-                        .and_then(Node::as_str)
+                        .and_then(TomlNode::as_str)
                         .is_some_and(|own| own.eq_ignore_ascii_case(name))
                 };
                 let url = poetry

@@ -13,7 +13,7 @@ use crate::manifest::{Entry, Origin, Requirement};
 use crate::python::parse_requirement;
 
 #[derive(Default)]
-pub(super) struct Projects {
+pub(super) struct PypiLines {
     pub lines: Vec<Line>,
     /// The projects that nothing may bring in.
     pub excluded: Vec<PackageName>,
@@ -22,7 +22,7 @@ pub(super) struct Projects {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
+pub(super) enum LineRole {
     Required,
     Constraint,
     Override,
@@ -30,7 +30,7 @@ pub(super) enum Role {
 
 #[derive(Clone)]
 pub(super) struct Line {
-    pub role: Role,
+    pub role: LineRole,
     pub requirement: Requirement,
     /// The requirement's marker, parsed.
     pub condition: MarkerTree,
@@ -42,7 +42,7 @@ pub(super) struct Line {
     pub origin: String,
 }
 
-impl Projects {
+impl PypiLines {
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty()
     }
@@ -52,11 +52,11 @@ impl Projects {
     }
 
     pub fn constrain(&mut self, line: Line) {
-        self.limit(Line { role: Role::Constraint, ..line }, "constrained");
+        self.limit(Line { role: LineRole::Constraint, ..line }, "constrained");
     }
 
     pub fn override_with(&mut self, line: Line) {
-        self.limit(Line { role: Role::Override, ..line }, "overridden");
+        self.limit(Line { role: LineRole::Override, ..line }, "overridden");
     }
 
     fn limit(&mut self, mut line: Line, verb: &str) {
@@ -89,7 +89,7 @@ impl Projects {
     /// Marks the lines whose projects must be built.
     pub fn mark_sources(&mut self) {
         let mut unused = self.from_source.clone();
-        for line in self.lines.iter_mut().filter(|line| line.role == Role::Required) {
+        for line in self.lines.iter_mut().filter(|line| line.role == LineRole::Required) {
             let requirement = &mut line.requirement;
             unused.retain(|name| *name != requirement.name);
             requirement.from_source = matches!(requirement.origin, Origin::Index(_))
@@ -112,7 +112,7 @@ impl Line {
         let condition = requirement.marker.as_deref().map_or(Ok(MarkerTree::TRUE), parse_marker)?;
         let origin = origin.to_string();
         Ok(Self {
-            role: Role::Required,
+            role: LineRole::Required,
             requirement,
             condition,
             index: None,

@@ -8,13 +8,13 @@ use super::locked::{file_name, glibc_of};
 use super::omissions::left_out;
 use super::projects::Line;
 use super::table_fields::{is_editable, place, requires_python, specifiers, subdirectory_of};
-use super::toml_node::Node;
+use super::toml_node::TomlNode;
 use crate::manifest::Origin;
 use crate::names::platform::Platform;
 use crate::python::WheelName;
 
 impl Import<'_> {
-    pub(super) fn read_pylock(&mut self, root: Node) -> Result<()> {
+    pub(super) fn read_pylock(&mut self, root: TomlNode) -> Result<()> {
         if let Some(node) = root.get("lock-version")
             && node.text()?.split('.').next() != Some("1")
         {
@@ -23,7 +23,7 @@ impl Import<'_> {
         if let Some(node) = root.get("requires-python") {
             self.conda.add_python(requires_python(node)?, node.to_string())?;
         }
-        let groups = root.items_at("default-groups").into_iter().map(Node::text);
+        let groups = root.items_at("default-groups").into_iter().map(TomlNode::text);
         let groups = groups.collect::<Result<Vec<_>>>()?;
         for item in ["extras", "dependency-groups"].into_iter().flat_map(|key| root.items_at(key)) {
             if !groups.contains(&item.text()?) {
@@ -39,7 +39,7 @@ impl Import<'_> {
             .try_for_each(|package| self.add_pylocked(package, &groups))
     }
 
-    fn add_pylocked(&mut self, package: Node, groups: &[&str]) -> Result<()> {
+    fn add_pylocked(&mut self, package: TomlNode, groups: &[&str]) -> Result<()> {
         let name = package.get("name").ok_or_else(|| package.wrong("the package has no `name`"))?;
         let mut line = name.check(Line::named(name.text()?, &name))?;
         if let Some(marker) = package.get("marker") {
@@ -79,7 +79,7 @@ impl Import<'_> {
     }
 
     /// Pins the version, the index and the hashes of a package that has `wheels` or an `sdist`.
-    fn pin_files(&mut self, line: &mut Line, package: Node) -> Result<()> {
+    fn pin_files(&mut self, line: &mut Line, package: TomlNode) -> Result<()> {
         let platform = self.platform()?;
         let sdist = package.get("sdist");
         let mut files = Vec::from_iter(sdist);
@@ -135,7 +135,7 @@ fn is_for(wheel: &WheelName, platform: Platform) -> bool {
         || wheel.tags.iter().any(|tag| tag.platform == plain)
 }
 
-fn add_hashes(line: &mut Line, files: &[Node]) -> Result<()> {
+fn add_hashes(line: &mut Line, files: &[TomlNode]) -> Result<()> {
     // A file that has no such hash would be ruled out by those of the others.
     let hashes: Option<Vec<_>> = files.iter().map(|file| file.at("hashes.sha256")).collect();
     for hash in hashes.unwrap_or_default() {
@@ -145,7 +145,7 @@ fn add_hashes(line: &mut Line, files: &[Node]) -> Result<()> {
 }
 
 /// The table's `url`, or its `path` as one.
-fn location(table: Node) -> Result<Url> {
+fn location(table: TomlNode) -> Result<Url> {
     let url = match (table.text_at("url")?, table.text_at("path")?) {
         (Some(url), _) => Url::parse(url).ok(),
         (None, path) => path.and_then(|path| Url::from_file_path(table.folder().join(path)).ok()),

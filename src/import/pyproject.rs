@@ -11,14 +11,14 @@ use super::lines::read_text;
 use super::omissions::left_out;
 use super::projects::Line;
 use super::table_fields::{report_unused, requirement, requires_python};
-use super::toml_node::Node;
+use super::toml_node::TomlNode;
 use crate::error::Hint;
 use crate::manifest::{Origin, declared_name};
 use crate::report;
 
 /// Collects a project's requirements, following its groups and extras into each other.
 pub(super) struct Requirements<'a> {
-    root: Node<'a>,
+    root: TomlNode<'a>,
     own_name: Option<PackageName>,
     pub lines: Vec<Line>,
     /// The table and the name of each group or extra that was taken.
@@ -32,14 +32,14 @@ const MAX_GROUPS: usize = 256;
 
 impl<'a> Requirements<'a> {
     /// Starts with `project.dependencies`.
-    pub fn of(root: Node<'a>) -> Result<Self> {
+    pub fn of(root: TomlNode<'a>) -> Result<Self> {
         let own_name = root.text_at("project.name")?.and_then(|name| name.parse().ok());
         let mut all = Self { root, own_name, lines: Vec::new(), taken: BTreeSet::new() };
         all.add(root.items_at("project.dependencies"))?;
         Ok(all)
     }
 
-    pub fn add(&mut self, items: Vec<Node<'a>>) -> Result<()> {
+    pub fn add(&mut self, items: Vec<TomlNode<'a>>) -> Result<()> {
         for item in items {
             if let Some(group) = item.text_at("include-group")? {
                 if !self.take(GROUPS, group)? {
@@ -96,7 +96,7 @@ impl<'a> Requirements<'a> {
 }
 
 impl Import<'_> {
-    pub(super) fn read_pyproject(&mut self, root: Node) -> Result<()> {
+    pub(super) fn read_pyproject(&mut self, root: TomlNode) -> Result<()> {
         if root.at("tool.conda-lock").is_some() && root.at("tool.pixi").is_none() {
             return Err(anyhow!("with [tool.conda-lock], its names may be conda's or PyPI's")
                 .hint("import the conda-lock.yml that `conda-lock -f pyproject.toml` writes"));
@@ -124,7 +124,11 @@ impl Import<'_> {
     }
 
     /// Takes in the rest of `[project]`. Tells whether its tool would also install the project itself.
-    pub(super) fn take_project(&mut self, root: Node, requirements: Requirements) -> Result<bool> {
+    pub(super) fn take_project(
+        &mut self,
+        root: TomlNode,
+        requirements: Requirements,
+    ) -> Result<bool> {
         self.name =
             root.text_at("project.name")?.or(root.text_at("tool.poetry.name")?).map(String::from);
         self.projects.lines.extend(requirements.lines);
@@ -140,7 +144,7 @@ impl Import<'_> {
     }
 
     /// Adds the project in the file's own folder, as editable.
-    pub(super) fn require_itself(&mut self, node: Node) -> Result<()> {
+    pub(super) fn require_itself(&mut self, node: TomlNode) -> Result<()> {
         let declared = || Some(declared_name(node.folder())?.to_string());
         let name = self.name.clone().or_else(declared);
         let name = name.ok_or_else(|| node.wrong("the project has no `name` under [project]"))?;
@@ -152,7 +156,7 @@ impl Import<'_> {
     }
 
     /// Reads dependencies that the build backend supplies. Tells whether it took the project for them.
-    fn read_dynamic(&mut self, root: Node) -> Result<bool> {
+    fn read_dynamic(&mut self, root: TomlNode) -> Result<bool> {
         let mut dynamic = root.items_at("project.dynamic").into_iter();
         let Some(node) = dynamic.find(|item| item.as_str() == Some("dependencies")) else {
             return Ok(false);

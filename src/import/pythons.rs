@@ -4,7 +4,7 @@ use anyhow::Result;
 use url::Url;
 use uv_pep508::MarkerEnvironment;
 
-use super::projects::{Line, Role};
+use super::projects::{Line, LineRole};
 use crate::fetch::Fetcher;
 use crate::manifest::Origin;
 use crate::names::platform::{MajorMinor, Platform};
@@ -102,7 +102,7 @@ impl Supply<'_> {
     fn wheels_of_pin(&self, line: &Line) -> Vec<WheelName> {
         let Origin::Index(versions) = &line.requirement.origin else { return Vec::new() };
         let exact =
-            versions.iter().find(|text| text.starts_with("==") && line.role == Role::Required);
+            versions.iter().find(|text| text.starts_with("==") && line.role == LineRole::Required);
         let Some(pin) = exact.and_then(|text| text.parse::<uv_pep440::VersionSpecifier>().ok())
         else {
             return Vec::new();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::kind::{KNOWN, Kind};
+use super::kind::{FileKind, KNOWN};
 use super::lines::read_text;
 use super::toml_node::TomlFile;
 use super::{Import, conda_list};
@@ -17,12 +17,12 @@ impl<'a> Import<'a> {
     pub fn read(path: &Path, settings: &'a Settings) -> Result<Self> {
         let text = read_text(path)?;
         let mut import = Self::empty(path, settings);
-        let outcome = Kind::of(path, &text).and_then(|kind| match kind {
-            Kind::Toml => import.read_toml(path, &text),
-            Kind::CondaLock => import.read_conda_lock(path, &text),
-            Kind::Environment => import.read_environment(path, &text),
-            Kind::Lines if conda_list::is_one(&text) => import.read_conda_list(path, &text),
-            Kind::Lines => import.read_requirements(path, &text),
+        let outcome = FileKind::of(path, &text).and_then(|kind| match kind {
+            FileKind::Toml => import.read_toml(path, &text),
+            FileKind::CondaLock => import.read_conda_lock(path, &text),
+            FileKind::Environment => import.read_environment(path, &text),
+            FileKind::Lines if conda_list::is_one(&text) => import.read_conda_list(path, &text),
+            FileKind::Lines => import.read_requirements(path, &text),
         });
         outcome.with_context(|| format!("cannot import {}", path.display()))?;
         if import.conda.packages.is_empty() && import.projects.is_empty() {

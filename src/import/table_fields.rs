@@ -5,27 +5,27 @@ use url::Url;
 
 use super::omissions::left_out;
 use super::projects::Line;
-use super::toml_node::Node;
+use super::toml_node::TomlNode;
 use crate::manifest::{Origin, Requirement};
 use crate::names::relpath::RelPath;
 use crate::python::parse_specifiers;
 use crate::recipes::spec::Constraint;
 
 /// A PEP 508 requirement in quotes.
-pub(super) fn requirement(node: Node) -> Result<Line> {
+pub(super) fn requirement(node: TomlNode) -> Result<Line> {
     // Hatch and PDM have these words for the project's folder.
     let text = node.text()?.replace("{root:uri}", ".").replace("file:///${PROJECT_ROOT}", ".");
     node.check(Line::parse(text.trim_start_matches("-e "), node.folder(), &node))
 }
 
 /// Poetry calls it `develop`, and a member of uv's workspace is so unless it says otherwise.
-pub(super) fn is_editable(table: Node) -> bool {
+pub(super) fn is_editable(table: TomlNode) -> bool {
     ["editable", "develop", "workspace"].into_iter().find_map(|key| table.flag_at(key))
         == Some(true)
 }
 
 /// The place that a table names by `git`, `path` or `url`.
-pub(super) fn place(table: Node) -> Result<Option<Origin>> {
+pub(super) fn place(table: TomlNode) -> Result<Option<Origin>> {
     if let Some(path) = table.text_at("path")? {
         return Ok(Some(Origin::Path(table.folder().join(path))));
     }
@@ -47,7 +47,7 @@ pub(super) fn place(table: Node) -> Result<Option<Origin>> {
     Ok(Some(origin))
 }
 
-pub(super) fn subdirectory_of(table: Node) -> Result<Option<String>> {
+pub(super) fn subdirectory_of(table: TomlNode) -> Result<Option<String>> {
     let written = table
         .text_at("subdirectory")?
         .map(|text| text.trim_start_matches("./").trim_end_matches('/'));
@@ -65,7 +65,7 @@ fn as_url(address: &str) -> String {
 }
 
 /// Adds the table's `extras` to `line`.
-pub(super) fn add_extras(line: &mut Line, table: Node) -> Result<()> {
+pub(super) fn add_extras(line: &mut Line, table: TomlNode) -> Result<()> {
     for extra in table.items_at("extras") {
         line.requirement.extras.push(extra.check(extra.text()?.parse().map_err(Into::into))?);
     }
@@ -94,13 +94,13 @@ pub(super) fn python_range(specifiers: &[String]) -> String {
     specifiers.iter().map(convert).collect::<Vec<_>>().join(",")
 }
 
-pub(super) fn requires_python(node: Node) -> Result<Constraint> {
+pub(super) fn requires_python(node: TomlNode) -> Result<Constraint> {
     let range = specifiers(node.text()?).and_then(|all| python_range(&all).parse());
     node.check(range.context("cannot read the range of Pythons"))
 }
 
 /// Reports the optional sets of dependencies that were not taken.
-pub(super) fn report_unused(nodes: &[Node], noun: &str) {
+pub(super) fn report_unused(nodes: &[TomlNode], noun: &str) {
     let Some(first) = nodes.first() else { return };
     let names: Vec<_> = nodes.iter().map(|node| format!("`{}`", node.key)).collect();
     let what = format_args!("the {noun} {}", names.join(", "));

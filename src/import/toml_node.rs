@@ -18,7 +18,7 @@ pub(super) struct TomlFile<'a> {
 
 /// A value in a file. It prints as `FILE:LINE`.
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a> {
+pub(super) struct TomlNode<'a> {
     file: &'a TomlFile<'a>,
     value: &'a Spanned<DeValue<'a>>,
     /// Its own key, or its list's.
@@ -35,12 +35,12 @@ impl<'a> TomlFile<'a> {
         Ok(Self { path, folder, line_ends, root })
     }
 
-    pub fn root(&'a self) -> Node<'a> {
-        Node { file: self, value: &self.root, key: "" }
+    pub fn root(&'a self) -> TomlNode<'a> {
+        TomlNode { file: self, value: &self.root, key: "" }
     }
 }
 
-impl<'a> Node<'a> {
+impl<'a> TomlNode<'a> {
     /// The folder that the file's paths start from.
     pub fn folder(self) -> &'a Path {
         &self.file.folder
@@ -129,7 +129,7 @@ impl<'a> Node<'a> {
     }
 }
 
-impl fmt::Display for Node<'_> {
+impl fmt::Display for TomlNode<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file.path.display(), self.line())
     }

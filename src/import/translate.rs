@@ -11,7 +11,7 @@ use uv_normalize::PackageName;
 
 use super::Import;
 use super::pyproject::{EXTRAS, GROUPS, Requirements};
-use super::toml_node::{Node, TomlFile};
+use super::toml_node::{TomlFile, TomlNode};
 use super::write::Surroundings;
 use crate::fetch::Settings;
 use crate::manifest::{Editor, IN_PYPROJECT, VARIANTS, lay_over};
@@ -81,7 +81,12 @@ fn translate(path: &Path, text: &str) -> Result<Table> {
 }
 
 /// The manifest for the project's dependencies, with the group and the extra that are called `list`.
-fn keys_with(path: &Path, root: Node, list: Option<&str>, settings: &Settings) -> Result<Table> {
+fn keys_with(
+    path: &Path,
+    root: TomlNode,
+    list: Option<&str>,
+    settings: &Settings,
+) -> Result<Table> {
     let mut import = Import::empty(path, settings);
     let mut requirements = Requirements::of(root)?;
     if let Some(list) = list {

@@ -7,13 +7,13 @@ use uv_normalize::PackageName;
 use uv_pep508::MarkerTree;
 
 use super::Import;
-use super::indexes::Index;
+use super::indexes::DeclaredIndex;
 use super::lines::{read_text, without_comment};
 use super::omissions::left_out;
 use super::projects::{Line, parse_marker};
 use super::pyproject::{EXTRAS, GROUPS, Requirements};
 use super::table_fields::{is_editable, place, requirement};
-use super::toml_node::Node;
+use super::toml_node::TomlNode;
 use crate::manifest::{Cutoff, Origin, declared_name};
 use crate::python::parse_requirement;
 use crate::recipes::spec::Constraint;
@@ -35,7 +35,7 @@ pub(super) const BUILD_ADVICE: &str =
 impl Import<'_> {
     pub(super) fn read_uv<'a>(
         &mut self,
-        root: Node<'a>,
+        root: TomlNode<'a>,
         requirements: &mut Requirements<'a>,
     ) -> Result<()> {
         let groups = match root.at("tool.uv.default-groups") {
@@ -43,7 +43,7 @@ impl Import<'_> {
             Some(all) if all.as_str() == Some("all") => {
                 root.entries_at(GROUPS)?.iter().map(|group| group.key).collect()
             }
-            Some(list) => list.items().into_iter().map(Node::text).collect::<Result<_>>()?,
+            Some(list) => list.items().into_iter().map(TomlNode::text).collect::<Result<_>>()?,
         };
         for group in &groups {
             requirements.take(GROUPS, group)?;
@@ -55,7 +55,11 @@ impl Import<'_> {
     }
 
     /// Takes `requirements` from where uv would, with no group added.
-    pub(super) fn read_as_uv(&mut self, root: Node, requirements: &mut Requirements) -> Result<()> {
+    pub(super) fn read_as_uv(
+        &mut self,
+        root: TomlNode,
+        requirements: &mut Requirements,
+    ) -> Result<()> {
         self.read_python_version(root.folder())?;
         let Some(uv) = root.at("tool.uv") else { return Ok(()) };
         self.read_uv_settings(uv)?;
@@ -64,11 +68,11 @@ impl Import<'_> {
             let own = sources.iter().filter(|source| {
                 source.key.parse().is_ok_and(|name| line.requirement.name == name)
             });
-            let is_taken = |source: &Node| {
+            let is_taken = |source: &TomlNode| {
                 let taken = |key, table| {
                     source
                         .get(key)
-                        .and_then(Node::as_str)
+                        .and_then(TomlNode::as_str)
                         .is_none_or(|name| requirements.has_taken(table, name))
                 };
                 taken("extra", EXTRAS) && taken("group", GROUPS)
@@ -93,7 +97,7 @@ impl Import<'_> {
         Ok(())
     }
 
-    fn read_uv_settings(&mut self, uv: Node) -> Result<()> {
+    fn read_uv_settings(&mut self, uv: TomlNode) -> Result<()> {
         for table in
             uv.items_at("index").into_iter().filter(|table| table.flag_at("explicit") != Some(true))
         {
@@ -127,7 +131,12 @@ impl Import<'_> {
     }
 
     /// The options that pixi has from uv, two of them under other keys.
-    pub(super) fn read_index_options(&mut self, table: Node, extra: &str, pre: &str) -> Result<()> {
+    pub(super) fn read_index_options(
+        &mut self,
+        table: TomlNode,
+        extra: &str,
+        pre: &str,
+    ) -> Result<()> {
         for url in table.items_at(extra) {
             self.indexes.add(self.index_at(url)?);
         }
@@ -145,7 +154,7 @@ impl Import<'_> {
         Ok(())
     }
 
-    pub(super) fn read_exclude_newer(&mut self, table: Node) {
+    pub(super) fn read_exclude_newer(&mut self, table: TomlNode) {
         let Some(node) = table.get("exclude-newer") else { return };
         self.exclude_newer =
             node.date().filter(|date| Cutoff::try_from(toml::Value::from(date.as_str())).is_ok());
@@ -154,12 +163,12 @@ impl Import<'_> {
         }
     }
 
-    pub(super) fn index_at(&self, url: Node) -> Result<Index> {
+    pub(super) fn index_at(&self, url: TomlNode) -> Result<DeclaredIndex> {
         url.check(self.index(url.text()?, url.folder(), &url))
     }
 
     /// Requires `line` from each source where its marker holds, and from the indexes elsewhere.
-    fn require_from(&mut self, mut line: Line, sources: &[Node], uv: Node) -> Result<()> {
+    fn require_from(&mut self, mut line: Line, sources: &[TomlNode], uv: TomlNode) -> Result<()> {
         let mut covered = MarkerTree::FALSE;
         // Each may be harmless, and all together too many to join.
         let markers = sources
@@ -185,8 +194,8 @@ impl Import<'_> {
                 sourced.set_origin(Origin::Path(folder));
             } else if let Some(name) = source.text_at("index")? {
                 let mut indexes = uv.items_at("index").into_iter();
-                let table =
-                    indexes.find(|table| table.get("name").and_then(Node::as_str) == Some(name));
+                let table = indexes
+                    .find(|table| table.get("name").and_then(TomlNode::as_str) == Some(name));
                 let url = table.and_then(|table| table.get("url"));
                 let url =
                     url.ok_or_else(|| source.wrong(format_args!("there is no index `{name}`")))?;

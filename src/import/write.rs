@@ -8,10 +8,10 @@ use toml_edit::Value;
 use super::Import;
 use super::alternatives::settle;
 use super::fitting::{GIVEN, PIP};
-use super::indexes::Index;
+use super::indexes::DeclaredIndex;
 use super::omissions::left_out;
 use super::packages::{Package, both};
-use super::projects::{Line, Role};
+use super::projects::{Line, LineRole};
 use super::pythons::{Python, Supply};
 use super::signs::Signs;
 use crate::catalog::Catalog;
@@ -96,8 +96,9 @@ impl Import<'_> {
             }
         }
         self.projects.mark_sources();
-        let url =
-            |index: &Index| index.clone().into_url().unwrap_or(self.settings.pypi_index.clone());
+        let url = |index: &DeclaredIndex| {
+            index.clone().into_url().unwrap_or(self.settings.pypi_index.clone())
+        };
         let supply = supplier.map(|supplier| Supply {
             fetcher: supplier.fetcher,
             channels: if self.channels.is_empty() {
@@ -168,7 +169,7 @@ impl Import<'_> {
         let mut signs = Signs::new()?;
         self.conda.packages.iter().for_each(|package| signs.see_package(package));
         let applying =
-            lines.iter().filter(|(line, applies)| *applies && line.role == Role::Required);
+            lines.iter().filter(|(line, applies)| *applies && line.role == LineRole::Required);
         applying.for_each(|(line, _)| signs.see_project(line));
         for url in self.indexes.addresses() {
             signs.see_address(&url, &format!("{url} in {file}"));
@@ -261,7 +262,7 @@ impl Import<'_> {
         project: Option<&Path>,
     ) -> Result<()> {
         let (overrides, lines): (Vec<_>, Vec<_>) =
-            lines.into_iter().partition(|(line, _)| line.role == Role::Override);
+            lines.into_iter().partition(|(line, _)| line.role == LineRole::Override);
         // uv's way to drop a project is an override whose marker never holds.
         let never = overrides.iter().filter(|(_, applies)| !applies);
         let dropped: Vec<_> =
@@ -270,7 +271,7 @@ impl Import<'_> {
             lines.into_iter().filter(|(line, _)| !dropped.contains(&&line.requirement.name))
         {
             let section =
-                if line.role == Role::Required { Section::Pypi } else { Section::Constraints };
+                if line.role == LineRole::Required { Section::Pypi } else { Section::Constraints };
             // An override replaces the file's own versions too.
             if let Origin::Index(versions) = &mut line.requirement.origin
                 && section == Section::Pypi

@@ -10,7 +10,7 @@ use uv_pep440::{Version, VersionSpecifiers};
 use uv_pep508::{MarkerEnvironment, VersionOrUrl};
 
 use super::channel::channel_called;
-use super::entries::{CondaPackage, name_in_spec};
+use super::entries::{CondaPackage, PinnedWheel, name_in_spec};
 use super::found::Found;
 use super::packages::{PackageId, PackageList};
 use super::pins::{PinnedClosure, Pins};
@@ -165,7 +165,7 @@ impl PinnedClosure {
         }
         let tags = target.tags()?;
         for wheel in &self.wheels {
-            let (file, name, version) = (&wheel.file, &wheel.name, &wheel.version);
+            let PinnedWheel { file, name, version, .. } = wheel;
             let named = WheelName::parse(file)?;
             ensure!(
                 named.project == *name && version.parse().is_ok_and(|own| named.version == own),

@@ -20,14 +20,14 @@ pub struct Difference(Vec<Moved>);
 #[derive(Serialize)]
 struct Moved {
     #[serde(flatten)]
-    slot: Slot,
-    before: Option<Release>,
-    after: Option<Release>,
+    slot: PackageSlot,
+    before: Option<PinnedRelease>,
+    after: Option<PinnedRelease>,
 }
 
 /// Where a package is, and what it is called.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Slot {
+struct PackageSlot {
     platform: Platform,
     closure: String,
     name: String,
@@ -38,7 +38,7 @@ struct Slot {
 }
 
 #[derive(PartialEq, Serialize)]
-struct Release {
+struct PinnedRelease {
     version: String,
     /// For a PyPI project, the start of its hash or commit.
     build: Option<String>,
@@ -96,15 +96,16 @@ impl Difference {
 
 impl Moved {
     fn line(&self) -> String {
-        let Slot { name, is_namesake, .. } = &self.slot;
+        let PackageSlot { name, is_namesake, .. } = &self.slot;
         let name = if *is_namesake { &format!("pypi:{name}") } else { name };
         match (&self.before, &self.after) {
             (Some(old), Some(new)) => {
-                let shown = |Release { version, build, origin, .. }: &Release| match build {
-                    _ if old.origin != new.origin => format!("{version} ({origin})"),
-                    Some(build) if old.version == new.version => format!("{version} {build}"),
-                    _ => version.clone(),
-                };
+                let shown =
+                    |PinnedRelease { version, build, origin, .. }: &PinnedRelease| match build {
+                        _ if old.origin != new.origin => format!("{version} ({origin})"),
+                        Some(build) if old.version == new.version => format!("{version} {build}"),
+                        _ => version.clone(),
+                    };
                 format!("  ~ {name} {} -> {}", shown(old), shown(new))
             }
             (Some(old), None) => format!("  - {name} {}", old.version),
@@ -114,7 +115,7 @@ impl Moved {
     }
 }
 
-fn releases(pins: &Pins) -> Vec<(Slot, Release)> {
+fn releases(pins: &Pins) -> Vec<(PackageSlot, PinnedRelease)> {
     let mut releases = Vec::new();
     for closure in &pins.closures {
         for package in closure.packages().iter() {
@@ -123,14 +124,14 @@ fn releases(pins: &Pins) -> Vec<(Slot, Release)> {
                 Ecosystem::Conda => package.build.map(String::from),
                 Ecosystem::Pypi => contents(closure, name),
             };
-            let release = Release {
+            let release = PinnedRelease {
                 version: package.version.into(),
                 build,
                 origin: package.origin.into(),
                 ecosystem: package.id.ecosystem,
             };
             let PinnedClosure { platform, name: closure, variant, .. } = closure;
-            let slot = Slot {
+            let slot = PackageSlot {
                 platform: *platform,
                 closure: variant.as_ref().map_or(closure.clone(), |variant| {
                     format!("{closure} of the variant {variant}")
@@ -145,15 +146,18 @@ fn releases(pins: &Pins) -> Vec<(Slot, Release)> {
 }
 
 /// The slots that a conda package and a project both claim.
-fn shared_names(releases: &[(Slot, Release)]) -> Vec<Slot> {
+fn shared_names(releases: &[(PackageSlot, PinnedRelease)]) -> Vec<PackageSlot> {
     let mut seen = BTreeSet::new();
     releases.iter().map(|(slot, _)| slot).filter(|slot| !seen.insert(*slot)).cloned().collect()
 }
 
-fn by_slot(releases: Vec<(Slot, Release)>, shared: &BTreeSet<Slot>) -> BTreeMap<Slot, Release> {
-    let place = |(slot, release): (Slot, Release)| {
+fn by_slot(
+    releases: Vec<(PackageSlot, PinnedRelease)>,
+    shared: &BTreeSet<PackageSlot>,
+) -> BTreeMap<PackageSlot, PinnedRelease> {
+    let place = |(slot, release): (PackageSlot, PinnedRelease)| {
         let is_namesake = release.ecosystem == Ecosystem::Pypi && shared.contains(&slot);
-        (Slot { is_namesake, ..slot }, release)
+        (PackageSlot { is_namesake, ..slot }, release)
     };
     releases.into_iter().map(place).collect()
 }

@@ -169,3 +169,27 @@ impl LockFile {
         self.book.entries().map(|(name, _)| name).chain(seeds).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_2: &str = include_str!("../../tests/fixtures/format-2/project/mlpkg.lock");
+
+    #[test]
+    fn the_first_lock_of_format_2_opens_whole() {
+        let lock = LockFile::parse(FORMAT_2).unwrap();
+        lock.check().unwrap();
+        let closures = lock.pins.closures.iter();
+        let variants: BTreeSet<_> = closures.map(|closure| closure.variant.as_deref()).collect();
+        assert_eq!(variants, [None, Some("built"), Some("gpu")].into());
+        assert_eq!(lock.seed("linux-64".parse().unwrap()).unwrap().conda[0].name, "seed");
+        for name in ["app", "driver-stub", "python"] {
+            assert!(lock.book.recipe(name).unwrap().is_some(), "{name}");
+        }
+        assert_eq!(&*lock.book.source_recipe("made-1").unwrap().name, "made");
+        assert!(lock.book.patch(&"fix.patch".parse().unwrap()).unwrap().mentions("+patched"));
+        // Whatever was not understood would be missing here.
+        assert_eq!(lock.to_toml().unwrap(), FORMAT_2);
+    }
+}

@@ -10,13 +10,13 @@ const CHANGING_TABLES: [&str; 3] = ["closure", "request", "end"];
 
 pub(super) fn for_merging(text: &str) -> Result<String> {
     let mut document: DocumentMut = text.parse()?;
-    Layout.visit_document_mut(&mut document);
+    MergeableLayout.visit_document_mut(&mut document);
     Ok(document.to_string())
 }
 
-struct Layout;
+struct MergeableLayout;
 
-impl VisitMut for Layout {
+impl VisitMut for MergeableLayout {
     fn visit_table_like_kv_mut(&mut self, key: KeyMut<'_>, item: &mut Item) {
         if CHANGING_TABLES.contains(&key.get()) {
             match item {

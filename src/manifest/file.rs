@@ -12,7 +12,7 @@ use super::choices::{
     ChannelPriority, Choices, CondaChoices, IndexStrategy, Override, PypiChoices,
 };
 use super::project::{ProjectEntry, Specifiers};
-use super::source::{IN_PYPROJECT, Source};
+use super::source::{IN_PYPROJECT, ManifestText};
 use super::tables::{Cutoff, Manifest, TOKEN_ADVICE, Target, Tool};
 use super::tasks::Tasks;
 use super::variants::{VARIANTS, flatten_in};
@@ -106,7 +106,7 @@ struct ToolKeys {
 
 impl ManifestFile {
     pub fn parse(text: &str) -> Result<Self> {
-        Self::parse_written_as(text, Source { text, top: &[] })
+        Self::parse_written_as(text, ManifestText { text, top: &[] })
     }
 
     /// `text` is the manifest that `pyproject` stands for. A mistake is shown with its line there.
@@ -122,7 +122,7 @@ impl ManifestFile {
             _tool: Tools,
         }
         parse_toml::<PyProject>(pyproject)?;
-        Self::parse_written_as(text, Source { text: pyproject, top: &IN_PYPROJECT })
+        Self::parse_written_as(text, ManifestText { text: pyproject, top: &IN_PYPROJECT })
     }
 
     /// The manifest as it stands, then each of its variants.
@@ -150,7 +150,7 @@ impl ManifestFile {
         manifest
     }
 
-    fn parse_written_as(text: &str, source: Source) -> Result<Self> {
+    fn parse_written_as(text: &str, source: ManifestText) -> Result<Self> {
         let mut keys: Keys = parse_toml(text)?;
         if !keys.extends.is_empty() {
             return Err(source.wrong(&["extends"], "only a variant `extends` others"));
@@ -172,7 +172,7 @@ impl ManifestFile {
     }
 
     /// `within` leads to the variant that these keys are of, if any.
-    fn checked(keys: Keys, source: Source, within: &[&str]) -> Result<Self> {
+    fn checked(keys: Keys, source: ManifestText, within: &[&str]) -> Result<Self> {
         let manifest = Self::of_keys(keys)?;
         manifest.env.refuse_appending()?;
         manifest.refuse_credentials()?;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Error;
 
-use super::source::Source;
+use super::source::ManifestText;
 use crate::error::{Hint, suggest};
 
 /// The most tasks or variants that a manifest may have.
 pub(super) const MAX_ENTRIES: usize = 256;
 
-pub(super) struct Graph<'a> {
+pub(super) struct Precedence<'a> {
     /// `task` or `variant`.
     pub noun: &'a str,
     /// For each name, those that come before it.
@@ -24,7 +24,7 @@ pub(super) struct Tangle<'a> {
     hint: Option<String>,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> Precedence<'a> {
     /// All that `name` leads to, each once and after those that it names. `name` is the last.
     pub fn up_to(&self, name: &'a str) -> Result<Vec<&'a str>, Tangle<'a>> {
         if self.before.len() > MAX_ENTRIES {
@@ -45,7 +45,8 @@ impl<'a> Graph<'a> {
         if order.contains(&name) {
             return Ok(());
         }
-        let (noun, at) = (self.noun, trail.last().copied().unwrap_or(name));
+        let noun = self.noun;
+        let at = trail.last().copied().unwrap_or(name);
         if let Some(start) = trail.iter().position(|earlier| *earlier == name) {
             let complaint =
                 format!("{noun}s form a cycle: {} > {name}", trail[start..].join(" > "));
@@ -65,7 +66,7 @@ impl<'a> Graph<'a> {
 
 impl Tangle<'_> {
     /// `path` leads to the list in `source`.
-    pub fn shown_at(self, source: Source, path: &[&str]) -> Error {
+    pub fn shown_at(self, source: ManifestText, path: &[&str]) -> Error {
         self.hint.into_iter().fold(source.wrong(path, self.complaint), Hint::hint)
     }
 }

@@ -9,13 +9,13 @@ use toml_edit::Document;
 pub(crate) const IN_PYPROJECT: [&str; 2] = ["tool", "mlpkg"];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
+pub(crate) struct ManifestText<'a> {
     pub text: &'a str,
     /// The keys of the table that stands for the manifest's top.
     pub top: &'a [&'a str],
 }
 
-impl Source<'_> {
+impl ManifestText<'_> {
     /// An error about the key at `path`, with the line of as much of that path as is there.
     pub fn wrong(self, path: &[&str], complaint: impl Display) -> Error {
         match self.line_of(path) {

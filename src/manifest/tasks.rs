@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::order::Graph;
-use super::source::Source;
+use super::order::Precedence;
+use super::source::ManifestText;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tasks(pub BTreeMap<String, Task>);
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub(crate) struct Task {
     /// It is empty in a task that only gathers others.
@@ -36,7 +36,7 @@ impl Tasks {
     }
 
     /// `within` leads to the variant whose tasks these are, if any.
-    pub(super) fn check(&self, source: Source, within: &[&str]) -> Result<()> {
+    pub(super) fn check(&self, source: ManifestText, within: &[&str]) -> Result<()> {
         let graph = self.graph();
         for name in self.0.keys() {
             if let Err(tangle) = graph.up_to(name) {
@@ -47,11 +47,11 @@ impl Tasks {
         Ok(())
     }
 
-    fn graph(&self) -> Graph<'_> {
+    fn graph(&self) -> Precedence<'_> {
         let tasks = self.0.iter();
         let before =
             tasks.map(|(name, task)| (&**name, task.after.iter().map(|other| &**other).collect()));
-        Graph { noun: "task", before: before.collect() }
+        Precedence { noun: "task", before: before.collect() }
     }
 }
 

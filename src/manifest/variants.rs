@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow};
 use toml::{Table, Value};
 
 use super::entry::Section;
-use super::order::Graph;
-use super::source::Source;
+use super::order::Precedence;
+use super::source::ManifestText;
 use crate::error::{Hint, suggest};
 use crate::names::name::Name;
 
@@ -16,10 +16,14 @@ const EXTENDS: &str = "extends";
 
 /// The keys of a manifest that has no variants, and means what `variant` of `keys` means.
 pub(crate) fn flatten(keys: &Table, variant: Option<&Name>) -> Result<Table> {
-    flatten_in(Source { text: "", top: &[] }, keys, variant)
+    flatten_in(ManifestText { text: "", top: &[] }, keys, variant)
 }
 
-pub(super) fn flatten_in(source: Source, keys: &Table, variant: Option<&Name>) -> Result<Table> {
+pub(super) fn flatten_in(
+    source: ManifestText,
+    keys: &Table,
+    variant: Option<&Name>,
+) -> Result<Table> {
     let mut flat = keys.clone();
     flat.remove(VARIANTS);
     let Some(variant) = variant else { return Ok(flat) };
@@ -39,7 +43,7 @@ pub(super) fn flatten_in(source: Source, keys: &Table, variant: Option<&Name>) -
     let before = layers
         .iter()
         .map(|(name, (extends, _))| (&**name, extends.iter().map(|other| &**other).collect()));
-    let graph = Graph { noun: "variant", before: before.collect() };
+    let graph = Precedence { noun: "variant", before: before.collect() };
     let order = graph.up_to(variant).map_err(|tangle| {
         let path = [VARIANTS, tangle.at, EXTENDS];
         tangle.shown_at(source, &path)
@@ -80,7 +84,9 @@ pub(crate) fn require_variant<'a>(
     }
     let hint = match suggest(variant, known.iter().copied()) {
         Some(suggestion) => suggestion,
-        None if known.is_empty() => format!("it has none; start one with [variants.{variant}]"),
+        None if known.is_empty() => {
+            format!("it has none; to start one, add the line `[variants.{variant}]` to it")
+        }
         None => format!("it has {}", known.join(", ")),
     };
     Err(anyhow!("the manifest has no variant `{variant}`").hint(hint))

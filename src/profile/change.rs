@@ -11,6 +11,7 @@ use uv_pep440::Version;
 use super::blueprint::{Blueprint, lock_path};
 use super::install::Installer;
 use super::installed::Profile;
+use super::naming::short_name;
 use crate::error::{Hint, suggest};
 use crate::fetch::Settings;
 use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins, channels_of};
@@ -182,7 +183,7 @@ impl<'a> Change<'a> {
     /// What would change in what is installed.
     pub fn difference(&self) -> Difference {
         // A damaged generation is about to be replaced.
-        let current = Profile::find(self.installer.store, self.name).ok().flatten();
+        let current = Profile::current(self.installer.store, self.name).ok();
         let installed = current.and_then(|profile| Blueprint::of_generation(&profile).ok());
         let installed = installed.map(|blueprint| blueprint.lock.pins).unwrap_or_default();
         Difference::of(
@@ -205,24 +206,25 @@ impl<'a> Change<'a> {
     /// Ends a change that leaves the profile as it is.
     pub(crate) fn keep_generation(self) -> Result<()> {
         self.save_and(|| Ok(()))?;
-        report::say(format_args!("`{}` is up to date", self.name));
+        report::say(format_args!("`{}` is up to date", self.short_name()));
         Ok(())
     }
 
     /// Makes the change, and says what it did.
     pub fn install(self) -> Result<()> {
         let name = self.name;
+        let spinner = report::spinner("Installing");
         let Some(object) = self.installer.next_generation(name, &self.blueprint)? else {
             return self.keep_generation();
         };
-        let difference = self.difference();
+        drop(spinner);
         let is_first = self.installer.store.current_generation(name)?.is_none();
+        // A first install adds all that the lock had before, which is no news.
+        let was_locked = !self.pins_before.closures.is_empty();
+        let difference = if is_first && was_locked { self.moved_pins() } else { self.difference() };
         let number = self.save_and(|| self.installer.switch(name, &object))?;
-        // Installing a stack as it stands adds all of it, which is no news.
-        if !is_first || self.is_edited() {
-            difference.report();
-        }
-        report::say(format_args!("Installed `{name}`, generation {number}"));
+        difference.report();
+        report::say(format_args!("Installed `{}`, generation {number}", self.short_name()));
         Ok(())
     }
 
@@ -236,6 +238,11 @@ impl<'a> Change<'a> {
         self.moved_pins().report();
         report::say(format_args!("Locked {}, which is not installed", path.display()));
         Ok(())
+    }
+
+    fn short_name(&self) -> String {
+        let Blueprint { path, manifest, .. } = &self.blueprint;
+        short_name(self.name, path.as_deref(), manifest.name.as_deref())
     }
 
     fn pinned_names(&self) -> BTreeSet<&str> {

@@ -10,21 +10,35 @@ use super::installed::Profile;
 use crate::binary::launcher;
 use crate::realise::linkage::{self, Linkage};
 use crate::report;
+use crate::report::colour::Palette;
 use crate::store::Store;
 
 /// Writes a line for each check to `out`, and returns the names of those that failed.
 pub fn check(store: &Store, profile: &Profile, out: &mut dyn Write) -> Result<Vec<String>> {
+    check_in(Palette::PLAIN, store, profile, out)
+}
+
+/// Like [`check`], with the verdicts in `palette`'s colours.
+pub(crate) fn check_in(
+    palette: Palette,
+    store: &Store,
+    profile: &Profile,
+    out: &mut dyn Write,
+) -> Result<Vec<String>> {
     profile.enter(store)?;
     let mut failed = Vec::new();
     let mut verdict = |name: &str, passed: bool, details: Vec<String>| {
         if !passed {
             failed.push(name.to_string());
         }
-        writeln!(out, "{:6} {name}", if passed { "ok" } else { "FAILED" })?;
+        let line = format!("{:6} {name}", if passed { "ok" } else { "FAILED" });
+        writeln!(out, "{}", palette.highlight(&line))?;
         details.iter().try_for_each(|line| writeln!(out, "         {line}"))
     };
 
+    let spinner = report::spinner("Checking the libraries");
     let linkage = profile.linkage(store)?;
+    drop(spinner);
     let source = if profile.has_private_glibc(store) { "private" } else { "host" };
     let glibc = (linkage.glibc.iter())
         .map(|(version, file)| format!("{source}: glibc {version}, needed by {file}"));
@@ -50,8 +64,10 @@ pub fn check(store: &Store, profile: &Profile, out: &mut dyn Write) -> Result<Ve
         {
             command.current_dir(project);
         }
+        let spinner = report::spinner(format_args!("Running the check `{name}`"));
         let output =
             command.args(["-ec", &format!("exec 2>&1\n{script}")]).stdin(Stdio::null()).output();
+        drop(spinner);
         let output = output.with_context(|| format!("cannot start the check `{name}`"))?;
         let mut details = Vec::new();
         if !output.status.success() {

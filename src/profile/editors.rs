@@ -26,7 +26,7 @@ pub(crate) fn link_for_editors(store: &Store, name: &ProfileName, manifest: &Pat
     }
     // A project may be installed from a folder that is someone else's.
     if fs_err::os::unix::fs::symlink(&profile, &link).is_ok() {
-        report::say(format_args!("Linked .venv to `{name}`, for editors"));
+        report::say("Linked .venv to the profile, for editors");
     }
     Ok(())
 }

@@ -84,6 +84,7 @@ impl Blueprint {
     /// Like [`Self::resolve`], but a lock that needs no change stays as it is, in its format too.
     pub fn relock(&mut self, builder: Builder, loosening: &Loosening) -> Result<()> {
         if matches!(loosening, Loosening::Nothing) && self.require_exact_lock().is_ok() {
+            report::detail("The lock matches the manifest, so every version stays as it has it");
             return Ok(());
         }
         self.resolve(builder, loosening)

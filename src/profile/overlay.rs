@@ -29,14 +29,14 @@ pub struct Overlay {
     pub profile: ProfileName,
     /// The folder of the generation that was applied.
     pub root: PathBuf,
-    changes: BTreeMap<VariableName, Change>,
+    changes: BTreeMap<VariableName, VariableChange>,
     /// The user's [`PYTHON_HOME`], while it is hidden.
     #[serde(default)]
     python_home: Option<OsString>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Change {
+struct VariableChange {
     before: Option<OsString>,
     value: Value,
 }
@@ -109,9 +109,10 @@ impl Environ {
         let mut old = self.overlay().map(|overlay| overlay.changes).unwrap_or_default();
         let mut changes = BTreeMap::new();
         for (name, value) in variables.iter() {
-            let (current, earlier) = (self.get(name), old.remove(name));
+            let current = self.get(name);
+            let earlier = old.remove(name);
             let before = earlier.as_ref().map_or(&current, |earlier| &earlier.before).clone();
-            let change = Change { before, value: value.clone() };
+            let change = VariableChange { before, value: value.clone() };
             let next = match earlier {
                 Some(earlier) => earlier.exchange(name, current, Some(&change)),
                 None => Some(change.after(name)),
@@ -120,7 +121,8 @@ impl Environ {
             changes.insert(name.clone(), change);
         }
         self.revert(old);
-        let (profile, root) = (profile.name.clone(), profile.root.clone());
+        let root = profile.root.clone();
+        let profile = profile.name.clone();
         self.encode(RECORD_VARIABLE, &Overlay { profile, root, changes, python_home })
     }
 
@@ -139,14 +141,16 @@ impl Environ {
 
     /// Puts the profile's folders first again, after a new shell's startup files have had their say.
     pub fn reassert_folders(&mut self) {
-        for (name, Change { value, .. }) in self.overlay().into_iter().flat_map(|it| it.changes) {
+        for (name, VariableChange { value, .. }) in
+            self.overlay().into_iter().flat_map(|overlay| overlay.changes)
+        {
             if matches!(value, Value::Folders(_)) {
                 self.set(&name, Some(value.over(self.get(&name))));
             }
         }
     }
 
-    fn revert(&mut self, changes: BTreeMap<VariableName, Change>) {
+    fn revert(&mut self, changes: BTreeMap<VariableName, VariableChange>) {
         for (name, change) in changes {
             self.set(&name, change.exchange(&name, self.get(&name), None));
         }
@@ -174,7 +178,7 @@ impl Profile {
     }
 }
 
-impl Change {
+impl VariableChange {
     fn after(&self, name: &str) -> OsString {
         let unset = || (name == "PATH").then(|| PATH_IF_UNSET.into());
         self.value.over(self.before.clone().or_else(unset))
@@ -187,13 +191,15 @@ impl Change {
         current: Option<OsString>,
         next: Option<&Self>,
     ) -> Option<OsString> {
-        let (current, after) = (current?, self.after(name));
+        let current = current?;
+        let after = self.after(name);
         let wanted = next.map(|next| next.after(name)).or_else(|| self.before.clone());
         if current == after {
             return wanted;
         }
         let Value::Folders(ours) = &self.value else { return Some(current) };
-        let (mut list, after) = (folders(Some(&current)), folders(Some(&after)));
+        let mut list = folders(Some(&current));
+        let after = folders(Some(&after));
         let join = |list: Vec<&[u8]>| OsString::from_vec(list.join(&b':'));
 
         // Most often the user has only added at the ends.
@@ -202,7 +208,9 @@ impl Change {
             return Some(join(list));
         }
         let before = folders(self.before.as_ref());
-        list.retain(|it| before.contains(it) || !ours.iter().any(|our| our.as_bytes() == *it));
+        list.retain(|folder| {
+            before.contains(folder) || !ours.iter().any(|our| our.as_bytes() == *folder)
+        });
         let rest = (!list.is_empty() || self.before.is_some()).then(|| join(list));
         match next {
             Some(next) => Some(next.value.over(rest)),
@@ -231,7 +239,7 @@ mod tests {
             (None, "/b", None),
         ] {
             let value = Value::Folders(vec!["/a".into(), "/b".into()]);
-            let change = Change { before: before.map(Into::into), value };
+            let change = VariableChange { before: before.map(Into::into), value };
             let restored = change.exchange("CPATH", Some(current.into()), None);
             assert_eq!(restored, expected.map(Into::into), "{current}");
         }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::backup::VARIANT_MARK;
 use super::installed::{ACTIVE_VARIABLE, Profile};
 use super::picked::{Picked, variable, variant_of_environment, without_variant};
-use super::select::{Choice, Purpose};
+use super::select::{Choice, HEADING, Purpose};
 use super::tasks::tasks_in;
 use crate::manifest::Tasks;
 use crate::names::name::{Name, ProfileName};
@@ -17,7 +17,7 @@ pub(crate) struct Pick {
     #[command(flatten)]
     pub choice: Choice,
     /// A variant of the manifest [default: $MLPKG_VARIANT]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
     pub variant: Option<Name>,
 }
 
@@ -48,7 +48,7 @@ impl Pick {
     }
 
     pub fn installed(&self, store: &Store) -> Result<Profile> {
-        self.select(store, Purpose::Read)?.installed(store, self.choice.file.as_deref())
+        self.select(store, Purpose::Read)?.installed(store, &self.choice.as_options())
     }
 
     /// Whether nothing is named, active or installed that a command could be about.

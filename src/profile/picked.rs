@@ -97,19 +97,14 @@ impl Picked {
         })
     }
 
-    /// `file` is the manifest as the user named it, if they did.
-    pub(super) fn installed(&self, store: &Store, file: Option<&Path>) -> Result<Profile> {
+    /// `options` are the `-p` and `-f` that led here, each after a space.
+    pub(super) fn installed(&self, store: &Store, options: &str) -> Result<Profile> {
         if let Some(profile) = Profile::of_job(store, &self.name)? {
             return Ok(profile);
         }
         let Some(path) = &self.manifest else { return Profile::current(store, &self.name) };
-        let file = file.map(|file| format!(" -f {}", file.display()));
         let variant = self.variant.as_ref().map(|variant| format!(" --variant {variant}"));
-        let install = format!(
-            "run `mlpkg install{}{}`",
-            file.unwrap_or_default(),
-            variant.as_deref().unwrap_or_default()
-        );
+        let install = format!("run `mlpkg install{options}{}`", variant.unwrap_or_default());
         let Some(profile) = Profile::find(store, &self.name)? else {
             let Some(variant) = &self.variant else {
                 return Err(anyhow!("{} is not installed", path.display()).hint(install));

@@ -1,29 +1,32 @@
 //! Decides which profile a command is about.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
 use super::installed::{ACTIVE_VARIABLE, Profile};
+use super::naming::project_name;
 use super::picked::{Picked, variable, without_variant};
 use super::written::manifest_in;
 use crate::error::Hint;
-use crate::manifest::{self, PYPROJECT};
-use crate::names::digest::Blake3;
+use crate::manifest;
 use crate::names::name::ProfileName;
 use crate::report;
 use crate::store::Store;
+use crate::text::shell::quote;
+
+/// The heading of these options in a command's help.
+pub(super) const HEADING: &str = "Which profile";
 
 /// What the user said.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Choice {
     /// A profile, by its own name or by that in its project's manifest
-    #[arg(short, long, value_name = "NAME")]
+    #[arg(short, long, value_name = "NAME", help_heading = HEADING)]
     pub profile: Option<ProfileName>,
     /// A manifest [default: the mlpkg.toml in or above this folder]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", help_heading = HEADING)]
     pub file: Option<PathBuf>,
 }
 
@@ -47,7 +50,14 @@ impl Choice {
 
     /// The current generation, for a command that only reads.
     pub fn installed(&self, store: &Store) -> Result<Profile> {
-        self.pick(store, Purpose::Read)?.installed(store, self.file.as_deref())
+        self.pick(store, Purpose::Read)?.installed(store, &self.as_options())
+    }
+
+    /// As it would be typed, with a space before each option.
+    pub(crate) fn as_options(&self) -> String {
+        let profile = self.profile.iter().map(|name| format!(" -p {name}"));
+        let file = self.file.iter().map(|file| format!(" -f {}", quote(&file.to_string_lossy())));
+        profile.chain(file).collect()
     }
 
     /// The profile that has no variant, unless it is named outright.
@@ -67,6 +77,9 @@ impl Choice {
                 name
             }
         };
+        if let Some(path) = &manifest {
+            report::detail(format_args!("Using the manifest {}", path.display()));
+        }
         Ok(Picked { name, manifest, variant: None })
     }
 
@@ -131,19 +144,4 @@ fn real_location(path: &Path) -> Result<PathBuf> {
     let (folder, name) =
         path.parent().zip(path.file_name()).context("the manifest is not a file")?;
     Ok(fs_err::canonicalize(folder)?.join(name))
-}
-
-/// Keyed by the manifest's path, and readable by its folder's or its own name.
-fn project_name(manifest: &Path) -> Result<ProfileName> {
-    let named_after = if manifest.ends_with(manifest::FILE_NAME) || manifest.ends_with(PYPROJECT) {
-        manifest.parent()
-    } else {
-        None
-    };
-    let label = named_after.unwrap_or(manifest).file_stem().unwrap_or_default().to_string_lossy();
-    let label: String =
-        label.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(40).collect();
-    let label =
-        Some(label.trim_start_matches('-')).filter(|label| !label.is_empty()).unwrap_or("project");
-    format!("{label}-{}", &Blake3::of(manifest.as_os_str().as_bytes()).short()[..8]).parse()
 }

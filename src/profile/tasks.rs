@@ -7,12 +7,16 @@ use std::process::Command;
 use anyhow::{Result, anyhow};
 
 use super::installed::Profile;
+use super::overlay::Environ;
 use super::record::MANIFEST;
 use super::written::Written;
 use crate::error::Hint;
 use crate::manifest::{ManifestFile, Task, Tasks};
 use crate::names::name::Name;
 use crate::text;
+
+/// In a frozen job it holds the tasks as they were at submission.
+pub(crate) const JOB_TASKS_VARIABLE: &str = "MLPKG_JOB_TASKS";
 
 /// The tasks of the manifest at `path`.
 pub(super) fn tasks_in(path: &Path, variant: Option<&Name>) -> Result<Tasks> {
@@ -26,6 +30,11 @@ pub(super) fn tasks_in(path: &Path, variant: Option<&Name>) -> Result<Tasks> {
 
 impl Profile {
     pub(crate) fn tasks(&self) -> Result<Tasks> {
+        if self.is_of_job()
+            && let Some(frozen) = Environ::of_process().decode(JOB_TASKS_VARIABLE)
+        {
+            return Ok(frozen);
+        }
         let installed = self.root.join(MANIFEST);
         let path = self
             .record

@@ -12,7 +12,7 @@ use rattler_solve::{ExcludeNewer, SolveError, SolverImpl, SolverTask, TimestampP
 use uv_pep440::Version;
 
 use super::cuda_builds::CudaBuilds;
-use super::task::Task;
+use super::goal::Goal;
 use crate::catalog::{ClosureOutline, Role, SourceOutline};
 use crate::fetch::Fetcher;
 use crate::lock::{CondaPackage, Request, SolverRules, channel_name};
@@ -20,6 +20,7 @@ use crate::manifest::ChannelPriority;
 use crate::names::platform::{MajorMinor, Platform};
 use crate::recipes::source_recipe::SourceRecipe;
 use crate::recipes::spec::parse_match_spec;
+use crate::report;
 
 /// The kernel of CentOS 7, the oldest that mlpkg runs on.
 const LINUX: &str = "3.10";
@@ -34,11 +35,11 @@ pub struct CondaSolver<'a> {
     pub fetcher: &'a Fetcher,
     pub outline: &'a ClosureOutline,
     /// Kept where possible.
-    preferred: &'a [CondaPackage],
+    pub(super) preferred: &'a [CondaPackage],
     /// Whether `preferred` was chosen under another order or priority of channels.
     has_new_channels: bool,
-    constraints: Vec<MatchSpec>,
-    target: Vec<GenericVirtualPackage>,
+    pub(super) constraints: Vec<MatchSpec>,
+    pub(super) target: Vec<GenericVirtualPackage>,
     /// The versions that PyPI projects leave to each of these packages.
     limits: BTreeMap<String, Ranges<Version>>,
     /// For each channel, the records that the request may need. They are read once.
@@ -46,10 +47,10 @@ pub struct CondaSolver<'a> {
 }
 
 impl<'a> CondaSolver<'a> {
-    pub(super) fn new(fetcher: &'a Fetcher, task: Task<'a>) -> Result<Self> {
-        let outline = task.outline;
-        let preferred = task.previous.map_or(&[][..], |previous| &previous.conda);
-        let shared = task.consumer.into_iter().flat_map(|consumer| &consumer.conda);
+    pub(super) fn new(fetcher: &'a Fetcher, goal: Goal<'a>) -> Result<Self> {
+        let outline = goal.outline;
+        let preferred = goal.previous.map_or(&[][..], |previous| &previous.conda);
+        let shared = goal.consumer.into_iter().flat_map(|consumer| &consumer.conda);
         let constraints: Vec<_> =
             shared.map(CondaPackage::exact_spec).chain(toolkit_limits(outline)?).collect();
         let constraints = parse_all(&constraints)?;
@@ -58,7 +59,7 @@ impl<'a> CondaSolver<'a> {
             fetcher,
             outline,
             preferred,
-            has_new_channels: task.previous.is_some_and(|previous| {
+            has_new_channels: goal.previous.is_some_and(|previous| {
                 previous.request.channels != outline.request.channels
                     || previous.rules.channel_priority != outline.rules.channel_priority
             }),
@@ -110,7 +111,7 @@ impl<'a> CondaSolver<'a> {
             .map(|records| records.into_iter().filter(is_candidate).collect())
             .collect();
         available.push(stand_ins.iter().collect());
-        let task = SolverTask {
+        let problem = SolverTask {
             locked_packages: self.preferred_among(&available),
             virtual_packages: self.target.clone(),
             specs,
@@ -125,7 +126,8 @@ impl<'a> CondaSolver<'a> {
             }),
             ..available.iter().map(|records| records.iter().copied()).collect()
         };
-        match resolvo::Solver.solve(task) {
+        let _spinner = report::spinner("Choosing conda packages");
+        match resolvo::Solver.solve(problem) {
             Ok(solution) => {
                 Ok(Ok(solution.records.into_iter().filter(|record| !is_built(record)).collect()))
             }
@@ -143,7 +145,7 @@ impl<'a> CondaSolver<'a> {
             self.preferred.iter().any(|old| {
                 old.name == record.package_record.name.as_normalized()
                     && old.file == record.identifier.to_string()
-                    && old.channel == channel_name(record.channel.as_deref().unwrap_or_default())
+                    && old.channel == channel_of(record)
             })
         };
         let is_strict = self.outline.rules.channel_priority == ChannelPriority::Strict;
@@ -181,6 +183,7 @@ impl<'a> CondaSolver<'a> {
     /// For each channel, the records of `specs`' packages and of all that they may need.
     pub fn records(&self, specs: &[MatchSpec]) -> Result<Vec<Vec<RepoDataRecord>>> {
         let names: Vec<_> = specs.iter().filter_map(|spec| spec.name.as_exact().cloned()).collect();
+        let _spinner = report::spinner("Reading the channels");
         self.fetcher.conda_records(&self.outline.channels, self.outline.platform, &names)
     }
 
@@ -220,8 +223,7 @@ impl<'a> CondaSolver<'a> {
         let is_within = |limit: &Ranges<Version>| {
             version.to_string().parse::<Version>().is_ok_and(|version| limit.contains(&version))
         };
-        let is_of =
-            |bound: &String| *bound == channel_name(record.channel.as_deref().unwrap_or_default());
+        let is_of = |bound: &String| *bound == channel_of(record);
         self.outline.rules.channels.get(name).is_none_or(is_of)
             && self.limits.get(name).is_none_or(is_within)
     }
@@ -242,7 +244,7 @@ impl<'a> CondaSolver<'a> {
             name: package.name.as_normalized().into(),
             version: package.version.to_string(),
             build: package.build.to_string(),
-            channel: channel_name(record.channel.as_deref().unwrap_or_default()),
+            channel: channel_of(record),
             subdir: package.subdir.clone(),
             file: record.identifier.to_string(),
             sha256: match package.sha256 {
@@ -267,6 +269,11 @@ fn toolkit_limits(outline: &ClosureOutline) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     Ok(toolkits.iter().map(|name| format!("{name} <{}.0a0", u64::from(major) + 1)).collect())
+}
+
+/// The name that a lock has for the channel of `record`.
+pub(super) fn channel_of(record: &RepoDataRecord) -> String {
+    channel_name(record.channel.as_deref().unwrap_or_default())
 }
 
 pub(super) fn parse_all(specs: &[String]) -> Result<Vec<MatchSpec>> {

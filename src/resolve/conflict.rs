@@ -45,12 +45,13 @@ fn find_cause(solver: &CondaSolver, reasons: &str) -> Result<Error> {
 
 fn solve(solver: &CondaSolver, wanted: &[&Wanted]) -> Result<Outcome> {
     let specs: Vec<_> =
-        wanted.iter().flat_map(|it| &it.packages).map(PackageSpec::match_spec).collect();
+        wanted.iter().flat_map(|wanted| &wanted.packages).map(PackageSpec::match_spec).collect();
     solver.solve(&specs)
 }
 
 fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result<Error> {
-    let (request, platform) = (&solver.outline.request, solver.outline.platform);
+    let request = &solver.outline.request;
+    let platform = solver.outline.platform;
     for package in &wanted.packages {
         let bound = solver.outline.rules.channels.get(&package.name).cloned();
         let channels = bound.unwrap_or_else(|| request.channels.join(", "));
@@ -98,8 +99,9 @@ fn explain_alone(solver: &CondaSolver, wanted: &Wanted, reasons: &str) -> Result
 fn alternatives(package: &PackageSpec, records: &[RepoDataRecord]) -> Result<String> {
     let any_build = MatchSpec { build: None, ..parse_match_spec(&package.match_spec())? };
     let near = records.iter().filter(|record| any_build.matches(*record));
-    let builds: BTreeSet<_> = near.map(|it| it.package_record.build.to_string()).collect();
-    let versions: BTreeSet<_> = records.iter().map(|it| &it.package_record.version).collect();
+    let builds: BTreeSet<_> = near.map(|record| record.package_record.build.to_string()).collect();
+    let versions: BTreeSet<_> =
+        records.iter().map(|record| &record.package_record.version).collect();
     let (lead, mut choices): (_, Vec<_>) = if builds.is_empty() {
         (
             "choose among the versions there",
@@ -121,7 +123,8 @@ fn explain_together(
 ) -> Result<Error> {
     // Python is what the main closure is for, so something else should leave it.
     culprits.sort_by_key(|wanted| &*wanted.spec.name == "python");
-    let (first, others) = (culprits[0], &culprits[1..]);
+    let first = culprits[0];
+    let others = &culprits[1..];
     let detail = match (solve(solver, &[first])?, solve(solver, others)?) {
         (Ok(ours), Ok(theirs)) => {
             clash(solver, &demands(&[first], &ours), &demands(others, &theirs))?
@@ -129,11 +132,12 @@ fn explain_together(
         _ => None,
     };
     let others: Vec<_> = others.iter().map(|wanted| format!("`{}`", wanted.spec)).collect();
-    let (spec, detail) = (&first.spec, detail.unwrap_or_else(|| abridge(reasons)));
+    let spec = &first.spec;
+    let detail = detail.unwrap_or_else(|| abridge(reasons));
     let error = anyhow!("`{spec}` cannot share a closure with {}\n{detail}", others.join(" and "));
     let name = &spec.name;
     let is_library = solver.builds(name)?.iter().any(|record| {
-        record.package_record.depends.iter().any(|it| it.split(' ').next() == Some("python"))
+        record.package_record.depends.iter().any(|need| need.split(' ').next() == Some("python"))
     });
     Ok(error.hint(if solver.outline.role == Role::Main && !is_library {
         let argument = crate::text::shell::quote(&format!("tool:{spec}"));
@@ -145,17 +149,22 @@ fn explain_together(
 
 /// Every spec that a solution obeys, with a phrase for who wants it. The user's come first.
 fn demands(wanted: &[&Wanted], solution: &[RepoDataRecord]) -> Vec<(String, String)> {
-    let specs = wanted.iter().flat_map(|it| &it.packages);
+    let specs = wanted.iter().flat_map(|wanted| &wanted.packages);
     let mut demands: Vec<_> =
         specs.map(|spec| ("you asked for".into(), spec.match_spec())).collect();
-    let is_wanted =
-        |name: &str| wanted.iter().flat_map(|it| &it.packages).any(|it| &*it.name == name);
+    let is_wanted = |name: &str| {
+        wanted.iter().flat_map(|wanted| &wanted.packages).any(|spec| &*spec.name == name)
+    };
     let mut packages: Vec<_> = solution.iter().map(|record| &record.package_record).collect();
     packages.sort_by_key(|package| (!is_wanted(package.name.as_normalized()), &package.name));
     for package in packages {
         let who = format!("{} needs", package.name.as_normalized());
         demands.extend(
-            package.depends.iter().chain(&package.constrains).map(|it| (who.clone(), it.clone())),
+            package
+                .depends
+                .iter()
+                .chain(&package.constrains)
+                .map(|spec| (who.clone(), spec.clone())),
         );
     }
     demands
@@ -170,12 +179,13 @@ fn clash(
     let name = |spec: &'_ str| spec.split(' ').next().unwrap_or_default().to_string();
     for (we, our_text) in ours.iter().filter(|(_, spec)| !spec.starts_with("__")) {
         for (they, their_text) in theirs.iter().filter(|(_, spec)| name(spec) == name(our_text)) {
-            let (a, b) = (parse_match_spec(our_text)?, parse_match_spec(their_text)?);
+            let our_spec = parse_match_spec(our_text)?;
+            let their_spec = parse_match_spec(their_text)?;
             let builds = solver.builds(&name(our_text))?;
             let met = |specs: &[&MatchSpec]| {
                 builds.iter().any(|record| specs.iter().all(|spec| spec.matches(record)))
             };
-            if met(&[&a]) && met(&[&b]) && !met(&[&a, &b]) {
+            if met(&[&our_spec]) && met(&[&their_spec]) && !met(&[&our_spec, &their_spec]) {
                 return Ok(Some(format!("{we} {our_text}, {they} {their_text}")));
             }
         }

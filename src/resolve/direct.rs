@@ -66,7 +66,7 @@ impl Projects<'_> {
     /// A branch or an address keeps what it gave before, until the user updates it.
     fn earlier_pin(&self, project: &PackageName, location: &Location) -> Option<Pin> {
         let location = Some(location.hash());
-        self.task.consumer.into_iter().chain(self.task.previous).find_map(|closure| {
+        self.goal.consumer.into_iter().chain(self.goal.previous).find_map(|closure| {
             let is_same =
                 |name, its_location: &Option<String>| name == project && *its_location == location;
             let sdist = closure.sdists.iter().find(|sdist| is_same(&sdist.name, &sdist.location));

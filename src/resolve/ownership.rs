@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use uv_normalize::PackageName;
 
-use super::task::Task;
+use super::goal::Goal;
 
 use super::pypi::Installed;
 use crate::fetch::Fetcher;
@@ -15,7 +15,7 @@ use crate::os::parallel;
 /// Looks into the packages, since names differ (`pytorch` holds `torch`) and a table would go stale.
 pub fn learn_projects(
     fetcher: &Fetcher,
-    Task { outline, previous, .. }: Task,
+    Goal { outline, previous, .. }: Goal,
     packages: &mut [CondaPackage],
 ) -> Result<()> {
     let needs_python = |package: &&mut CondaPackage| {

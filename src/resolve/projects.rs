@@ -1,23 +1,24 @@
 //! Where the PyPI resolver's projects come from: a path or an address, else indexes and link pages.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use uv_normalize::PackageName;
 use uv_pep508::Requirement;
 
+use super::goal::Goal;
 use super::listed::{self, ListedFile, LockedFile};
 use super::pypi::{Index, Resolved};
 use super::refusals::Refusals;
 use super::resolver::Resolver;
 use super::sdist::Examined;
-use super::task::Task;
 use crate::error::Hint;
 use crate::fetch::ProjectFile;
 use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, PinnedWheel, ProjectNeed, Referrer};
 use crate::manifest::ManifestFile;
 use crate::manifest::project::{Location, Settings};
+use crate::mutex;
 use crate::names::digest::Sha256;
 use crate::plan::{Listers, referred_location};
 use crate::python;
@@ -28,7 +29,7 @@ type Page = Arc<BTreeMap<String, ListedFile>>;
 
 pub struct Projects<'a> {
     pub(super) resolver: &'a Resolver<'a>,
-    pub(super) task: Task<'a>,
+    pub(super) goal: Goal<'a>,
     /// Its conda and source packages are settled.
     closure: &'a PinnedClosure,
     settings: BTreeMap<PackageName, Settings>,
@@ -49,12 +50,12 @@ pub(super) struct Referred {
 }
 
 impl<'a> Projects<'a> {
-    pub fn new(resolver: &'a Resolver<'a>, task: Task<'a>, closure: &'a PinnedClosure) -> Self {
+    pub fn new(resolver: &'a Resolver<'a>, goal: Goal<'a>, closure: &'a PinnedClosure) -> Self {
         Self {
             resolver,
-            task,
+            goal,
             closure,
-            settings: task.outline.all_settings(),
+            settings: goal.outline.all_settings(),
             refusals: Refusals::default(),
             pages: Mutex::default(),
             referred: Mutex::default(),
@@ -90,18 +91,18 @@ impl<'a> Projects<'a> {
             });
         } else {
             let examined = self.sdist(name, file)?;
-            let sdist = self.resolver.complete_sdist(self.task, self.closure, examined)?;
+            let sdist = self.resolver.complete_sdist(self.goal, self.closure, examined)?;
             into.sdists.push(PinnedSdist { version, location, found, depends, ..sdist });
         }
         Ok(())
     }
 
     pub(super) fn manifest(&self) -> &ManifestFile {
-        self.task.outline.manifest_file()
+        self.goal.outline.manifest_file()
     }
 
     pub(super) fn referred(&self) -> MutexGuard<'_, BTreeMap<PackageName, Referred>> {
-        lock(&self.referred)
+        mutex::lock(&self.referred)
     }
 
     /// The hashes that the manifest allows for a project's files, if it names any.
@@ -138,7 +139,7 @@ impl<'a> Projects<'a> {
     }
 
     fn sdist(&self, project: &PackageName, file: &ProjectFile) -> Result<Examined> {
-        let known = lock(&self.sdists).get(&self.sdist_key(project, &file.name)).cloned();
+        let known = mutex::lock(&self.sdists).get(&self.sdist_key(project, &file.name)).cloned();
         match known {
             Some(sdist) => Ok(sdist),
             None => self.examine(
@@ -163,22 +164,22 @@ impl<'a> Projects<'a> {
         file_name: Option<&str>,
     ) -> Result<Examined> {
         let found = self.found(project, file_name.unwrap_or_default())?;
-        let examined = self.resolver.examine_sdist(self.task, self.closure, project, pin, found)?;
+        let examined = self.resolver.examine_sdist(self.goal, self.closure, project, pin, found)?;
         let name = file_name.map_or_else(|| sdist_file_name(&examined.sdist), String::from);
         let key = self.sdist_key(project, &name);
-        lock(&self.sdists).insert(key, examined.clone());
+        mutex::lock(&self.sdists).insert(key, examined.clone());
         Ok(examined)
     }
 
     /// The page that the project's chosen file is from, unless it has a location.
     fn known_page(&self, project: &PackageName) -> Option<Page> {
-        let page = lock(&self.pages).get(project).cloned().flatten();
+        let page = mutex::lock(&self.pages).get(project).cloned().flatten();
         page.filter(|_| self.location(project).is_none())
     }
 
     /// `None` if none of its places has the project.
     fn page(&self, project: &PackageName) -> Result<Option<Page>> {
-        if let Some(page) = lock(&self.pages).get(project) {
+        if let Some(page) = mutex::lock(&self.pages).get(project) {
             return Ok(page.clone());
         }
         let listers = Listers::of(project, self.manifest(), self.resolver.catalog.folder());
@@ -188,12 +189,12 @@ impl<'a> Projects<'a> {
         }
         // Under other settings, a file of the same name may be from another place.
         let settings = &self.closure.request.pypi_settings;
-        let previous = self.task.previous.filter(|old| old.request.pypi_settings == *settings);
+        let previous = self.goal.previous.filter(|old| old.request.pypi_settings == *settings);
         let locked = previous.and_then(|previous| LockedFile::of(previous, project));
         let page = offers.iter().any(|offer| !offer.files.is_empty()).then(|| {
             Arc::new(listed::join(&listers, &offers, locked.as_ref(), self.allowed_hashes(project)))
         });
-        lock(&self.pages).insert(project.clone(), page.clone());
+        mutex::lock(&self.pages).insert(project.clone(), page.clone());
         Ok(page)
     }
 
@@ -258,11 +259,6 @@ impl Index for Projects<'_> {
     fn builds_sdists(&self) -> bool {
         true
     }
-}
-
-/// No value here is ever left half written, so poisoning means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn is_wheel(file_name: &str) -> bool {

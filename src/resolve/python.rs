@@ -10,13 +10,13 @@ use uv_pep508::{Requirement, VersionOrUrl};
 
 use super::conda::CondaSolver;
 use super::cuda_builds::CudaBuilds;
+use super::goal::Goal;
 use super::projects::Projects;
-use super::pypi::{Policy, Problem, Solution, Unmet, range};
+use super::pypi::{Policy, Problem, Resolved, Solution, Unmet, range};
 use super::resolver::Resolver;
 use super::takeover::Takeover;
-use super::task::Task;
 use super::{ownership, undeclared};
-use crate::lock::{CondaPackage, PinnedClosure};
+use crate::lock::{CondaPackage, PackageId, PinnedClosure};
 use crate::manifest::Override;
 use crate::python::{WheelName, parse_requirement};
 use crate::recipes::spec::PackageSpec;
@@ -36,13 +36,13 @@ impl Resolver<'_> {
     /// `settled` has the conda packages, and knows which projects they hold.
     pub(super) fn add_projects(
         &self,
-        task: Task,
+        goal: Goal,
         solver: &CondaSolver,
         settled: &PinnedClosure,
         alternatives: &Alternatives,
         wheels_only: bool,
     ) -> Result<Attempt> {
-        let outline = task.outline;
+        let outline = goal.outline;
         let settings = outline.all_settings();
         let mut installed = ownership::installed(&settled.conda);
         // Whatever its version, conda's is not the file that the manifest points at.
@@ -56,15 +56,15 @@ impl Resolver<'_> {
         let problem = Problem {
             target: &settled.python_target()?,
             requirements: &requirements,
-            constraints: &constraints(task)?,
+            constraints: &constraints(goal)?,
             installed: &installed,
-            preferred: &preferred(task, &requirements)?,
+            preferred: &preferred(goal, &requirements)?,
             exclude_newer: outline.request.exclude_newer,
             from_source: &from_source.map(|(name, _)| name.clone()).collect(),
         };
         let policy =
-            Policy { conda_alternatives: alternatives.clone(), wheels_only, ..policy(task)? };
-        let projects = Projects::new(self, task, settled);
+            Policy { conda_alternatives: alternatives.clone(), wheels_only, ..policy(goal)? };
+        let projects = Projects::new(self, goal, settled);
         let takeover =
             Takeover { outline, conda: &settled.conda, policy: &policy, index: &projects };
         let solution = match projects.solve(&problem, |problem| takeover.solve(problem))? {
@@ -90,19 +90,26 @@ impl Resolver<'_> {
         if !wishes.is_empty() {
             return Ok(Attempt::CondaShouldGiveWay(wishes));
         }
+        for (Resolved { name, version, .. }, reason) in
+            solution.projects.iter().zip(&solution.reasons)
+        {
+            let id = PackageId::pypi(name.as_str());
+            self.reasons.note(settled, id, &version.to_string(), reason.clone());
+        }
         let mut closure = pin(&solution, &projects, solver, settled)?;
         takeover.apply(&solution, &mut closure)?;
         for index in 0..closure.sdists.len() {
             let mut sdist = closure.sdists[index].clone();
             undeclared::require_shared(&sdist, &closure)?;
-            self.lock_sdist_build(task, &closure, &mut sdist)?;
+            self.lock_sdist_build(goal, &closure, &mut sdist)?;
             closure.sdists[index] = sdist;
         }
         Ok(Attempt::Solved(closure.into()))
     }
 
-    pub(super) fn learn_projects(&self, task: Task, closure: &mut PinnedClosure) -> Result<()> {
-        ownership::learn_projects(self.fetcher(), task, &mut closure.conda)
+    pub(super) fn learn_projects(&self, goal: Goal, closure: &mut PinnedClosure) -> Result<()> {
+        let _spinner = report::spinner("Finding the PyPI projects that conda's packages hold");
+        ownership::learn_projects(self.fetcher(), goal, &mut closure.conda)
     }
 }
 
@@ -128,9 +135,9 @@ fn pin(
 }
 
 /// A build runs on no GPU, and its tools are not what the user's overrides are about.
-fn policy(task: Task) -> Result<Policy> {
-    let choices = &task.outline.manifest_file().choices.pypi;
-    if task.consumer.is_some() {
+fn policy(goal: Goal) -> Result<Policy> {
+    let choices = &goal.outline.manifest_file().choices.pypi;
+    if goal.consumer.is_some() {
         return Ok(Policy::default());
     }
     let mut overrides = BTreeMap::new();
@@ -141,19 +148,19 @@ fn policy(task: Task) -> Result<Policy> {
         };
         overrides.insert(name.clone(), requirement);
     }
-    let cuda = task.outline.drivers_cuda().zip(Some(CudaBuilds::shipped()?));
+    let cuda = goal.outline.drivers_cuda().zip(Some(CudaBuilds::shipped()?));
     Ok(Policy { pre_releases: choices.pre_releases, overrides, cuda, ..Policy::default() })
 }
 
 /// The previous lock's versions. In a build, what it asks for has the consumer's version if it can:
 /// an extension must match the numpy or the torch that it will meet.
-fn preferred(task: Task, requirements: &[Requirement]) -> Result<BTreeMap<PackageName, Version>> {
+fn preferred(goal: Goal, requirements: &[Requirement]) -> Result<BTreeMap<PackageName, Version>> {
     let versions = |closure: &PinnedClosure| -> Vec<(PackageName, Version)> {
         let projects = closure.projects().into_iter();
         projects.filter_map(|(name, version)| Some((name.clone(), version.parse().ok()?))).collect()
     };
-    let mut preferred: BTreeMap<_, _> = task.previous.into_iter().flat_map(versions).collect();
-    if let Some(consumer) = task.consumer {
+    let mut preferred: BTreeMap<_, _> = goal.previous.into_iter().flat_map(versions).collect();
+    if let Some(consumer) = goal.consumer {
         // While the consumer is still being solved, its exact requirements are all that is known.
         let exact = parse_all(&consumer.request.pypi)?.into_iter().filter_map(exact_version);
         let is_asked_for = |(name, _): &(PackageName, _)| {
@@ -173,15 +180,15 @@ fn exact_version(requirement: Requirement) -> Option<(PackageName, Version)> {
 }
 
 /// The manifest's, for a profile. For a build, whatever holds its shared projects to the consumer's.
-fn constraints(task: Task) -> Result<Vec<Requirement>> {
-    let of_manifest = parse_all(&task.outline.manifest_file().constraints())?;
-    let Some(consumer) = task.consumer else { return Ok(of_manifest) };
+fn constraints(goal: Goal) -> Result<Vec<Requirement>> {
+    let of_manifest = parse_all(&goal.outline.manifest_file().constraints())?;
+    let Some(consumer) = goal.consumer else { return Ok(of_manifest) };
     // While the consumer is still being solved, its requirements are the best guess.
     let mut all = [of_manifest, parse_all(&consumer.request.pypi)?].concat();
     let exact: Vec<_> =
         consumer.projects().iter().map(|(name, version)| format!("{name}=={version}")).collect();
     all.extend(exact.iter().filter_map(|text| parse_requirement(text).ok()));
-    all.retain(|requirement| task.outline.shared_projects.contains(&requirement.name));
+    all.retain(|requirement| goal.outline.shared_projects.contains(&requirement.name));
     Ok(all)
 }
 

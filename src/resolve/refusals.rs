@@ -1,13 +1,14 @@
 //! The indexes that answered 403. That was taken for "no such project", but may have meant "log in".
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use url::Url;
 use uv_normalize::PackageName;
 
 use crate::error::Hint;
 use crate::fetch::redacted;
+use crate::mutex;
 use crate::realise::offers::LOG_IN;
 use crate::report;
 
@@ -16,7 +17,7 @@ pub(super) struct Refusals(Mutex<BTreeMap<Url, BTreeSet<PackageName>>>);
 
 impl Refusals {
     pub fn note(&self, index: &Url, project: &PackageName) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = mutex::lock(&self.0);
         all.entry(index.clone()).or_default().insert(project.clone());
     }
 
@@ -39,7 +40,7 @@ impl Refusals {
     }
 
     fn take(&self, matters: impl Fn(&PackageName) -> bool) -> Option<String> {
-        let all = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let all = std::mem::take(&mut *mutex::lock(&self.0));
         let clauses = all.iter().filter_map(|(index, projects)| {
             let projects = projects.iter().filter(|project| matters(project));
             let names = projects.map(PackageName::as_str).collect::<Vec<_>>().join(", ");

@@ -1,21 +1,23 @@
 //! Solves one closure, with the builds in it.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use pubgrub::Ranges;
 use uv_pep440::Version;
 
 use super::conda::CondaSolver;
+use super::goal::Goal;
 use super::gpu_notice::announce_cpu_builds;
+use super::reasons::VersionReasons;
 use super::refusals::Refusals;
-use super::task::Task;
-use super::{conflict, retarget};
+use super::{conda_reasons, conflict, retarget};
 use crate::build::Builder;
 use crate::catalog::{Catalog, ClosureOutline, Outline, Role};
 use crate::fetch::Fetcher;
 use crate::lock::{CondaPackage, Pin, PinnedClosure, Pins, SdistMetadata};
+use crate::mutex;
 use crate::names::platform::Platform;
 use crate::report;
 
@@ -27,11 +29,18 @@ pub struct Resolver<'a> {
     pub(super) sdists: Mutex<BTreeMap<Pin, (SdistMetadata, Option<String>)>>,
     /// The 403s that sent a chosen project to another index.
     pub(super) refusals: Refusals,
+    pub(super) reasons: VersionReasons,
 }
 
 impl<'a> Resolver<'a> {
     pub(crate) fn with(builder: Builder<'a>, catalog: &'a Catalog) -> Self {
-        Self { builder, catalog, sdists: Mutex::default(), refusals: Refusals::default() }
+        Self {
+            builder,
+            catalog,
+            sdists: Mutex::default(),
+            refusals: Refusals::default(),
+            reasons: VersionReasons::default(),
+        }
     }
 
     pub(super) fn fetcher(&self) -> &'a Fetcher {
@@ -53,16 +62,16 @@ impl<'a> Resolver<'a> {
                 Some(fresh) => Ok(fresh.clone()),
                 None => {
                     let previous = previous.closure(outline.platform, &outline.id);
-                    self.solve(Task { outline, previous, consumer })
+                    self.solve(Goal { outline, previous, consumer })
                 }
             }
         });
         Ok(Pins::new(closures.collect::<Result<_>>()?))
     }
 
-    pub(super) fn solve(&self, task: Task) -> Result<PinnedClosure> {
-        let ClosureOutline { name, platform, role, .. } = task.outline;
-        let solved = self.try_solve(task, &[]);
+    pub(super) fn solve(&self, goal: Goal) -> Result<PinnedClosure> {
+        let ClosureOutline { name, platform, role, .. } = goal.outline;
+        let solved = self.try_solve(goal, &[]);
         match (role, Platform::host().ok() == Some(*platform)) {
             (Role::Main, true) => solved,
             (_, true) => solved.with_context(|| format!("cannot resolve `{name}`")),
@@ -71,22 +80,26 @@ impl<'a> Resolver<'a> {
     }
 
     /// Each package in `held` can only have the version that it has there.
-    pub(super) fn try_solve(&self, task: Task, held: &[&CondaPackage]) -> Result<PinnedClosure> {
-        let outline = task.outline;
-        let unmoved = CondaSolver::new(self.fetcher(), task)?;
-        let retargeted = task
+    pub(super) fn try_solve(&self, goal: Goal, held: &[&CondaPackage]) -> Result<PinnedClosure> {
+        let outline = goal.outline;
+        let _spinner = report::spinner(match goal.consumer {
+            Some(_) => "Resolving what a build needs".into(),
+            None => format!("Resolving `{}`", outline.name),
+        });
+        let unmoved = CondaSolver::new(self.fetcher(), goal)?;
+        let retargeted = goal
             .previous
             .map(|previous| retarget::loosen(&unmoved, previous))
             .transpose()?
             .flatten();
-        let task = Task { previous: retargeted.as_ref().or(task.previous), ..task };
-        let mut solver = CondaSolver::new(self.fetcher(), task)?;
+        let goal = Goal { previous: retargeted.as_ref().or(goal.previous), ..goal };
+        let mut solver = CondaSolver::new(self.fetcher(), goal)?;
         for package in held {
             if let Ok(version) = package.version.parse::<Version>() {
                 solver = solver.limited(&package.name, &Ranges::singleton(version));
             }
         }
-        let mut closure = match self.solve_conda(task, &solver)? {
+        let mut closure = match self.solve_conda(goal, &solver)? {
             Ok(closure) => closure,
             // Nobody asked for it, and a machine with a GPU does not need it.
             Err(_) if outline.role == Role::DriverStub => {
@@ -99,10 +112,13 @@ impl<'a> Resolver<'a> {
             Err(reasons) => return Err(conflict::explain(&solver, &reasons)?),
         };
         if !outline.request.pypi.is_empty() {
-            closure = self.solve_together(task, &solver, closure)?;
+            closure = self.solve_together(goal, &solver, closure)?;
         }
-        if outline.role == Role::Main && task.consumer.is_none() {
-            announce_cpu_builds(&solver, &closure, task.previous)?;
+        if outline.role == Role::Main && goal.consumer.is_none() {
+            announce_cpu_builds(&solver, &closure, goal.previous)?;
+        }
+        if report::is_verbose() && goal.consumer.is_none() {
+            conda_reasons::note(&self.reasons, &solver, &closure)?;
         }
         closure.note_exceptions();
         Ok(closure)
@@ -111,17 +127,17 @@ impl<'a> Resolver<'a> {
     /// The closure's conda packages and what recipes build beside them, or why there are none.
     pub(super) fn solve_conda(
         &self,
-        task: Task,
+        goal: Goal,
         solver: &CondaSolver,
     ) -> Result<Result<PinnedClosure, String>> {
-        let outline = task.outline;
+        let outline = goal.outline;
         let mut closure = match solver.solve(&outline.request.conda)? {
             Ok(records) => PinnedClosure { conda: solver.pin(&records)?, ..outline.unsolved() },
             Err(reasons) => return Ok(Err(reasons)),
         };
         for source in &outline.sources {
             // The consumer's own copy comes first, so that the package is built only once.
-            let earlier = task.consumer.into_iter().chain(task.previous);
+            let earlier = goal.consumer.into_iter().chain(goal.previous);
             let mut earlier = earlier.flat_map(|closure| &closure.sources);
             let earlier = earlier.find(|pinned| pinned.name == *source.recipe.name);
             let none = Pins::default();
@@ -137,7 +153,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn remember_sdists(&self, closure: &PinnedClosure) {
         for sdist in &closure.sdists {
-            let mut known = self.sdists.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut known = mutex::lock(&self.sdists);
             known
                 .entry(sdist.pin.clone())
                 .or_insert_with(|| (sdist.metadata.clone(), sdist.describe.clone()));

@@ -1,14 +1,13 @@
 //! Learns what a project that must be built needs, from its PKG-INFO or its build backend.
 
 use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use uv_normalize::PackageName;
 
+use super::goal::Goal;
 use super::resolver::Resolver;
-use super::task::Task;
 use super::undeclared;
 use crate::archive::Ignoring;
 use crate::build::pyproject::BuildSystem;
@@ -16,6 +15,7 @@ use crate::catalog::GIT_VERSIONS;
 use crate::error::Hint;
 use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, Pins, SdistMetadata};
 use crate::manifest::project::Settings;
+use crate::mutex;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
 use crate::os::disk::file_within;
@@ -34,13 +34,13 @@ impl Resolver<'_> {
     /// The lock's entry for `pin`, but for its place among the other projects of `closure`.
     pub(super) fn examine_sdist(
         &self,
-        task: Task,
+        goal: Goal,
         closure: &PinnedClosure,
         name: &PackageName,
         pin: Pin,
         found: Option<Found>,
     ) -> Result<Examined> {
-        let earlier = task.consumer.into_iter().chain(task.previous).find_map(|closure| {
+        let earlier = goal.consumer.into_iter().chain(goal.previous).find_map(|closure| {
             Some((closure, closure.sdists.iter().find(|sdist| sdist.name == *name)?))
         });
         let mut sdist = PinnedSdist {
@@ -70,7 +70,7 @@ impl Resolver<'_> {
                 Some((_, old)) => {
                     (sdist.metadata, sdist.describe) = (old.metadata.clone(), old.describe.clone())
                 }
-                None => is_unasked = self.learn(task, closure, sdist)?,
+                None => is_unasked = self.learn(goal, closure, sdist)?,
             }
             let metadata = Metadata::parse(sdist.metadata.core.join("\n").as_bytes())?;
             ensure!(metadata.name == *name, "it holds the project `{}`", metadata.name);
@@ -85,12 +85,12 @@ impl Resolver<'_> {
     /// The entry of an sdist that was chosen, with all that its build requires.
     pub(super) fn complete_sdist(
         &self,
-        task: Task,
+        goal: Goal,
         closure: &PinnedClosure,
         Examined { mut sdist, is_unasked }: Examined,
     ) -> Result<PinnedSdist> {
         if is_unasked {
-            self.ask_build_requires(task, closure, &mut sdist)
+            self.ask_build_requires(goal, closure, &mut sdist)
                 .with_context(|| cannot_tell(&sdist))?;
         }
         for line in &mut sdist.metadata.core {
@@ -102,11 +102,11 @@ impl Resolver<'_> {
     /// Solves the closures of its build, for a result that joins `closure`.
     pub(super) fn lock_sdist_build(
         &self,
-        task: Task,
+        goal: Goal,
         closure: &PinnedClosure,
         sdist: &mut PinnedSdist,
     ) -> Result<()> {
-        let outline = task.outline.sdist_build(&sdist.name, &sdist.metadata)?;
+        let outline = goal.outline.sdist_build(&sdist.name, &sdist.metadata)?;
         sdist.build = self
             .lock_build(&outline, &sdist.build, closure)
             .with_context(|| format!("cannot resolve the build of {}", describe(sdist)))?;
@@ -114,21 +114,20 @@ impl Resolver<'_> {
     }
 
     /// Returns whether its backend was left unasked, though it could run here.
-    fn learn(&self, task: Task, closure: &PinnedClosure, sdist: &mut PinnedSdist) -> Result<bool> {
+    fn learn(&self, goal: Goal, closure: &PinnedClosure, sdist: &mut PinnedSdist) -> Result<bool> {
         let supplier = self.builder.supplier;
         let is_native = closure.platform == Platform::host()?;
-        let known =
-            self.sdists.lock().unwrap_or_else(PoisonError::into_inner).get(&sdist.pin).cloned();
+        let known = mutex::lock(&self.sdists).get(&sdist.pin).cloned();
         if let Some(known) = known.filter(|_| !is_native) {
             (sdist.metadata, sdist.describe) = known;
             return Ok(false);
         }
         report::say(format_args!("Examining {}", describe(sdist)));
-        let manifest = task.outline.manifest_file();
+        let manifest = goal.outline.manifest_file();
         let PinnedSdist { name, pin, found, .. } = &*sdist;
         let source =
             SourcePlan::of_project(name, pin, found.as_ref(), manifest, self.catalog.folder())?;
-        let Settings { subdirectory, build, .. } = task.outline.settings(name);
+        let Settings { subdirectory, build, .. } = goal.outline.settings(name);
         let (tree, top) = match &source {
             SourcePlan::Folder { path, .. } if manifest.is_editable(name) => {
                 (path.clone(), PathBuf::new())
@@ -153,7 +152,7 @@ impl Resolver<'_> {
             );
         }
         let requires = build.requires.unwrap_or(BuildSystem::of(&tree, &folder)?.requires);
-        sdist.metadata.build_requires = requires.iter().map(|text| located(task, text)).collect();
+        sdist.metadata.build_requires = requires.iter().map(|text| located(goal, text)).collect();
         let promised = static_metadata(&tree, &folder);
         if !is_native {
             sdist.metadata.core = promised.ok_or_else(|| {
@@ -174,21 +173,21 @@ impl Resolver<'_> {
             sdist.metadata.core = core;
             return Ok(true);
         }
-        self.ask_build_requires(task, closure, sdist)?;
+        self.ask_build_requires(goal, closure, sdist)?;
         sdist.metadata.core =
-            python::resolving_fields(&self.ask(task, closure, sdist, Hook::Metadata)?);
+            python::resolving_fields(&self.ask(goal, closure, sdist, Hook::Metadata)?);
         Ok(false)
     }
 
     fn ask_build_requires(
         &self,
-        task: Task,
+        goal: Goal,
         closure: &PinnedClosure,
         sdist: &mut PinnedSdist,
     ) -> Result<()> {
-        let more = self.ask(task, closure, sdist, Hook::Requires)?;
+        let more = self.ask(goal, closure, sdist, Hook::Requires)?;
         let requires = &mut sdist.metadata.build_requires;
-        requires.extend(String::from_utf8_lossy(&more).lines().map(|text| located(task, text)));
+        requires.extend(String::from_utf8_lossy(&more).lines().map(|text| located(goal, text)));
         requires.sort();
         requires.dedup();
         Ok(())
@@ -197,12 +196,12 @@ impl Resolver<'_> {
     /// Asks the project's build backend, and gives it from `closure` each module that it misses.
     fn ask(
         &self,
-        task: Task,
+        goal: Goal,
         closure: &PinnedClosure,
         sdist: &mut PinnedSdist,
         hook: Hook,
     ) -> Result<Vec<u8>> {
-        let mut answer = self.ask_once(task, closure, sdist, hook);
+        let mut answer = self.ask_once(goal, closure, sdist, hook);
         // Only the sandbox makes it harmless to try a project that nobody has named.
         let may_guess = !self.builder.options.no_sandbox;
         while let Err(error) = &answer
@@ -210,14 +209,14 @@ impl Resolver<'_> {
             && !sdist.metadata.build_requires.contains(&more)
         {
             sdist.metadata.build_requires.push(more.clone());
-            if self.lock_sdist_build(task, closure, sdist).is_err() {
+            if self.lock_sdist_build(goal, closure, sdist).is_err() {
                 break;
             }
             report::say(format_args!(
                 "Giving the build of {} the closure's {more}, which it imports",
                 sdist.name
             ));
-            answer = self.ask_once(task, closure, sdist, hook);
+            answer = self.ask_once(goal, closure, sdist, hook);
         }
         sdist.metadata.build_requires.sort();
         answer
@@ -226,13 +225,13 @@ impl Resolver<'_> {
     /// Its build sees what it has asked for so far.
     fn ask_once(
         &self,
-        task: Task,
+        goal: Goal,
         closure: &PinnedClosure,
         sdist: &mut PinnedSdist,
         hook: Hook,
     ) -> Result<Vec<u8>> {
-        self.lock_sdist_build(task, closure, sdist)?;
-        let (build, key) = self.catalog.project_build(task.outline, sdist, Some(hook))?;
+        self.lock_sdist_build(goal, closure, sdist)?;
+        let (build, key) = self.catalog.project_build(goal.outline, sdist, Some(hook))?;
         let answer = self.builder.build(&key, &build)?;
         Ok(fs_err::read(self.builder.supplier.store.path(&answer).join("answer"))?)
     }
@@ -256,9 +255,9 @@ fn shared_with(build: &Pins, closure: &PinnedClosure) -> Vec<String> {
 }
 
 /// A build requirement loses its address where the manifest gives the project one.
-fn located(task: Task, text: &str) -> String {
+fn located(goal: Goal, text: &str) -> String {
     let has_location = |project| {
-        task.outline.all_settings().get(&project).is_some_and(|said| said.location.is_some())
+        goal.outline.all_settings().get(&project).is_some_and(|said| said.location.is_some())
     };
     python::url_requirement(text)
         .filter(|requirement| has_location(requirement.name.clone()))

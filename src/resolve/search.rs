@@ -6,10 +6,11 @@ use anyhow::{Result, anyhow};
 use rattler_conda_types::{MatchSpec, Matches, ParseStrictness};
 use serde::Serialize;
 use uv_normalize::PackageName;
+use uv_pep440::Version;
 
 use crate::catalog::{self, Catalog};
 use crate::error::{Hint, suggest_several};
-use crate::fetch::Fetcher;
+use crate::fetch::{Fetcher, ProjectFile};
 use crate::manifest::ManifestFile;
 use crate::names::platform::Platform;
 use crate::plan::Listers;
@@ -46,6 +47,7 @@ impl Search<'_> {
 
     /// The same, where PyPI projects come from the places that `manifest` gives them.
     pub(crate) fn find_for(&self, query: &str, manifest: &ManifestFile) -> Result<Vec<Found>> {
+        let _spinner = report::spinner("Searching");
         if let Some(project) = query.strip_prefix("pypi:") {
             return Ok(vec![self.project(&project.parse()?, manifest)?]);
         }
@@ -132,12 +134,18 @@ impl Search<'_> {
         let files = project_page(self.fetcher, &listers, name)?.map(|(_, files)| files);
         let files = files.ok_or_else(|| anyhow!("the index has no project `{name}`"));
         let files = files.hint("an index cannot be searched, so give the whole name")?;
-        let versions = files.iter().filter(|file| file.yanked.is_none()).filter_map(|file| {
-            let wheel = WheelName::parse(&file.name).ok();
-            wheel.map(|wheel| wheel.version).or_else(|| sdist_version(name, &file.name))
-        });
-        Ok(Found { spec: format!("pypi:{name}"), ..Found::with_versions(versions.collect()) })
+        let versions = released_versions(name, &files);
+        Ok(Found { spec: format!("pypi:{name}"), ..Found::with_versions(versions) })
     }
+}
+
+/// The versions that have a file on a project's page which is not yanked.
+pub(super) fn released_versions(name: &PackageName, files: &[ProjectFile]) -> BTreeSet<Version> {
+    let version_of = |file: &ProjectFile| {
+        let wheel = WheelName::parse(&file.name).ok();
+        wheel.map(|wheel| wheel.version).or_else(|| sdist_version(name, &file.name))
+    };
+    files.iter().filter(|file| file.yanked.is_none()).filter_map(version_of).collect()
 }
 
 impl Found {

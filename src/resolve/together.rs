@@ -13,10 +13,10 @@ use uv_normalize::PackageName;
 use uv_pep440::Version;
 
 use super::conda::{Candidates, CondaSolver, parse_all};
+use super::goal::Goal;
 use super::pypi::{Outcome, Unmet};
 use super::python::{Alternatives, Attempt};
 use super::resolver::Resolver;
-use super::task::Task;
 use crate::lock::{CondaPackage, PinnedClosure};
 use crate::names::platform::MajorMinor;
 use crate::report;
@@ -28,24 +28,24 @@ impl Resolver<'_> {
     /// `base` has the conda packages that `solver` chooses by itself.
     pub(super) fn solve_together(
         &self,
-        task: Task,
+        goal: Goal,
         solver: &CondaSolver,
         base: PinnedClosure,
     ) -> Result<PinnedClosure> {
-        let others = other_pythons(task, solver, &base)?;
-        let is_locked = task
+        let others = other_pythons(goal, solver, &base)?;
+        let is_locked = goal
             .previous
             .is_some_and(|previous| previous.python_version() == base.python_version());
         // While another Python may have a wheel, that is better than a build.
         let wheels_first = !others.is_empty() && !is_locked;
-        let unmet = match self.settle(task, solver.clone(), base.clone(), wheels_first)? {
+        let unmet = match self.settle(goal, solver.clone(), base.clone(), wheels_first)? {
             Ok(closure) => return Ok(closure),
             Err(unmet) => unmet,
         };
         for series in others.into_iter().filter(|_| unmet.blames_python) {
             let solver = solver.limited("python", &versions_of(series)?);
-            let Ok(closure) = self.solve_conda(task, &solver)? else { continue };
-            match self.settle(task, solver, closure, true)? {
+            let Ok(closure) = self.solve_conda(goal, &solver)? else { continue };
+            match self.settle(goal, solver, closure, true)? {
                 Ok(closure) => {
                     let first = base.python_version().unwrap_or_default();
                     report::say(format_args!(
@@ -58,7 +58,7 @@ impl Resolver<'_> {
             }
         }
         if wheels_first && unmet.blames_python {
-            return self.settle(task, solver.clone(), base, false)?.map_err(|unmet| unmet.error);
+            return self.settle(goal, solver.clone(), base, false)?.map_err(|unmet| unmet.error);
         }
         Err(unmet.error)
     }
@@ -66,20 +66,20 @@ impl Resolver<'_> {
     /// Adds the projects to `closure`, letting conda give way for as long as it can.
     fn settle(
         &self,
-        task: Task,
+        goal: Goal,
         mut solver: CondaSolver,
         mut closure: PinnedClosure,
         wheels_only: bool,
     ) -> Result<Outcome<PinnedClosure>> {
-        self.learn_projects(task, &mut closure)?;
-        let mut alternatives = alternatives(task, &solver, &closure)?;
+        self.learn_projects(goal, &mut closure)?;
+        let mut alternatives = alternatives(goal, &solver, &closure)?;
         let mut blames_python = false;
         for round in 1.. {
             if round == MAX_ROUNDS {
                 alternatives.clear();
             }
             let wishes =
-                match self.add_projects(task, &solver, &closure, &alternatives, wheels_only)? {
+                match self.add_projects(goal, &solver, &closure, &alternatives, wheels_only)? {
                     Attempt::Solved(closure) => return Ok(Ok(*closure)),
                     Attempt::Unmet(unmet) => {
                         return Ok(Err(Unmet {
@@ -106,8 +106,8 @@ impl Resolver<'_> {
             let series = closure.python_version().and_then(|version| version.parse().ok());
             let narrower =
                 any_python.limited("python", &series.map_or(Ok(Ranges::full()), versions_of)?);
-            let Ok(mut solved) = self.solve_conda(task, &narrower)? else {
-                blames_python |= any_python.solve(&task.outline.request.conda)?.is_ok();
+            let Ok(mut solved) = self.solve_conda(goal, &narrower)? else {
+                blames_python |= any_python.solve(&goal.outline.request.conda)?.is_ok();
                 for (project, allowed) in &wishes {
                     alternatives
                         .entry(project.clone())
@@ -117,7 +117,7 @@ impl Resolver<'_> {
                 continue;
             };
             // A package's version was only a guess at that of the project in it.
-            self.learn_projects(task, &mut solved)?;
+            self.learn_projects(goal, &mut solved)?;
             let mut is_granted = true;
             for (project, allowed) in &wishes {
                 let versions = alternatives.entry(project.clone()).or_default();
@@ -153,14 +153,14 @@ fn holders<'a>(
 
 /// The other series of Python that the manifest allows, newest first. A build has its consumer's.
 fn other_pythons(
-    task: Task,
+    goal: Goal,
     solver: &CondaSolver,
     base: &PinnedClosure,
 ) -> Result<Vec<MajorMinor>> {
     let python = base.conda.iter().find(|package| package.name == "python");
     let own = python.and_then(|python| python.version.parse::<MajorMinor>().ok());
-    let Some(own) = own.filter(|_| task.consumer.is_none()) else { return Ok(Vec::new()) };
-    let released = Offer::of(solver)?
+    let Some(own) = own.filter(|_| goal.consumer.is_none()) else { return Ok(Vec::new()) };
+    let released = CondaVersions::of(solver)?
         .versions("python")
         .into_iter()
         .filter(|version| !version.any_prerelease());
@@ -170,17 +170,17 @@ fn other_pythons(
 }
 
 /// For each project that conda holds, the versions in which it could hold it instead.
-fn alternatives(task: Task, solver: &CondaSolver, closure: &PinnedClosure) -> Result<Alternatives> {
-    let offer = Offer::of(solver)?;
+fn alternatives(goal: Goal, solver: &CondaSolver, closure: &PinnedClosure) -> Result<Alternatives> {
+    let on_offer = CondaVersions::of(solver)?;
     let mut alternatives = BTreeMap::new();
     // A build must have the very packages of its consumer.
     let is_shared = |name: &str| {
-        task.consumer
+        goal.consumer
             .is_some_and(|consumer| consumer.conda.iter().any(|package| package.name == name))
     };
     for package in closure.conda.iter().filter(|package| !is_shared(&package.name)) {
         let own = package.version.parse::<Version>().ok();
-        let mut others = offer.versions(&package.name);
+        let mut others = on_offer.versions(&package.name);
         others.retain(|version| Some(version) != own.as_ref());
         // Beside others, a project of another version is one that the package merely bundles.
         let is_its_own = |version: &String| {
@@ -196,12 +196,12 @@ fn alternatives(task: Task, solver: &CondaSolver, closure: &PinnedClosure) -> Re
 }
 
 /// The versions of each conda package that the channels have and the request allows.
-struct Offer<'a> {
+struct CondaVersions<'a> {
     candidates: Candidates<'a>,
     specs: Vec<MatchSpec>,
 }
 
-impl<'a> Offer<'a> {
+impl<'a> CondaVersions<'a> {
     fn of(solver: &'a CondaSolver) -> Result<Self> {
         Ok(Self {
             candidates: solver.candidates()?,

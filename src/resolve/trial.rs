@@ -7,8 +7,8 @@ use anyhow::Result;
 use rattler_conda_types::{Matches, PackageName, RepoDataRecord};
 
 use super::conda::{CondaSolver, parse_all};
+use super::goal::Goal;
 use super::shortlist::{Shelves, name_in};
-use super::task::Task;
 use crate::catalog::{Catalog, ClosureOutline, Outline};
 use crate::fetch::Fetcher;
 use crate::manifest::ManifestFile;
@@ -94,7 +94,7 @@ impl<'a> Trial<'a> {
         let shelves = self.shelves()?;
         let ladders = pins.iter().map(|pin| Ladder::new(pin, shelves));
         let ladders = ladders.collect::<Result<Vec<_>>>()?;
-        let mut search = Search {
+        let mut search = Tightening {
             trial: self,
             ladders: &ladders,
             chosen: BTreeMap::new(),
@@ -128,8 +128,8 @@ impl<'a> Trial<'a> {
     }
 
     fn solver(&self) -> Result<CondaSolver<'_>> {
-        let task = Task { outline: &self.outline, previous: None, consumer: None };
-        CondaSolver::new(self.fetcher, task)
+        let goal = Goal { outline: &self.outline, previous: None, consumer: None };
+        CondaSolver::new(self.fetcher, goal)
     }
 }
 
@@ -170,7 +170,7 @@ impl Ladder {
 }
 
 /// Holds forms that are known to solve together, and tightens them where they still do.
-struct Search<'a> {
+struct Tightening<'a> {
     trial: &'a Trial<'a>,
     ladders: &'a [Ladder],
     /// The form of each pin, by their positions.
@@ -179,7 +179,7 @@ struct Search<'a> {
     solution: Vec<RepoDataRecord>,
 }
 
-impl Search<'_> {
+impl Tightening<'_> {
     /// Every pin gets a place, then its version, then its build. Within a round, what others depend
     /// on comes last, since the user seldom chose it. Python's series comes before all.
     fn tighten_in_rounds(&mut self, pins: &[PackageSpec]) -> Result<()> {

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 
 use super::conda::CondaSolver;
 use super::cuda_builds::CudaBuilds;
+use super::goal::Goal;
 use super::resolver::Resolver;
 use super::retarget;
-use super::task::Task;
 use super::update::Loosening;
 use crate::catalog::{ClosureOutline, Outline, Recorder};
 use crate::lock::{LockFile, PinnedClosure, Pins};
@@ -54,6 +54,9 @@ impl Resolver<'_> {
             if variant.is_some() { added.with_context(|| in_variant(variant)) } else { added }?;
         }
         self.bring_together(&mut all)?;
+        if report::is_verbose() {
+            all.iter().for_each(|solved| self.report_reasons(solved));
+        }
         let mut recorder = Recorder::new(self.catalog);
         let mut closures = Vec::new();
         for Solved { variant, outline, pinned, .. } in &all {
@@ -64,6 +67,21 @@ impl Resolver<'_> {
         }
         self.refusals.warn();
         Ok(recorder.into_lock(Pins::new(closures)))
+    }
+
+    fn report_reasons(&self, Solved { variant, outline, pinned, is_new }: &Solved) {
+        let mut label = outline.name.clone();
+        if let Some(variant) = variant {
+            label += &format!(" of the variant {variant}");
+        }
+        if Platform::host().ok() != Some(outline.platform) {
+            label += &format!(" on {}", outline.platform);
+        }
+        if *is_new {
+            self.reasons.report(&label, pinned);
+        } else {
+            report::detail(format_args!("{label}: every version stays as the lock has it"));
+        }
     }
 
     /// Adds the closures of one variant to `all`, which has those of the earlier ones.
@@ -110,7 +128,7 @@ impl Resolver<'_> {
         models: &[&PinnedClosure],
     ) -> Result<PinnedClosure> {
         let Some(&first) = models.first() else {
-            return self.solve(Task { outline, previous: own, consumer: None });
+            return self.solve(Goal { outline, previous: own, consumer: None });
         };
         let answers = |model: &&&PinnedClosure| {
             outline.fresh_among(&Pins::new(vec![(**model).clone()])).is_some()
@@ -119,7 +137,7 @@ impl Resolver<'_> {
             return Ok(same.clone());
         }
         let solver =
-            CondaSolver::new(self.fetcher(), Task { outline, previous: None, consumer: None })?;
+            CondaSolver::new(self.fetcher(), Goal { outline, previous: None, consumer: None })?;
         let mut preferred = own.unwrap_or(first).clone();
         for &model in models.iter().rev() {
             adopt(
@@ -127,8 +145,8 @@ impl Resolver<'_> {
                 &retarget::loosen(&solver, model)?.unwrap_or_else(|| model.clone()),
             );
         }
-        let task = Task { outline, previous: Some(&preferred), consumer: None };
-        let free = self.solve(task)?;
+        let goal = Goal { outline, previous: Some(&preferred), consumer: None };
+        let free = self.solve(goal)?;
 
         // Another target needs other builds, which may still be of the same versions.
         let differs = |name: &str, version: &str| {
@@ -147,7 +165,7 @@ impl Resolver<'_> {
                 .filter(|package| rules.is_gpu_build(&package.build, &package.depends))
                 .count()
         };
-        let (same_versions, _) = report::withholding(|| self.try_solve(task, &held));
+        let (same_versions, _) = report::withholding(|| self.try_solve(goal, &held));
         Ok(same_versions
             .ok()
             .filter(|closure| gpu_builds(closure) >= gpu_builds(&free))

@@ -2,11 +2,14 @@ set -g _mlpkg_prompted ''
 set -g _mlpkg_settled ''
 
 function mlpkg
-    switch "$argv[1]"
+    # Options such as `-q` and `--color never` may stand before the command.
+    set -l _mlpkg_words (string match -rv -- '^(-.*|auto|always|never)$' $argv '')
+    switch "$_mlpkg_words[1]"
         case activate deactivate
             # After `cd project; mlpkg activate other`, the project must not have the last word.
             test -z "$_mlpkg_prompted"; or _mlpkg_catch_up
-            _mlpkg_ask $argv
+            set -e argv[(contains -i -- $_mlpkg_words[1] $argv)]
+            _mlpkg_ask $_mlpkg_words[1] $argv
         case install remove update rollback allow
             $_mlpkg_program $argv; and _mlpkg_ask hook fish --event command
         case '*'

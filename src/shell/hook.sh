@@ -4,11 +4,19 @@
 _mlpkg_prompted='' _mlpkg_settled='' _mlpkg_project='' _mlpkg_variant='' _mlpkg_mark=${_mlpkg_mark-}
 
 function mlpkg {
-    case ${1-} in
+    # Options such as `-q` and `--color never` may stand before the command.
+    local _mlpkg_word='' _mlpkg_before=0
+    for _mlpkg_word in "$@"; do
+        case $_mlpkg_word in
+            -* | auto | always | never) _mlpkg_before=$((_mlpkg_before + 1)) ;;
+            *) break ;;
+        esac
+    done
+    case $_mlpkg_word in
         activate | deactivate)
             # After `cd project && mlpkg activate other`, the project must not have the last word.
             [[ -z $_mlpkg_prompted ]] || _mlpkg_catch_up
-            _mlpkg_ask "$@"
+            _mlpkg_ask "$_mlpkg_word" "${@:1:$_mlpkg_before}" "${@:$((_mlpkg_before + 2))}"
             ;;
         install | remove | update | rollback | allow)
             "$_mlpkg_program" "$@" && _mlpkg_ask hook "$_mlpkg_shell" --event command

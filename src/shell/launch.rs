@@ -26,6 +26,7 @@ const KEPT: &[&str] = &[
     "HOME",
     "LANG",
     "LOGNAME",
+    "NO_COLOR",
     "SHELL",
     "SSH_AUTH_SOCK",
     "TERM",

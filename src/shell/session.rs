@@ -120,7 +120,10 @@ impl<'a> Session<'a> {
             }
             lines.push(format!("_mlpkg_export {name} {}", shell.quote(value)));
         }
-        let mark = self.stack.profiles.last().map(|name| format!("({name}) "));
+        let mark = self.stack.profiles.last().map(|name| {
+            let profile = self.profile(name);
+            format!("({}) ", profile.map_or(name.to_string(), |profile| profile.short_name()))
+        });
         // The hook cannot tell which pyproject.toml is a manifest, so it asks at each that it meets.
         let here = std::env::current_dir().unwrap_or_default();
         let has_file =
@@ -202,9 +205,13 @@ impl<'a> Session<'a> {
         self.environ.undo();
     }
 
+    /// What `name` means in this shell, which may be part of a frozen job.
+    fn profile(&self, name: &ProfileName) -> Result<Profile> {
+        Profile::of_job(self.store, name)?.map_or_else(|| Profile::current(self.store, name), Ok)
+    }
+
     fn apply(&mut self, name: &ProfileName) -> Result<()> {
-        let frozen = Profile::of_job(self.store, name)?;
-        let profile = frozen.map_or_else(|| Profile::current(self.store, name), Ok)?;
+        let profile = self.profile(name)?;
         self.hold(&profile)?;
         let variables = profile.variables_with_driver(self.store)?;
         match self.environ.overlay().filter(|overlay| overlay.profile == *name) {

@@ -5,10 +5,36 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Hint, closest};
 
+/// Keys that conda, pixi and pyproject.toml have, the key that does their job here, and how.
+const FOREIGN_KEYS: &[(&[&str], &str, &str)] = &[
+    (
+        &["dependencies"],
+        "packages",
+        "conda's packages go under [packages], and PyPI's under [pypi]",
+    ),
+    (&["pypi-dependencies", "pip", "requirements"], "pypi", "PyPI's packages go under [pypi]"),
+    (&["python", "requires-python"], "packages", "put `python = \"3.12\"` under [packages]"),
+    (&["project", "workspace"], "channels", "`name` and `channels` go at the top, in no table"),
+    (&["system-requirements", "cuda", "glibc"], "target", "`cuda` and `glibc` go under [target]"),
+    (&["feature", "environments", "dependency-groups"], "variants", "write [variants.NAME]"),
+    (&["activation", "variables"], "env", "variables go under [env]"),
+    (&["scripts"], "tasks", "commands go under [tasks]"),
+    (&["index", "index-url", "extra-index-url"], "indexes", "write `indexes = [\"URL\"]`"),
+    (&["cmd", "command"], "run", "a task's command is its `run`"),
+    (&["depends-on"], "after", "the tasks that come first are its `after`"),
+];
+
 pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     // TOML keeps the line ends of a long string, and a shell would take `\r` for part of a word.
     let text = &text.replace("\r\n", "\n");
-    toml::from_str(text).map_err(|error| explain(&error, text))
+    toml::from_str(text).map_err(|error| explain(&error, text, is_top_level::<T>))
+}
+
+/// Whether `line` sets a key that `T` has outside all tables.
+fn is_top_level<T: DeserializeOwned>(line: &str) -> bool {
+    let takes = |text| toml::from_str::<T>(text).is_ok();
+    let takes_any_key = takes("no-such-key = 0");
+    !line.trim_start().starts_with('[') && line.contains('=') && takes(line) && !takes_any_key
 }
 
 /// Gives only the line's number, for a file that may hold a secret and must not be quoted.
@@ -20,7 +46,7 @@ fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }
 
-fn explain(error: &toml::de::Error, text: &str) -> Error {
+fn explain(error: &toml::de::Error, text: &str, is_top_level: fn(&str) -> bool) -> Error {
     let message = error.message().trim();
     let Some((span, before)) =
         error.span().and_then(|span| Some((span.clone(), text.get(..span.start)?)))
@@ -35,6 +61,11 @@ fn explain(error: &toml::de::Error, text: &str) -> Error {
     let pointer =
         " ".repeat(before[start..].chars().count()) + &"^".repeat(marked.chars().count().max(1));
 
+    let is_in_table = text[..start].lines().any(|earlier| earlier.starts_with('['));
+    let is_repeated = message.contains("duplicate");
+    let misplaced = (is_in_table && !is_repeated && is_top_level(&line))
+        .then(|| "this key belongs to no table, so move it above the first table".to_string());
+
     // serde says "unknown field `a`, expected one of `b`, `c`".
     let (message, hint) = match message.split_once(", expected ") {
         Some((unknown, known)) if unknown.starts_with("unknown field") => {
@@ -47,7 +78,7 @@ fn explain(error: &toml::de::Error, text: &str) -> Error {
         _ => (message, advise_on_value(&line)),
     };
     let error = anyhow!("line {number}: {message}\n  {line}\n  {pointer}");
-    hint.into_iter().fold(error, Hint::hint)
+    misplaced.or(hint).into_iter().fold(error, Hint::hint)
 }
 
 /// The line of a manifest on which the package, project or tool `name` has its entry.
@@ -65,6 +96,12 @@ pub fn line_of_entry(text: &str, name: &str) -> Option<usize> {
 fn advise_on_key(typed: &str, known: &str, line: &str) -> String {
     let known: Vec<_> = known.split('`').skip(1).step_by(2).collect();
     let key = line.split('=').next().unwrap_or_default().trim();
+    let is_meant = |(foreign, ours, _): &&(&[&str], &str, &str)| {
+        foreign.contains(&typed) && known.contains(ours)
+    };
+    if let Some((.., advice)) = FOREIGN_KEYS.iter().find(is_meant) {
+        return (*advice).into();
+    }
     let same = known.iter().copied().find(|name| name.eq_ignore_ascii_case(typed));
     match same.or_else(|| closest(typed, known.iter().copied())) {
         Some(near) => format!("did you mean `{near}`?"),

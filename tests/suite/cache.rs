@@ -53,7 +53,8 @@ impl World {
     /// The pack and the record of the object with this label.
     fn cached(&self, label: &str) -> (PathBuf, PathBuf) {
         let files = fs_err::read_dir(self.cache()).unwrap().map(|entry| entry.unwrap().path());
-        let mut records = files.filter(|path| path.extension().is_some_and(|it| it == "json"));
+        let mut records =
+            files.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
         let record = records.find(|path| self.read(path).contains(&format!("-{label}\""))).unwrap();
         (self.cache().join(format!("{}.zst", &object_in(&record)[..32])), record)
     }
@@ -86,7 +87,7 @@ fn another_store_gets_packages_builds_and_bytecode_with_no_mirror() {
     world.use_mirror("file:///nowhere/");
     world.trust(Server::serve(&world.cache()).url().as_str()).succeeds().never_says("warning");
     let install = world.mlpkg(["install"]).succeeds().never_says("Building").never_says("warning");
-    install.says("Took 4 objects from the cache").says("Took 2 objects from the cache");
+    install.says("Took 6 objects from the cache");
     assert_eq!(world.object("w-1-bytecode").file_name(), bytecode.file_name());
     assert!(world.sh("a").starts_with(world.store().to_str().unwrap()));
     assert_eq!(world.sh("python -m w"), "w");

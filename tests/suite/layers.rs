@@ -32,7 +32,7 @@ const LAYERS: &[&[&str]] = &[
     &["names"],
     &["error"],
     &["report"],
-    &["secret"],
+    &["secret", "mutex"],
 ];
 
 #[test]

@@ -35,7 +35,8 @@ fn a_lock_installs_and_resolves_from_the_folder_alone() {
     let printed = world.mlpkg(["mirror", "saved"]).succeeds().says("Added 4 of 4 files").stdout;
     assert!(world.read("saved/pypi/simple/demo/index.html").contains("python=\"&gt;=3\""));
     let listed = records(&world, mlpkg::formats::platform::Platform::host().unwrap().as_str());
-    let tool = listed.as_object().unwrap().values().find(|it| it["name"] == "tool").unwrap();
+    let tool =
+        listed.as_object().unwrap().values().find(|record| record["name"] == "tool").unwrap();
     assert_eq!(tool["build_number"], 7);
 
     cut_off(&world, &printed);
@@ -159,6 +160,6 @@ fn a_wrong_download_or_a_wrong_name_writes_nothing() {
     world.write("mlpkg.lock", lock.replace("file = \"", "file = \"../../../../"));
     world.mlpkg(["mirror", "saved"]).fails().says("not a plain name");
     let found = walkdir::WalkDir::new(world.project().join("saved")).into_iter().flatten();
-    let files: Vec<_> = found.filter(|it| it.path().is_file()).collect();
-    assert_eq!(Vec::from_iter(files.iter().map(|it| it.file_name())), [".lock"]);
+    let files: Vec<_> = found.filter(|entry| entry.path().is_file()).collect();
+    assert_eq!(Vec::from_iter(files.iter().map(|entry| entry.file_name())), [".lock"]);
 }

@@ -156,8 +156,9 @@ fn assert_read_back(program: &str, words: &[Vec<u8>], quote: impl Fn(&[u8]) -> S
 
 /// The suite needs only sh and bash. CI has the others too.
 fn installed(program: &str) -> bool {
-    let found =
-        ["/usr/bin", "/bin"].iter().any(|it| fs_err::metadata(format!("{it}/{program}")).is_ok());
+    let found = ["/usr/bin", "/bin"]
+        .iter()
+        .any(|folder| fs_err::metadata(format!("{folder}/{program}")).is_ok());
     if !found {
         assert!(!["sh", "bash"].contains(&program), "the tests need {program}");
         // The test harness would swallow `eprintln!`.
@@ -169,7 +170,7 @@ fn installed(program: &str) -> bool {
 #[test]
 fn sh_reads_back_any_quoted_text() {
     let word = prop_oneof!["[ -~\t\n]{0,6}", "['\\\\\"$`!~=]{0,4}", "[^\0]{0,4}"];
-    for program in ["sh", "bash", "zsh"].into_iter().filter(|it| installed(it)) {
+    for program in ["sh", "bash", "zsh"].into_iter().filter(|program| installed(program)) {
         for_all(5, vec(word.clone().prop_map(String::into_bytes), 200..400), |words| {
             assert_read_back(program, &words, |word| shell::quote(str::from_utf8(word).unwrap()));
         });
@@ -180,7 +181,7 @@ fn sh_reads_back_any_quoted_text() {
 fn each_hooks_shell_reads_back_any_quoted_bytes() {
     let word = prop_oneof![vec(1..=255u8, 0..8), "[ -~]{0,4}".prop_map(String::into_bytes)];
     let shells = [("bash", Shell::Bash), ("zsh", Shell::Zsh), ("fish", Shell::Fish)];
-    for (program, shell) in shells.into_iter().filter(|it| installed(it.0)) {
+    for (program, shell) in shells.into_iter().filter(|shell| installed(shell.0)) {
         for_all(5, vec(word.clone(), 200..400), |words| {
             assert_read_back(program, &words, |word| shell.quote(OsStr::from_bytes(word)));
         });

@@ -81,7 +81,7 @@ fn markers_extras_yanks_and_requires_python_are_obeyed() {
     world.wheel("old", "3").requires_python(">=3.6").publish();
     let wheels = locked_wheels(&world, "[pypi]\napp = { version = '==1', extras = ['gpu'] }");
     let stems: Vec<_> =
-        wheels.iter().map(|it| it.trim_end_matches("-py2.py3-none-any.whl")).collect();
+        wheels.iter().map(|wheel| wheel.trim_end_matches("-py2.py3-none-any.whl")).collect();
     assert_eq!(stems, ["app-1+cu100", "gpu-1", "old-1"]);
 }
 
@@ -127,7 +127,7 @@ fn binary_wheels_bring_the_libraries_that_they_take_for_granted() {
     assert_eq!(locked(&world, "pypi.pure = '*'").len(), 2);
     let files = locked(&world, "pypi.binary = '*'");
     for file in ["libgcc-ng-1-0.conda", "libstdcxx-ng-1-0.conda", "zlib-1-0.conda"] {
-        assert!(files.iter().any(|it| it == file), "{files:?}");
+        assert!(files.iter().any(|pinned| pinned == file), "{files:?}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! What one run has learnt from indexes and link pages, and need not ask again.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use url::Url;
@@ -9,6 +9,7 @@ use uv_normalize::PackageName;
 
 use super::checksum::Checksum;
 use crate::fetch::ProjectFile;
+use crate::mutex;
 use crate::names::digest::Sha256;
 
 pub(super) type FilesByProject = HashMap<PackageName, Vec<ProjectFile>>;
@@ -24,11 +25,11 @@ pub(in crate::fetch) struct PypiMemory {
 
 impl PypiMemory {
     pub(super) fn note_checksum(&self, url: &Url, checksum: Checksum) {
-        lock(&self.checksums).insert(url.clone(), checksum);
+        mutex::lock(&self.checksums).insert(url.clone(), checksum);
     }
 
     pub(super) fn checksum(&self, url: &Url) -> Option<Checksum> {
-        Checksum::in_fragment(url).or_else(|| lock(&self.checksums).get(url).cloned())
+        Checksum::in_fragment(url).or_else(|| mutex::lock(&self.checksums).get(url).cloned())
     }
 }
 
@@ -44,7 +45,7 @@ impl<T> Default for OncePerUrl<T> {
 impl<T: Clone> OncePerUrl<T> {
     pub fn get(&self, url: &Url, compute: impl FnOnce() -> Result<T>) -> Result<T> {
         let slot = self.slot(url);
-        let mut slot = lock(&slot);
+        let mut slot = mutex::lock(&slot);
         match &*slot {
             Some(value) => Ok(value.clone()),
             None => Ok(slot.insert(compute()?).clone()),
@@ -52,15 +53,10 @@ impl<T: Clone> OncePerUrl<T> {
     }
 
     pub fn known(&self, url: &Url) -> Option<T> {
-        lock(&self.slot(url)).clone()
+        mutex::lock(&self.slot(url)).clone()
     }
 
     fn slot(&self, url: &Url) -> Arc<Mutex<Option<T>>> {
-        Arc::clone(lock(&self.0).entry(url.clone()).or_default())
+        Arc::clone(mutex::lock(&self.0).entry(url.clone()).or_default())
     }
-}
-
-/// No value here is ever left half written, so poisoning means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,21 +10,19 @@ use anyhow::{Result, anyhow};
 use pubgrub::{DerivationTree, External, Ranges};
 use uv_normalize::PackageName;
 use uv_pep440::Version;
-use uv_pep508::{MarkerTree, Requirement};
+use uv_pep508::Requirement;
 
-use super::knowledge::{Knowledge, range};
+use super::knowledge::{Knowledge, range, without_marker};
 use super::node::{Needs, Node};
-use super::release::{OtherWheels, Releases, Unusable};
+use super::release::{OtherWheels, Releases, Unusable, list};
 use super::solution::Unmet;
 use crate::error::{Hint, UnknownNames};
-use crate::fetch::ProjectFile;
 use crate::report::count;
 
 /// Starts the reason why a version's own metadata rules it out on this Python.
 pub const NEEDS_PYTHON: &str = "needs Python";
 /// How many different things are said about the versions of one project.
 const MAX_STATEMENTS: usize = 3;
-const MAX_LISTED: usize = 8;
 
 type Proof = DerivationTree<Node, Ranges<Version>, String>;
 
@@ -232,7 +230,7 @@ impl<'a> Story<'a> {
                 .constraints(project)
                 .all(|constraint| range(constraint).contains(version))
             {
-                statements.push((version, self.obstacle(file)));
+                statements.push((version, self.knowledge.picker.obstacle(file)));
             }
         }
         let hints = statements
@@ -245,36 +243,6 @@ impl<'a> Story<'a> {
             statements.retain(|(version, _)| !version.any_prerelease());
         }
         self.statements(project, statements.into_iter());
-    }
-
-    /// Why a version that the solver wanted was not offered to it.
-    fn obstacle(&self, file: &Result<ProjectFile, Unusable>) -> String {
-        match file {
-            Ok(file) if file.yanked.is_some() => "is yanked, so only `==` selects it".into(),
-            Ok(_) => "is a pre-release, which nothing asks for".into(),
-            Err(Unusable::TooNew) => "was uploaded after `exclude-newer`".into(),
-            Err(Unusable::NeedsCuda(major)) => {
-                format!("is built for CUDA {major}, which is newer than the target's")
-            }
-            Err(Unusable::RequiresPython(required)) => format!("needs Python {required}"),
-            Err(Unusable::NoSdist) => "has no sdist to build from".into(),
-            Err(Unusable::NoWheel { nearest: None, .. }) => {
-                "has only an sdist, which mlpkg cannot build here".into()
-            }
-            Err(Unusable::NoWheel { nearest: Some(nearest), sdist }) => {
-                let audience = match nearest {
-                    OtherWheels::Glibc(needed) => {
-                        let glibc = self.knowledge.problem.target.glibc;
-                        format!("glibc {needed} or newer (the target has {glibc})")
-                    }
-                    OtherWheels::Pythons(names) | OtherWheels::Platforms(names) => {
-                        list(names.iter())
-                    }
-                };
-                let sdist = if *sdist { ", and an sdist that mlpkg cannot build here" } else { "" };
-                format!("has wheels only for {audience}{sdist}")
-            }
-        }
     }
 }
 
@@ -294,14 +262,4 @@ fn advice(unusable: &Unusable) -> &'static str {
         }
         Unusable::NoWheel { .. } => "ask for another version, or for conda's under [packages]",
     }
-}
-
-fn without_marker(requirement: &Requirement) -> String {
-    Requirement { marker: MarkerTree::TRUE, ..requirement.clone() }.to_string()
-}
-
-fn list(items: impl ExactSizeIterator<Item: Display>) -> String {
-    let rest = items.len().saturating_sub(MAX_LISTED);
-    let shown = items.take(MAX_LISTED).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    if rest == 0 { shown } else { format!("{shown} and {rest} more") }
 }

@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use pubgrub::Ranges;
 use uv_normalize::PackageName;
 use uv_pep440::{Operator, Version, VersionSpecifier};
-use uv_pep508::{MarkerEnvironment, Requirement, VersionOrUrl};
+use uv_pep508::{MarkerEnvironment, MarkerTree, Requirement, VersionOrUrl};
 
 use super::policy::Policy;
 use super::release::{FilePicker, Releases};
 use super::{Index, Installed, Problem};
 use crate::fetch::ProjectFile;
+use crate::mutex;
 use crate::python::{Metadata, WheelName};
 
 pub struct Knowledge<'a> {
@@ -106,6 +107,10 @@ pub fn range(requirement: &Requirement) -> Ranges<Version> {
     each.fold(Ranges::full(), |all, one| all.intersection(&one))
 }
 
+pub fn without_marker(requirement: &Requirement) -> String {
+    Requirement { marker: MarkerTree::TRUE, ..requirement.clone() }.to_string()
+}
+
 pub fn is_pin(requirement: &Requirement) -> bool {
     let mut operators = specifiers(requirement).iter().map(VersionSpecifier::operator);
     operators.any(|operator| matches!(operator, Operator::Equal | Operator::ExactEqual))
@@ -116,16 +121,11 @@ struct Memo<K, V>(Mutex<HashMap<K, Arc<Mutex<Option<V>>>>>);
 
 impl<K: Clone + Eq + Hash, V: Clone> Memo<K, V> {
     fn get(&self, key: &K, compute: impl FnOnce() -> Result<V>) -> Result<V> {
-        let slot = Arc::clone(lock(&self.0).entry(key.clone()).or_default());
-        let mut slot = lock(&slot);
+        let slot = Arc::clone(mutex::lock(&self.0).entry(key.clone()).or_default());
+        let mut slot = mutex::lock(&slot);
         match &*slot {
             Some(value) => Ok(value.clone()),
             None => Ok(slot.insert(compute()?).clone()),
         }
     }
-}
-
-/// No value here is ever left half written, so poisoning means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,6 +10,7 @@ mod node;
 mod policy;
 mod prefetch;
 mod problem;
+mod reasons;
 mod release;
 mod solution;
 mod solver;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::thread::{self, Scope};
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use uv_pep508::Requirement;
 
 use super::knowledge::{Knowledge, is_pin, range};
 use crate::fetch::ProjectFile;
+use crate::mutex;
 use crate::python::WheelName;
 
 const FIRST_THREADS: usize = 12;
@@ -35,11 +36,11 @@ enum Guess {
 pub struct Prefetcher<'a> {
     knowledge: &'a Knowledge<'a>,
     guesses: mpsc::Sender<Guess>,
-    walks: RefCell<BTreeMap<PackageName, Walk>>,
+    walks: RefCell<BTreeMap<PackageName, Retreat>>,
 }
 
 /// How far the solver has gone back through one project's versions.
-struct Walk {
+struct Retreat {
     lowest_tried: Version,
     failures: usize,
     lowest_fetched: Version,
@@ -78,8 +79,11 @@ impl Prefetcher<'_> {
         allowed: &Ranges<Version>,
     ) -> Result<()> {
         let mut walks = self.walks.borrow_mut();
-        let first =
-            || Walk { lowest_tried: version.clone(), failures: 0, lowest_fetched: version.clone() };
+        let first = || Retreat {
+            lowest_tried: version.clone(),
+            failures: 0,
+            lowest_fetched: version.clone(),
+        };
         let walk = walks.entry(project.clone()).or_insert_with(first);
         if *version >= walk.lowest_tried || self.knowledge.installed(project).is_some() {
             return Ok(());
@@ -115,7 +119,7 @@ impl<'env> Workers<'env> {
     }
 
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let next = || self.guesses.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+        let next = || mutex::lock(&self.guesses).recv().ok();
         while let Some(guess) = next().filter(|_| !self.is_over.load(Ordering::Relaxed)) {
             match guess {
                 Guess::Requirement(requirement) => drop(self.fetch_likely(&requirement)),

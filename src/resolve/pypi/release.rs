@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use uv_normalize::PackageName;
 use uv_pep440::{Version, VersionSpecifiers};
@@ -99,6 +100,36 @@ impl FilePicker<'_> {
         required.contains(&self.problem.target.python.only_release())
     }
 
+    /// Why a version that the solver wanted was not offered to it.
+    pub fn obstacle(&self, file: &Result<ProjectFile, Unusable>) -> String {
+        match file {
+            Ok(file) if file.yanked.is_some() => "is yanked, so only `==` selects it".into(),
+            Ok(_) => "is a pre-release, which nothing asks for".into(),
+            Err(Unusable::TooNew) => "was uploaded after `exclude-newer`".into(),
+            Err(Unusable::NeedsCuda(major)) => {
+                format!("is built for CUDA {major}, which is newer than the target's")
+            }
+            Err(Unusable::RequiresPython(required)) => format!("needs Python {required}"),
+            Err(Unusable::NoSdist) => "has no sdist to build from".into(),
+            Err(Unusable::NoWheel { nearest: None, .. }) => {
+                "has only an sdist, which mlpkg cannot build here".into()
+            }
+            Err(Unusable::NoWheel { nearest: Some(nearest), sdist }) => {
+                let audience = match nearest {
+                    OtherWheels::Glibc(needed) => {
+                        let glibc = self.problem.target.glibc;
+                        format!("glibc {needed} or newer (the target has {glibc})")
+                    }
+                    OtherWheels::Pythons(names) | OtherWheels::Platforms(names) => {
+                        list(names.iter())
+                    }
+                };
+                let sdist = if *sdist { ", and an sdist that mlpkg cannot build here" } else { "" };
+                format!("has wheels only for {audience}{sdist}")
+            }
+        }
+    }
+
     fn pick(
         &self,
         project: &PackageName,
@@ -161,4 +192,12 @@ impl FilePicker<'_> {
             (!names.is_empty()).then_some(OtherWheels::Platforms(names))
         }
     }
+}
+
+/// The first few of `items`, for a message.
+pub fn list(items: impl ExactSizeIterator<Item: Display>) -> String {
+    const MAX_LISTED: usize = 8;
+    let rest = items.len().saturating_sub(MAX_LISTED);
+    let shown = items.take(MAX_LISTED).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if rest == 0 { shown } else { format!("{shown} and {rest} more") }
 }

@@ -10,8 +10,11 @@ use uv_pep508::{Requirement, VersionOrUrl};
 
 use super::knowledge::{Knowledge, range};
 use super::node::{Needs, Node};
+use super::reasons::Selected;
 use crate::fetch::ProjectFile;
 use crate::lock::ProjectNeed;
+use crate::report;
+use crate::resolve::reasons::VersionReason;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Resolved {
@@ -34,6 +37,8 @@ pub(crate) struct Unmet {
 #[derive(Debug, Default)]
 pub(crate) struct Solution {
     pub projects: Vec<Resolved>,
+    /// Why each of `projects` has its version, if the user has asked for details.
+    pub reasons: Vec<VersionReason>,
     /// What each of `projects` needs, with the versions that will do.
     pub needs: BTreeMap<PackageName, Vec<ProjectNeed>>,
     /// The projects that conda should hold in another version, each with those that would do.
@@ -61,6 +66,10 @@ impl Solution {
                     let resolved =
                         Resolved { name: name.clone(), version: version.clone(), file, depends };
                     solution.projects.push(resolved);
+                    if report::is_verbose() {
+                        let selection = Selected { knowledge, selected, needs };
+                        solution.reasons.push(selection.reason(name, version)?);
+                    }
                     solution.needs.insert(name.clone(), needed);
                 }
                 Node::Project(name)

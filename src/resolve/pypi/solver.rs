@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use indicatif::ProgressBar;
 use pubgrub::{
     Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, Ranges,
 };
@@ -23,6 +24,7 @@ use super::node::{Needs, Node};
 use super::prefetch::Prefetcher;
 use super::solution::{Outcome, Solution};
 use crate::fetch::ProjectFile;
+use crate::report;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Interruption {
@@ -39,6 +41,7 @@ pub struct Solver<'a> {
     chooser: RefCell<Chooser<'a>>,
     agenda: RefCell<Agenda>,
     needs: RefCell<Needs>,
+    spinner: ProgressBar,
 }
 
 /// The order in which projects are decided, and how that is going.
@@ -81,6 +84,7 @@ impl<'a> Solver<'a> {
             chooser,
             agenda: RefCell::default(),
             needs: RefCell::default(),
+            spinner: report::spinner("Choosing PyPI projects"),
         }
     }
 
@@ -228,6 +232,9 @@ impl DependencyProvider for Solver<'_> {
         node: &Node,
         version: &Version,
     ) -> Result<Dependencies<Node, Self::VS, String>, Self::Err> {
+        if node.project().is_some() {
+            self.spinner.set_message(format!("Choosing PyPI projects: trying {node} {version}"));
+        }
         let requirements = match self.requirements(node, version)? {
             Ok(requirements) => requirements,
             Err(reason) => return Ok(Dependencies::Unavailable(reason)),

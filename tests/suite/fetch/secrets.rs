@@ -78,7 +78,9 @@ fn a_mirrors_credentials_reach_no_output_and_no_file() {
 
     assert_absent_from(&world, &["mlpkg", "project", "home", "tmp"]);
     let login = format!("{SECRET}:{SECRET}");
-    assert!(server.log().iter().all(|it| it.login("authorization") == Some(login.clone())));
+    assert!(
+        server.log().iter().all(|request| request.login("authorization") == Some(login.clone()))
+    );
     assert!(server.requests().iter().all(|path| path.starts_with(&top)));
 }
 
@@ -100,7 +102,10 @@ fn no_login_follows_a_redirect_to_another_host() {
             other.script(&path, [Fault::Cut(9)]);
         }
         world.install("packages.a = '*'").env("MLPKG_RETRIES", "1").succeeds();
-        assert!(server.log().iter().all(|it| it.login("authorization").is_some()), "{place}");
+        assert!(
+            server.log().iter().all(|request| request.login("authorization").is_some()),
+            "{place}"
+        );
         assert_eq!(other.log().len(), 4);
         assert!(!format!("{:?}", other.log()).contains("authorization"), "{place}");
     }

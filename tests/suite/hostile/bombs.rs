@@ -18,7 +18,7 @@ fn an_archive_that_declares_too_much_is_refused_before_its_data() {
     for (size, reason) in [(2 << 30, BOMB), (1 << 40, "over 128 GiB")] {
         let tar = zst(&tar_header(&zeros, size));
         let items = [file("a-1.dist-info/METADATA", "Name: a"), zeros.clone()];
-        let zip = zip_claiming(&items, |it| if it.data.is_empty() { size } else { 7 });
+        let zip = zip_claiming(&items, |item| if item.data.is_empty() { size } else { 7 });
         for (carrier, archive) in [
             (Carrier::Wheel, &zip),
             (Carrier::Sdist, &tar),

@@ -79,7 +79,10 @@ fn a_hard_link_keeps_what_its_file_held_then() {
     let link = |name| item(EntryType::Link, name, "one");
     let items = [file("one", "old"), link("one"), link("two"), file("one", "new")];
     Carrier::Conda.install(&world, &Carrier::Conda.pack(&items)).succeeds();
-    assert_eq!(["one", "two"].map(|it| world.read(world.object("a-1").join(it))), ["new", "old"]);
+    assert_eq!(
+        ["one", "two"].map(|file| world.read(world.object("a-1").join(file))),
+        ["new", "old"]
+    );
     world.mlpkg(["verify"]).succeeds();
 }
 

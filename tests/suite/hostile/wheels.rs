@@ -21,8 +21,10 @@ fn install(wheel: &[u8]) -> (World, usize) {
     let server = world.serve();
     Carrier::Wheel.install(&world, wheel).succeeds();
     world.mlpkg(["verify"]).succeeds();
-    let whole =
-        server.log().into_iter().filter(|it| it.path == PATH && it.header("range").is_none());
+    let whole = server
+        .log()
+        .into_iter()
+        .filter(|request| request.path == PATH && request.header("range").is_none());
     (world, whole.count())
 }
 

@@ -97,6 +97,8 @@ impl Sampler {
     fn sample_profile(&mut self) {
         self.sample("list", "");
         self.sample("list --profiles", "");
+        self.world.conda("kernels", "2").publish();
+        self.sample("list --outdated", "");
         self.sample("search", "app");
         self.sample("search", "python");
         self.sample("tree", "");

@@ -4,6 +4,7 @@
 
 mod fixture;
 mod fixture_writer;
+mod format_2;
 mod help;
 mod json_shapes;
 mod library;

@@ -1,9 +1,21 @@
-//! Compares texts with the files of a folder below `snapshots/`.
+//! Compares texts with files of the repository, and rewrites those on request.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-const REWRITE: &str = "MLPKG_REWRITE_SNAPSHOTS";
+const ADVICE: &str = "hint: if users should see this change, run the test with \
+    MLPKG_REWRITE_SNAPSHOTS=1 and commit the files";
+
+/// Asserts that `file`, which is relative to the repository, holds `text`.
+#[track_caller]
+pub fn assert_snapshot(file: &str, text: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+    if wants_rewrite() {
+        fs_err::write(&path, text).unwrap();
+    }
+    let saved = fs_err::read_to_string(path).unwrap();
+    assert!(saved == text, "{file}: {}\n{ADVICE}", describe_change(Some(&saved), Some(text)));
+}
 
 /// Asserts that `folder` holds exactly `texts`, each in a file that is named after its key.
 #[track_caller]
@@ -14,7 +26,7 @@ pub fn assert_snapshots(folder: &str, texts: &BTreeMap<String, String>) {
         .iter()
         .map(|(name, text)| (format!("{}.txt", name.replace(' ', "_")), text.clone()))
         .collect();
-    if std::env::var_os(REWRITE).is_some_and(|value| value == "1") {
+    if wants_rewrite() {
         rewrite(&folder, &current);
     }
 
@@ -23,15 +35,22 @@ pub fn assert_snapshots(folder: &str, texts: &BTreeMap<String, String>) {
     let changes: Vec<_> = files
         .into_iter()
         .filter(|file| saved.get(*file) != current.get(*file))
-        .map(|file| format!("{file}: {}", describe_change(saved.get(file), current.get(file))))
+        .map(|file| {
+            let [saved, current] =
+                [&saved, &current].map(|texts| texts.get(file).map(String::as_str));
+            format!("{file}: {}", describe_change(saved, current))
+        })
         .collect();
     assert!(
         changes.is_empty(),
-        "the snapshots in {} differ\n{}\n\
-         hint: if users should see this change, run the test with {REWRITE}=1 and commit the files",
+        "the snapshots in {} differ\n{}\n{ADVICE}",
         folder.display(),
         changes.join("\n")
     );
+}
+
+fn wants_rewrite() -> bool {
+    std::env::var_os("MLPKG_REWRITE_SNAPSHOTS").is_some_and(|value| value == "1")
 }
 
 fn rewrite(folder: &Path, files: &BTreeMap<String, String>) {
@@ -52,7 +71,7 @@ fn read_files(folder: &Path) -> BTreeMap<String, String> {
     files
 }
 
-fn describe_change(saved: Option<&String>, current: Option<&String>) -> String {
+fn describe_change(saved: Option<&str>, current: Option<&str>) -> String {
     let Some(saved) = saved else { return "there is no such snapshot yet".into() };
     let Some(current) = current else { return "its command is gone".into() };
     let lines = lines_only_in(saved, current, '-') + &lines_only_in(current, saved, '+');

@@ -38,8 +38,12 @@ const HOST_LIBCS: [&[u8]; 4] = [
 /// The private libc reads these in place of `LOCPATH` and `GCONV_PATH`, which the host's would obey too.
 const LOCALES_VARIABLE: &[u8] = b"ML_PATH=";
 const CONVERTERS_VARIABLE: &[u8] = b"ML_GC_PATH=";
-/// The loader's path, two options with their values, and the two variables.
-const ADDED_WORDS: usize = 7;
+/// These are loaded at once. A host's library with its own folder in `DT_RPATH` would otherwise
+/// bring in the old ones, which work only with the old libc.
+const PARTS_OF_GLIBC: &[u8] =
+    b"libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1 libresolv.so.2\0";
+/// The loader's path, three options with their values, and the two variables.
+const ADDED_WORDS: usize = 9;
 
 const AT_NULL: usize = 0;
 const AT_PHDR: usize = 3;
@@ -97,13 +101,14 @@ extern "C" fn launch(stack: *const usize, room: *mut usize) -> usize {
     let glibc = text::without_nul(joined(&[folder, route]));
     let loader_path = joined(&[glibc, b"/ld-linux-x86-64.so.2"]);
     let loader = Loader::map(loader_path).unwrap_or_else(|| fail(b"cannot load ", loader_path));
-    let with_users = |name: &[u8], own: &[u8], variable: &[u8]| {
+    let with_users = |[first, second, third]: [&[u8]; 3], variable: &[u8]| {
         let users = start.variable(variable);
-        joined(&[name, glibc, own, if users.is_empty() { b"" } else { b":" }, users])
+        joined(&[first, second, third, if users.is_empty() { b"" } else { b":" }, users])
     };
-    let libraries = with_users(b"", b"", b"LD_LIBRARY_PATH=");
-    let locales = with_users(LOCALES_VARIABLE, b"/locale", b"LOCPATH=");
-    let converters = with_users(CONVERTERS_VARIABLE, b"/gconv", b"GCONV_PATH=");
+    // The folder's real path may have a colon, at which the loader would cut it.
+    let libraries = with_users([b"$ORIGIN", b"/", route], b"LD_LIBRARY_PATH=");
+    let locales = with_users([LOCALES_VARIABLE, glibc, b"/locale"], b"LOCPATH=");
+    let converters = with_users([CONVERTERS_VARIABLE, glibc, b"/gconv"], b"GCONV_PATH=");
 
     let address = |text: &[u8]| text.as_ptr() as usize;
     let mut next = room;
@@ -116,11 +121,14 @@ extern "C" fn launch(stack: *const usize, room: *mut usize) -> usize {
     };
     let (&own_name, rest) =
         start.arguments.split_first().unwrap_or_else(|| fail(b"no name for ", program));
-    let options =
-        [address(b"--argv0\0"), own_name, address(b"--library-path\0"), address(libraries)];
-    push(2 + options.len() + rest.len());
+    let options = [
+        [address(b"--argv0\0"), own_name],
+        [address(b"--library-path\0"), address(libraries)],
+        [address(b"--preload\0"), address(PARTS_OF_GLIBC)],
+    ];
+    push(2 + 2 * options.len() + rest.len());
     push(address(loader_path));
-    options.into_iter().for_each(&mut push);
+    options.into_iter().flatten().for_each(&mut push);
     push(address(program));
     rest.iter().copied().for_each(&mut push);
     push(0);

@@ -88,6 +88,9 @@ fn examine_on(
     let main = Prefix::read(store, profile, profile.main_environment()?)?;
     findings.extend(variables::check(Some((profile, &main))));
     let glibc = machine.glibc.max(profile.has_private_glibc(store).then_some(PRIVATE_GLIBC));
+    if glibc != machine.glibc {
+        findings.push(Finding::ok("glibc", format!("the profile brings its own, {PRIVATE_GLIBC}")));
+    }
     findings.extend(libraries::check(&main, glibc));
     findings.extend(extensions::check(store, profile, &main)?);
     for (closure, environment) in &profile.record.environments {

@@ -19,7 +19,7 @@ use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
 use crate::os::disk::temporary_beside;
 use crate::plan::derivation::Derivation;
-use crate::profile::Profile;
+use crate::profile::{Blueprint, Profile};
 use crate::realise::Supplier;
 use crate::report;
 use crate::store::Store;
@@ -82,12 +82,16 @@ impl Exporter<'_> {
     /// An object that holds `profile`, with its tools, as the squashfs image `file`. Unlike a file
     /// in the cache, an object can be kept for a job.
     pub(crate) fn image_object(&self, profile: &Profile, file: &str) -> Result<ObjectName> {
-        let inputs = (env!("CARGO_PKG_VERSION"), REVISION, &profile.generation.object, file);
+        let subject = Subject::of_generation(profile)?;
+        // The generation itself changes with every log that a job writes into an editable project.
+        let Blueprint { text, lock, catalog, .. } = &subject.blueprint;
+        let contents =
+            (&subject.environments, &profile.record.variables, text, &lock.book, catalog);
+        let inputs = (env!("CARGO_PKG_VERSION"), REVISION, contents, file);
         let derivation =
             Derivation::of_own_files("image", Blake3::of(serde_json::to_vec(&inputs)?));
         self.store.realise(&derivation, |draft| {
             report::say(format_args!("Exporting `{}`", profile.name));
-            let subject = Subject::of_generation(profile)?;
             let options = Options { with_tools: true, ..Options::default() };
             let file = RelPath::new(file)?;
             draft.add_file(file.clone(), false, std::io::empty())?;

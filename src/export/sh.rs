@@ -86,10 +86,16 @@ pub fn exec(program: &RelPath, name: Option<&str>, arguments: &[String]) -> Stri
 
 /// The command with which a shell script starts again with the [`ANCHOR`] open, at most once.
 pub fn open_anchor() -> String {
-    format!(
-        "[ {ANCHOR} -ef \"$mlpkg_root\" ] || [ \"${{MLPKG_ANCHORED-}}\" = $$ ] || [ ! -x /bin/bash ] || [ ! -x \"$0\" ] || \
-         MLPKG_ANCHORED=$$ exec /bin/bash -pc '{OPEN_ANCHOR}; exec \"$@\"' \"$mlpkg_root\" \"$(command -p realpath -s -- \"$0\")\" \"$@\""
-    )
+    let reasons_not_to = [
+        &format!(r#"[ {ANCHOR} -ef "$mlpkg_root" ]"#),
+        r#"[ "${MLPKG_ANCHORED-}" = $$ ]"#,
+        "[ ! -x /bin/bash ]",
+        r#"[ ! -x "$0" ]"#,
+    ];
+    let again = format!(r#"{OPEN_ANCHOR}; [[ $1 = */* ]] || set -- "./$@"; exec "$@""#);
+    let start =
+        format!(r#"MLPKG_ANCHORED=$$ exec /bin/bash -pc '{again}' "$mlpkg_root" "$0" "$@""#);
+    format!("{} || {start}", reasons_not_to.join(" || "))
 }
 
 pub fn exports(variables: &Variables) -> String {

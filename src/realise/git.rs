@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::error::Hint;
 use crate::names::name::Commit;
+use crate::report;
 
 /// Checks `rev` of `url` out into the empty `folder`, with its submodules, and returns its commit.
 pub fn checkout(url: &str, rev: &str, folder: &Path) -> Result<Commit> {
@@ -58,7 +59,8 @@ fn fetch(rev: &str, folder: &Path) -> Result<String> {
 }
 
 fn git(folder: &Path, args: &[&str]) -> Result<String> {
-    let output = Command::new("git")
+    let mut git = Command::new("git");
+    git
         // The files must not depend on the user's settings, and nothing of theirs need run.
         .args(["-c", "core.autocrlf=false", "-c", "core.eol=lf", "-c", "core.hooksPath=/dev/null"])
         .args(["-c", "core.attributesFile=/dev/null", "-c", "core.symlinks=true"])
@@ -67,8 +69,9 @@ fn git(folder: &Path, args: &[&str]) -> Result<String> {
         .env_remove("GIT_DIR")
         .env_remove("GIT_INDEX_FILE")
         .env_remove("GIT_WORK_TREE")
-        .stdin(Stdio::null())
-        .output()
+        .stdin(Stdio::null());
+    // It may ask for a password on the terminal.
+    let output = report::hiding_bars(|| git.output())
         .context("cannot start git")
         .hint("put one on PATH, for example with `mlpkg install tool:git`")?;
     if !output.status.success() {

@@ -1,7 +1,7 @@
 //! Follows the imports that always run when a Python package is imported, without running any.
 //!
 //! An import counts if it starts its line. One that is indented is in a function, a condition or a
-//! `try`, and so may never run or may be allowed to fail.
+//! `try`, and so may never run or may be allowed to fail, unless that `try` only rewords the error.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -80,7 +80,7 @@ fn imported_by(source: &str, package: &str) -> Vec<String> {
             .collect()
     };
     let mut names = Vec::new();
-    let mut lines = source.lines().map(|line| line.split('#').next().unwrap_or_default());
+    let mut lines = lines_that_must_succeed(source).into_iter();
     while let Some(line) = lines.next() {
         if let Some(list) = line.strip_prefix("import ") {
             names.extend(first_words(list));
@@ -92,7 +92,7 @@ fn imported_by(source: &str, package: &str) -> Vec<String> {
                 || list.ends_with('\\'))
                 && let Some(more) = lines.next()
             {
-                list += more.trim_end();
+                list += more;
             }
             let origin = absolute(origin.trim(), package);
             let list = list.replace(['(', ')', '\\'], " ");
@@ -101,6 +101,32 @@ fn imported_by(source: &str, package: &str) -> Vec<String> {
         }
     }
     names
+}
+
+/// The lines without comments, and with the body of each `try` unindented if its handler raises.
+fn lines_that_must_succeed(source: &str) -> Vec<&str> {
+    let lines = source.lines().map(|line| line.split('#').next().unwrap_or_default().trim_end());
+    let mut lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+    let block_after = |lines: &[&str], head: usize| {
+        let body = lines.iter().skip(head + 1).take_while(|line| line.starts_with([' ', '\t']));
+        head + 1..head + 1 + body.count()
+    };
+    for head in 0..lines.len() {
+        if lines[head] != "try:" {
+            continue;
+        }
+        let body = block_after(&lines, head);
+        let Some(first) = lines[body.clone()].first() else { continue };
+        let indent = &first[..first.len() - first.trim_start().len()];
+        let raise = format!("{indent}raise");
+        let handler = lines.get(block_after(&lines, body.end)).unwrap_or_default();
+        if handler.iter().any(|line| line.starts_with(&raise)) {
+            for line in &mut lines[body] {
+                *line = line.strip_prefix(indent).unwrap_or(line);
+            }
+        }
+    }
+    lines
 }
 
 fn absolute(origin: &str, package: &str) -> String {

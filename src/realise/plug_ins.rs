@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::imports::{self, ReadSource, in_site_packages, top_of};
 use super::linkage::Linkage;
+use super::promised_glibc;
 use crate::binary::elf::Elf;
 use crate::catalog;
 use crate::names::relpath::RelPath;
@@ -30,29 +31,52 @@ impl Linkage {
         Self::new(files, entries, optional).excusing_plug_ins(files, entries.keys(), &read)
     }
 
-    /// Takes a missing library for optional if only plug-ins need it. `paths` are all of the prefix's.
+    /// Takes what only plug-ins need for optional. `paths` are all of the prefix's.
     pub(crate) fn excusing_plug_ins<'a>(
         mut self,
         files: &'a [(RelPath, Elf)],
         paths: impl Iterator<Item = &'a RelPath>,
         read: &ReadSource,
     ) -> Result<Self> {
-        if self.missing.is_empty() {
+        let paths: Vec<_> = paths.collect();
+        let mut extras = promised_glibc::exceeding(files, &paths, read);
+        if self.missing.is_empty() && extras.is_empty() {
             return Ok(self);
         }
+        let essential = essential(files, paths.iter().copied(), read);
+        let with_main_import: BTreeSet<_> = (paths.iter())
+            .filter_map(|path| in_site_packages(path)?.strip_suffix("/__init__.py"))
+            .collect();
+        extras.retain(|path| {
+            !essential.contains(path)
+                && top_of(path).is_some_and(|top| with_main_import.contains(top))
+        });
+        self.excuse_glibc(files, &extras);
+        self.excuse_libraries(&essential)?;
+        Ok(self)
+    }
+
+    fn excuse_glibc(&mut self, files: &[(RelPath, Elf)], extras: &BTreeSet<&RelPath>) {
+        let needs =
+            files.iter().filter_map(|(path, elf)| Some((elf.glibc_needed()?, path.clone())));
+        let (of_extras, of_rest): (Vec<_>, Vec<_>) =
+            needs.partition(|(_, path)| extras.contains(path));
+        let floor = of_rest.iter().map(|(version, _)| *version).max();
+        self.glibc = of_rest.into_iter().find(|(version, _)| Some(*version) == floor);
+        for (version, path) in of_extras.into_iter().filter(|(version, _)| Some(*version) > floor) {
+            self.optional.entry(format!("glibc {version}")).or_default().push(path);
+        }
+    }
+
+    fn excuse_libraries(&mut self, essential: &BTreeSet<&RelPath>) -> Result<()> {
         let patterns = toml::from_str::<PlugInLibraries>(catalog::PLUG_IN_LIBRARIES)?.patterns;
         let patterns =
             patterns.iter().map(|text| glob::Pattern::new(text)).collect::<Result<Vec<_>, _>>()?;
-        let essential = essential(files, paths, read);
         let with_known_needs: BTreeSet<_> =
             essential.iter().filter_map(|path| top_of(path)).collect();
         // A package none of whose libraries is seen to be loaded must load them in some other way.
-        let is_unneeded = |path: &RelPath| {
-            in_site_packages(path).is_some_and(|rest| {
-                rest.matches('/').count() > 1
-                    || top_of(path).is_some_and(|top| with_known_needs.contains(top))
-            })
-        };
+        let is_unneeded =
+            |path: &RelPath| top_of(path).is_some_and(|top| with_known_needs.contains(top));
         for (library, users) in std::mem::take(&mut self.missing) {
             let is_for_plug_ins = patterns.iter().any(|pattern| pattern.matches(&library));
             let is_plug_in = |user: &RelPath| {
@@ -65,7 +89,7 @@ impl Linkage {
                 self.missing.insert(library, others);
             }
         }
-        Ok(self)
+        Ok(())
     }
 }
 

@@ -155,8 +155,36 @@ fn a_driver_off_the_loaders_path_is_found_and_offered_alone() {
     let smi = "[ $1 = --query-gpu=name ] && echo Tesla V100-SXM2-16GB";
     world.write_script(world.path("bin/nvidia-smi"), smi);
 
-    doctor(&world, "").succeeds().prints("driver 418.67, sm_70").prints("`mlpkg run`");
+    doctor(&world, "").succeeds().prints("driver 418.67, sm_70").prints("`run`, `shell`");
     let offered = "libcuda.so.1\nlibcuda.so.418.67\nlibnvidia-ml.so.1";
     assert_eq!(world.sh("ls $LD_LIBRARY_PATH"), offered);
     assert_eq!(world.sh("mlpkg run sh -c 'cat $LD_LIBRARY_PATH/libcuda.so.1'"), "driver");
+    let show = "ls $LD_LIBRARY_PATH";
+    let activated = format!("eval \"$(mlpkg hook bash)\"; mlpkg activate; {show}");
+    assert_eq!(world.command("bash").args(["-ec", &activated]).succeeds().stdout.trim(), offered);
+    assert_eq!(world.shell(&format!("echo '{show}' | SHELL=/bin/sh mlpkg shell")).trim(), offered);
+}
+
+#[test]
+fn an_extension_for_another_version_of_its_framework_is_named() {
+    let world = World::new();
+    world.python().publish();
+    let tag = format!("py3-none-linux_{}", std::env::consts::ARCH);
+    let old = library(&world, "libnet.so", "void old_api(void) {}", &[]);
+    let source = "void old_api(void), absent(void) __attribute__((weak));\n\
+        int puts(const char *); void f(void) { old_api(); absent(); puts(\"\"); }";
+    let extension = library(&world, "fast.so", source, &["libnet.so"]);
+    let new = library(&world, "libnet.so", "void new_api(void) {}", &[]);
+    for (version, net) in [("1", old), ("2", new)] {
+        world.wheel("deepnet", version).tag(&tag).file("deepnet/libnet.so", net).publish();
+    }
+    let fast = world.wheel("fast", "1+deepnet1").tag(&tag).depends("deepnet");
+    fast.file("fast.so", extension).publish();
+
+    world.install("[pypi]\nfast = '*'\ndeepnet = '==1'").succeeds();
+    doctor(&world, "").succeeds();
+    world.install("[pypi]\nfast = '*'\ndeepnet = '==2'").succeeds();
+    doctor(&world, "")
+        .fails()
+        .prints("lacks old_api; it links to deepnet-2, and was built for deepnet1");
 }

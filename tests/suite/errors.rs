@@ -12,7 +12,7 @@ fn a_manifest_mistake_points_at_its_line() {
     for (text, hint) in [
         ("[Packages]", "did you mean `packages`?"),
         ("[tools]\ngit = { verison = '1' }", "did you mean `version`?"),
-        ("[target]\ndriver = '1'", "the keys here are cuda, glibc, cpu"),
+        ("[target]\ndriver = '1'", "the keys here are cuda, glibc, cpu, bundle-glibc"),
         ("[packages]\npython = 3.7.5", "write `python = \"3.7.5\"`"),
         ("[packages]\npython = 3.10", "write `python = \"3.10\"`"),
         ("[pypi]\nsix>=1.2", "write `six = \">=1.2\"`"),

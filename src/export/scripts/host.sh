@@ -2,11 +2,13 @@
 # Prints, as NAME=VALUE lines, what an export must set on a host that has no home for caches, or
 # whose NVIDIA driver lies where the loader does not look. The two lists come before this text.
 PATH=/usr/bin:/bin
+# A bare container may lack some of the commands, and then does without what they would give.
+exec 2>/dev/null
 
 # Anyone may have made the folder, and would then choose what this user loads.
 own_folder() {
     own=${TMPDIR:-/tmp}/mlpkg-$(id -u)
-    mkdir -m 700 "$own" 2>/dev/null
+    mkdir -m 700 "$own"
     # shellcheck disable=SC3067 # every sh on Linux has -O
     [ -O "$own" ] && [ ! -L "$own" ]
 }
@@ -24,7 +26,7 @@ offer() {
     mkdir -p "$links"
     for start in $driver_libraries; do
         for library in "$1/$start"*; do
-            [ ! -e "$library" ] || [ -L "$links/${library##*/}" ] || ln -s "$library" "$links" 2>/dev/null
+            [ ! -e "$library" ] || [ -L "$links/${library##*/}" ] || ln -s "$library" "$links"
         done
     done
     echo "LD_LIBRARY_PATH=$links${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"

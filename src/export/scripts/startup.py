@@ -124,7 +124,8 @@ def may_have_driver(pattern):
     tail, slash, rest = end.partition("/")
     names = os.listdir(folder) if os.access(folder, os.R_OK) else []
     fitting = [name for name in names if name.startswith(lead) and name.endswith(tail)]
-    return any(os.path.exists(folder + "/" + name + slash + rest + "/libcuda.so.1") for name in fitting)
+    libraries = [folder + "/" + name + slash + rest + "/libcuda.so.1" for name in fitting]
+    return any(map(os.path.exists, libraries))
 
 
 def adapt_to_host(root, driver_folders):
@@ -132,7 +133,8 @@ def adapt_to_host(root, driver_folders):
     """Most hosts need nothing, and then the script that decides is not run."""
     variables = os.environ
     has_caches = variables.get("XDG_CACHE_HOME") or os.access(variables.get("HOME", ""), os.W_OK)
-    if has_caches and not variables.get("MLPKG_DRIVER_PATH") and not any(map(may_have_driver, driver_folders)):
+    has_driver = variables.get("MLPKG_DRIVER_PATH") or any(map(may_have_driver, driver_folders))
+    if has_caches and not has_driver:
         return
     import subprocess
 
@@ -141,7 +143,8 @@ def adapt_to_host(root, driver_folders):
     answer = dict(line.split("=", 1) for line in lines)
     variables.update(answer)
     # The loader reads its variable only at the start. A program that embeds Python is left running.
-    if "LD_LIBRARY_PATH" in answer and os.path.realpath("/proc/self/exe").startswith(root + "/bin/"):
+    is_own_program = os.path.realpath("/proc/self/exe").startswith(root + "/bin/")
+    if "LD_LIBRARY_PATH" in answer and is_own_program:
         with open("/proc/self/cmdline", "rb") as file:
             os.execv(sys.executable, file.read().split(b"\0")[:-1])
 

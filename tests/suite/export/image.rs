@@ -75,6 +75,8 @@ fn an_image_runs_with_nothing_from_the_host() {
     let script = format!("PATH={}; small; id -un", image.variable("PATH").unwrap());
     let inside = ["--map-root-user", "--root=root", "/bin/sh", "-ec", &script];
     assert_eq!(world.command("unshare").args(inside).succeeds().stdout, "1\nroot\n");
+    // NVIDIA's hook adds the driver only to a cache that is there.
+    assert!(world.read("root/etc/ld.so.cache").starts_with("glibc-ld.so.cache"));
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 mod archive;
 mod audit;
+mod hosts;
 mod image;
 mod spark;
 mod unpacked;
+mod wheels;
 
 use std::path::{Path, PathBuf};
 

@@ -64,3 +64,29 @@ fn it_exports_only_when_the_profile_has_changed() {
     world.install("[packages]\npython = '*'\n[env]\nA = 'b'").succeeds();
     submit(&world, "--master yarn job.py").succeeds().says("Exporting");
 }
+
+#[test]
+fn a_wrapper_is_asked_where_the_defaults_are_or_else_the_job_is_refused() {
+    let world = world_with_spark("3.5.5");
+    world.unset_env("SPARK_HOME");
+    let spark = world.project().join("spark").display().to_string();
+    world.write("spark/conf/spark-defaults.conf", "spark.master yarn");
+    let hand_over = format!("exec {spark}/bin/spark-submit \"$@\"");
+    world.write_script(world.path("bin/spark-submit"), &hand_over);
+    submit(&world, "job.py").fails().says("pass `--master`");
+    submit(&world, "--master yarn job.py").succeeds().prints("--archives").says("SPARK_CONF_DIR");
+
+    let command = format!("Spark Command: java -cp {spark}/conf/:{spark}/jars/* Main");
+    let tell = format!("[ -z \"$SPARK_PRINT_LAUNCH_COMMAND\" ] || echo '{command}' >&2");
+    world.write_script(world.path("bin/spark-submit"), &format!("{tell}\n{hand_over}"));
+    submit(&world, "job.py").succeeds().prints("--archives").never_says("warning");
+}
+
+#[test]
+fn kubernetes_needs_a_place_to_upload_to() {
+    let world = world_with_spark("3.5.5");
+    let master = "--master k8s://cluster --deploy-mode cluster";
+    submit(&world, &format!("{master} job.py")).fails().says("spark.kubernetes.file.upload.path");
+    let upload = "--conf spark.kubernetes.file.upload.path=s3a://jobs";
+    submit(&world, &format!("{master} {upload} job.py")).succeeds().prints("--archives");
+}

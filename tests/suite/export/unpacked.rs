@@ -136,15 +136,15 @@ fn scripts_in_any_language_get_the_variables() {
 }
 
 #[test]
-fn a_prefix_in_quotes_over_several_lines_follows_or_is_reported() {
+fn a_prefix_in_quotes_over_several_lines_follows_or_leads_to_the_export() {
     let world = World::new();
     let lines = format!("echo 'a\n{PLACEHOLDER}'");
-    let document = format!("cat <<'EOF'\n{PLACEHOLDER}\nEOF");
+    let document = format!("xargs readlink <<'EOF'\n{PLACEHOLDER}\nEOF");
     let package = world.conda("a", "1").script("bin/lines", &lines).placeholder("bin/lines");
     package.script("bin/document", &document).placeholder("bin/document").publish();
     world.install("[packages]\na = '*'").succeeds();
-    world.mlpkg(["export", "--zip", "a.zip"]).succeeds().says("may fail: bin/document\n");
     let folder = unpack(&world, "a.zip", &[]);
+    assert_eq!(run(&world, folder.join("bin/document"), &[]), folder.display().to_string());
     assert_eq!(run(&world, folder.join("bin/lines"), &[]), format!("a\n{}", folder.display()));
 }
 
@@ -206,12 +206,12 @@ fn no_prefix_is_left_and_text_says_where_it_is() {
     let data = format!("{PLACEHOLDER}/x\0");
     package.file("share/data", data).binary_placeholder("share/data", PLACEHOLDER).publish();
     world.install("[packages]\na = '*'\n[export.prefix-in]\n'*.own' = '@top@'").succeeds();
-    world.mlpkg(["export", "--zip", "a.zip"]).succeeds().says("may fail: bin/old\n");
     let folder = unpack(&world, "a.zip", &[]);
 
     assert_eq!(run(&world, folder.join("bin/a-config"), &[]), format!("{}/x", folder.display()));
     assert_eq!(world.read(folder.join("lib/pkgconfig/a.pc")), "prefix='${pcfiledir}/../../x'");
     assert_eq!(world.read(folder.join("share/a.own")), "'@top@/x'");
+    assert_eq!(world.read(folder.join("share/a.txt")), "'/proc/self/fd/987/x'");
     let search = world.command("grep").args(["-r", "-e", "placehold", "-e"]);
     search.args([world.store(), folder]).exits(1);
 }

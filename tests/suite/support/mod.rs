@@ -15,4 +15,5 @@ pub use self::python::host_python;
 pub use self::run::{Output, Run};
 pub use self::step::{Call, Step};
 pub use self::supervisor::Verdict;
+pub use self::wheel::Wheel;
 pub use self::world::World;

@@ -181,3 +181,30 @@ def test_every_link_leads_somewhere() -> None:
 def test_the_readme_leads_to_every_page() -> None:
     readme = CHECKOUT / "README.md"
     assert set(PAGES) - {target for target, _ in links_in(readme)} == {readme}
+
+
+@functools.cache
+def help_of(*command: str) -> str:
+    return run("mlpkg", *command, "--help").stdout
+
+
+def command_lines_in(page: Path) -> Iterator[list[str]]:
+    """The words after each `mlpkg` in code, up to those that are meant for another program."""
+    text = page.read_text()
+    in_blocks = (line for *_, block in BLOCK.findall(text) for line in block.splitlines())
+    for code in [*in_blocks, *re.findall(r"`([^`]+)`", BLOCK.sub("", text))]:
+        for words in re.findall(r"(?:^|^\$ |&& )mlpkg ([a-z][^#&|`)]*)", code):
+            yield words.split(" -- ")[0].split()
+
+
+def test_every_command_and_option_that_a_page_names_exists() -> None:
+    unknown = []
+    for page in PAGES:
+        for command, *words in command_lines_in(page):
+            subcommand = words[:1] if "<COMMAND>" in help_of(command) else []
+            # After its first word, `run` may be passing options on.
+            own_words = words[:1] if command == "run" else words
+            options = [word for word in own_words if re.fullmatch(r"--?[a-z-]+", word)]
+            known = re.findall(r"--?[a-z-]+", help_of(command, *subcommand))
+            unknown += [f"{page.name}: {command} {word}" for word in options if word not in known]
+    assert not unknown, "\n".join(unknown)

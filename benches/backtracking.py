@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from contenders import Results
-from measuring import Desk
+from measuring import Desk, Server
 
 VERSIONS, LATENCY_SECONDS = 300, 0.05
 PYTHON = "3.11"
@@ -47,11 +47,6 @@ class DistantIndex(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         pass
-
-
-class Server(http.server.ThreadingHTTPServer):
-    # With the usual backlog of 5, a burst of connections would wait a second for TCP to try again.
-    request_queue_size = 1024
 
 
 @contextlib.contextmanager

@@ -1,16 +1,12 @@
-"""Writes the index of a channel of 1.5 million records, with no packages behind it.
-
-    python3 benches/big_channel.py DIR > mlpkg.toml
-    time MLPKG_CONDA_MIRROR=DIR mlpkg lock
-
-It prints a manifest in which one name is misspelt. DIR is an absolute path, and takes 650 MB.
-"""
+"""How long a lock takes on a channel of 1.5 million records, with no packages behind them."""
 
 import json
 import random
-import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+from contenders import Results, channel
+from measuring import Desk
 
 # For each subdir, how many names it has and how many records.
 SIZES = {"linux-64": (10_000, 1_100_000), "noarch": (15_000, 400_000)}
@@ -51,21 +47,29 @@ def entries(subdir: str, names: list[str], common: list[str], dice: random.Rando
             yield f'"{name}-{version}-{build}.conda":{json.dumps(record, separators=(",", ":"))}'
 
 
-def main() -> None:
+def publish(mirror: Path) -> list[str]:
+    """Writes the index, which takes 650 MB, and returns the names to ask for."""
     dice = random.Random(0)
     left = invent_names(sum(count for count, _ in SIZES.values()), dice)
     common, wanted = left[:COMMON], left[COMMON : COMMON + WANTED]
     for subdir, (count, _) in SIZES.items():
         names, left = left[:count], left[count:]
-        folder = Path(sys.argv[1], "conda-forge", subdir)
+        folder = mirror / "conda/conda-forge" / subdir
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "repodata.json").open("w") as index:
             index.write(f'{{"info":{{"subdir":"{subdir}"}},"packages.conda":{{')
             for position, entry in enumerate(entries(subdir, names, common, dice)):
                 index.write(f",{entry}" if position else entry)
             index.write("}}")
-    print("[packages]", *(f'{name} = "*"' for name in ["pyhton", *wanted]), sep="\n")
+    return wanted
 
 
-if __name__ == "__main__":
-    main()
+def lock(wanted: list[str], desk: Desk) -> Results:
+    packages = "".join(f'{name} = "*"\n' for name in wanted)
+    (desk.folder / "mlpkg.toml").write_text(f"[packages]\n{packages}")
+    workspace = f'channels = ["{channel(desk)}"]\nplatforms = ["linux-64"]\nconda-pypi-map = {{}}'
+    (desk.folder / "pixi.toml").write_text(f"[workspace]\n{workspace}\n[dependencies]\n{packages}")
+    for tool in ("mlpkg", "pixi"):
+        for work in ("big channel, first", "big channel"):
+            yield work, tool, desk.time(tool, "lock")
+            desk.remove(f"{tool}.lock")

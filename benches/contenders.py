@@ -66,13 +66,17 @@ class Stack:
         return replace(cost, megabytes=0)
 
 
-def mlpkg(stack: Stack, desk: Desk) -> Results:
+def mlpkg_project(stack: Stack, desk: Desk) -> None:
     manifest = (PROFILES / f"{stack.profile}.toml").read_text()
     (desk.folder / "mlpkg.toml").write_text(re.sub(r"(?m)^\[tools\]\n(.+\n)*", "", manifest))
     shutil.copy(PROFILES / f"{stack.profile}.lock", desk.folder / "mlpkg.lock")
     desk.variables["MLPKG_HOME"] = str(desk.folder / "home")
     # This drops the tools from the lock, and solves nothing.
     desk.run("mlpkg", "lock")
+
+
+def mlpkg(stack: Stack, desk: Desk) -> Results:
+    mlpkg_project(stack, desk)
     stub = ["--driver-stub"] if "driver-stub" in stack.closures else []
     python = ["mlpkg", "run", *stub, "--", "python"]
 
@@ -82,9 +86,8 @@ def mlpkg(stack: Stack, desk: Desk) -> Results:
     yield "cold", "mlpkg", install("--locked")
     yield "no-op", "mlpkg", desk.time_often(["mlpkg", "install"])
     yield "run", "mlpkg", desk.time_often(["mlpkg", "run", "--", "true"])
-    yield "generation", "mlpkg", install(f"pypi:{stack.change}")
     prefix = next(desk.folder.glob("home/store/*-env/bin/python")).parent.parent
-    yield "generation", "floor: cp -al", desk.time("cp", "-al", prefix, "linked")
+    yield "generation", "mlpkg", install(f"pypi:{stack.change}")
     yield "generation", "floor: the import", stack.load(desk, *python)
     back, forth = ["mlpkg", "rollback", "1"], ["mlpkg", "rollback", "2"]
     yield "rollback", "mlpkg", desk.time_often([*back], [*forth])
@@ -94,7 +97,6 @@ def mlpkg(stack: Stack, desk: Desk) -> Results:
 
     key = subprocess.check_output(["mlpkg", "cache", "keygen", desk.folder / "key"], text=True)
     desk.run("mlpkg", "cache", "push", "cache/conda", "--key", "key")
-    desk.remove("linked")
     copy = desk.time("cp", "-a", prefix, "copied") + desk.run("sync")
     yield "cache", "floor: cp -a and sync", copy
     desk.remove("copied")
@@ -164,7 +166,7 @@ def uv_compiling(stack: Stack, desk: Desk) -> Results:
     yield from ((work, f"{who}, with bytecode", cost) for work, who, cost in uv(stack, desk))
 
 
-def pixi(stack: Stack, desk: Desk) -> Results:
+def pixi_project(stack: Stack, desk: Desk) -> None:
     main = stack.closures["main"]
     # Without a file of its own, pixi asks its vendor which projects the conda packages hold.
     projects = {it["name"]: next(iter(it.get("provides", [])), None) for it in main["conda"]}
@@ -187,6 +189,10 @@ def pixi(stack: Stack, desk: Desk) -> Results:
     (desk.folder / "pixi.toml").write_text("\n".join(lines))
     desk.run("pixi", "lock", variables={"PIXI_CACHE_DIR": str(desk.folder / "for-locking")})
     desk.remove("for-locking")
+
+
+def pixi(stack: Stack, desk: Desk) -> Results:
+    pixi_project(stack, desk)
     prefix = desk.folder / ".pixi/envs/default"
     variables = peer_variables(stack, desk, prefix)
 

@@ -1,6 +1,7 @@
 """Times commands in a scratch folder."""
 
 import contextlib
+import http.server
 import os
 import re
 import statistics
@@ -26,7 +27,8 @@ class Cost:
     cpu: float
     # The peak of the largest process, mapped files included.
     megabytes: float
-    archive_megabytes: float = 0
+    # The size of an archive, or what a folder has grown by.
+    written_megabytes: float = 0
 
     def __add__(self, later: "Cost") -> "Cost":
         peak = max(self.megabytes, later.megabytes)
@@ -38,7 +40,7 @@ def median(costs: list[Cost]) -> Cost:
         statistics.median(cost.seconds for cost in costs),
         statistics.median(cost.cpu for cost in costs),
         max(cost.megabytes for cost in costs),
-        costs[0].archive_megabytes,
+        max(cost.written_megabytes for cost in costs),
     )
 
 
@@ -78,13 +80,26 @@ class Desk:
         return Cost(cost.seconds, cost.cpu, cost.megabytes, size)
 
     def remove(self, name: str) -> None:
-        self.run("rm", "-rf", name)
+        """Only root can delete from a store's read-only folders."""
+        if (self.folder / name).exists():
+            self.run(
+                "find", name, "-type", "d", "!", "-writable", "-exec", "chmod", "u+w", "{}", "+"
+            )
+            self.run("rm", "-rf", name)
+
+
+class Server(http.server.ThreadingHTTPServer):
+    # With the usual backlog of 5, a burst of connections would wait a second for TCP to try again.
+    request_queue_size = 1024
 
 
 @contextlib.contextmanager
 def desk(variables: Variables) -> Iterator[Desk]:
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-        yield Desk(Path(folder), variables)
+        own = Desk(Path(folder), variables)
+        yield own
+        for entry in own.folder.iterdir():
+            own.remove(entry.name)
 
 
 @contextlib.contextmanager

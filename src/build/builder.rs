@@ -1,5 +1,6 @@
 //! Gets all of a plan's objects, building those that neither the store nor a cache has.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use anyhow::{Context, Error, Result, anyhow};
@@ -9,6 +10,7 @@ use super::options::BuildOptions;
 use super::output;
 use super::site::{Site, SiteInputs};
 use crate::error::Hint;
+use crate::names::digest::Blake3;
 use crate::names::object_name::ObjectName;
 use crate::names::platform::Platform;
 use crate::plan::derivation::{Derivation, Step};
@@ -25,14 +27,20 @@ pub(crate) struct Builder<'a> {
 impl Builder<'_> {
     /// Realises every closure of a profile's plan.
     pub fn profile(&self, plan: &Plan) -> Result<Tree> {
+        self.profile_after(plan, None)
+    }
+
+    /// `earlier` is a complete environment that the main closure may share folders with.
+    pub fn profile_after(&self, plan: &Plan, earlier: Option<&ObjectName>) -> Result<Tree> {
         for name in plan.variables.naming_home() {
             report::warn(format_args!(
                 "`{name}` under [env] is plain text: `~` and `$HOME` do not expand"
             ));
         }
         let store = self.supplier.store;
-        let members = self.members(&plan.closures)?;
-        let mut tree = self.supplier.tree(plan, &members, TreePlace::Profile)?;
+        let unpacked = self.supplier.unpack_and_compile(&plan.closures)?;
+        let members = self.build_the_rest(&plan.closures, unpacked)?;
+        let mut tree = self.supplier.tree(plan, &members, TreePlace::Profile { earlier })?;
         for (closure, members) in plan.closures.iter().zip(&members) {
             for Member { object, .. } in members.iter().filter(|member| member.built) {
                 tree.impure.extend(store.header(object)?.impure.then(|| object.label().into()));
@@ -50,9 +58,17 @@ impl Builder<'_> {
     /// The members of each closure, in the order in which they are merged.
     pub fn members(&self, closures: &[ClosurePlan]) -> Result<Vec<Vec<Member>>> {
         let packages = closures.iter().flat_map(|closure| &closure.packages);
-        let mut objects = self.supplier.unpack_all(packages.clone())?;
+        self.build_the_rest(closures, self.supplier.unpack_all(packages)?)
+    }
+
+    /// `objects` has those that need no build, by the hashes of their derivations.
+    fn build_the_rest(
+        &self,
+        closures: &[ClosurePlan],
+        mut objects: HashMap<Blake3, ObjectName>,
+    ) -> Result<Vec<Vec<Member>>> {
         // Builds run one at a time, since each takes every core.
-        for package in packages {
+        for package in closures.iter().flat_map(|closure| &closure.packages) {
             if let Some(build) = package.build()
                 && let Entry::Vacant(slot) = objects.entry(package.derivation.hash())
             {
@@ -130,6 +146,7 @@ impl Builder<'_> {
             let jobs = report::count(site.jobs, "job");
             report::say(format_args!("Building {} with {jobs}{isolation}", build.label));
         }
+        let _spinner = report::spinner(format_args!("Building {}", build.label));
         site.run_build(build)?;
         let mut draft = self.supplier.store.draft()?;
         let mut header = output::take(&build.product, site, &mut draft)?;

@@ -6,6 +6,7 @@ mod arguments;
 mod build;
 mod cache;
 mod check;
+mod child_status;
 mod completions;
 mod copy;
 mod deactivate;
@@ -173,7 +174,7 @@ fn fail(error: &anyhow::Error, describe: impl Fn(&anyhow::Error) -> String) -> E
         report::insist(usage.to_string().trim_end());
         return ExitCode::from(WRONG_USAGE);
     }
-    if let Some(output::ChildStatus(status)) = error.downcast_ref() {
+    if let Some(child_status::ChildStatus(status)) = error.downcast_ref() {
         return ExitCode::from(*status);
     }
     // A broken pipe means that the reader of our output has seen enough, as `head` does.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 
 use super::arguments::{WorkArgs, usage};
+use super::child_status::end_as;
 use super::help::{Example, examples};
 use super::output;
 use crate::cluster::image::Staged;
@@ -195,7 +196,7 @@ fn run_tasks(
         let status = status.with_context(|| format!("cannot start the task `{name}`"))?;
         if !status.success() {
             output::error(&anyhow!("the task `{name}` ended with {status}"));
-            return output::end_as(status);
+            return end_as(status);
         }
     }
     let error = profile.task_command(name, task, folder, args, driver)?.exec();

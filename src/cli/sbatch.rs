@@ -3,8 +3,8 @@ use std::ffi::OsString;
 use anyhow::{Result, anyhow};
 
 use super::arguments::WorkArgs;
+use super::child_status::end_as;
 use super::help::{Example, noted_examples};
-use super::output::end_as;
 use crate::cluster::reservation;
 use crate::cluster::slurm::{self, BatchScript, IMAGE_FILE, SbatchArguments, Submission};
 use crate::error::Hint;

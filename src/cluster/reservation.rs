@@ -16,7 +16,8 @@ use crate::os::disk;
 use crate::store::Store;
 
 const FOLDER: &str = "reserved";
-const REASON: &str = ".reason.json";
+/// A symlink whose target is JSON, so that a purge of old files leaves it with the roots.
+const REASON: &str = ".reason";
 
 pub(crate) struct Reservation<'a> {
     store: &'a Store,
@@ -55,7 +56,7 @@ impl<'a> Reservation<'a> {
         // A job's script may hold secrets.
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         made.with_context(|| format!("cannot make {}", folder.display()))?;
-        disk::write_atomically(&folder.join(REASON), &serde_json::to_vec(reason)?)?;
+        store.replace_symlink(&folder.join(REASON), serde_json::to_string(reason)?.as_ref())?;
         for (number, object) in objects.iter().enumerate() {
             store.add_root(&format!("{}{number}", reservation.root_prefix()), object)?;
         }
@@ -76,7 +77,7 @@ impl<'a> Reservation<'a> {
     }
 
     fn reason(&self) -> Option<Reason> {
-        serde_json::from_slice(&fs_err::read(self.folder().join(REASON)).ok()?).ok()
+        serde_json::from_str(fs_err::read_link(self.folder().join(REASON)).ok()?.to_str()?).ok()
     }
 }
 

@@ -26,7 +26,7 @@ pub fn check(store: &Store, profile: &Profile, main: &Prefix) -> Result<Option<F
     if undefined.is_empty() {
         return Ok(None);
     }
-    let members = Vec::from_iter(store.header(profile.main_environment()?)?.references);
+    let members = Vec::from_iter(store.header(profile.main_environment()?)?.packages());
     let merged = Merged::new(&store.listings(&members)?)?;
     let owner_of = |path: &RelPath| merged.paths.get(path).map(|claim| &claim.object);
     let mut providers = HashMap::new();

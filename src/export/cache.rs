@@ -16,7 +16,7 @@ use crate::os::disk::{WRITE_BEHIND, if_present, start_writing_out, temporary_bes
 use crate::store::Store;
 
 /// Goes up whenever the same objects would give another archive, as with a new compressor.
-pub(super) const REVISION: u32 = 4;
+pub(super) const REVISION: u32 = 5;
 
 const BOUND_VARIABLE: &str = "MLPKG_EXPORT_CACHE_MB";
 const DEFAULT_BOUND_MB: u64 = 5000;

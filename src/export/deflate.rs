@@ -12,21 +12,46 @@ use miniz_oxide::{DataFormat, MZFlush};
 
 const ZLIB_LEVEL: u32 = 2;
 const SAMPLE_SIZE: usize = 16 << 10;
+/// A chunk whose samples keep this much of their size is only stored.
+const HOPELESS_PERCENT: usize = 93;
+
+/// How much a chunk's contents repay.
+#[derive(Debug, PartialEq)]
+enum Effort {
+    None,
+    Hasty,
+    Thorough,
+}
 
 /// Whole bytes of blocks, none of them final.
 pub fn blocks(data: &[u8]) -> io::Result<Vec<u8>> {
-    if is_dense(data)? { hastily(data) } else { thoroughly(data) }
+    match effort_for(data)? {
+        Effort::None => with_zlib(data, Compression::none()),
+        Effort::Hasty => hastily(data),
+        Effort::Thorough => with_zlib(data, Compression::new(ZLIB_LEVEL)),
+    }
 }
 
-/// Whether a sample fails to halve. A small chunk is not worth the sample.
-fn is_dense(data: &[u8]) -> io::Result<bool> {
-    Ok(data.len() >= 16 * SAMPLE_SIZE
-        && hastily(&data[data.len() / 2..][..SAMPLE_SIZE])?.len() > SAMPLE_SIZE / 2)
+/// Judges by samples, which a small chunk is not worth.
+fn effort_for(data: &[u8]) -> io::Result<Effort> {
+    if data.len() < 16 * SAMPLE_SIZE {
+        return Ok(Effort::Thorough);
+    }
+    let percent_left_at = |eighths: usize| -> io::Result<usize> {
+        Ok(hastily(&data[data.len() / 8 * eighths..][..SAMPLE_SIZE])?.len() * 100 / SAMPLE_SIZE)
+    };
+    Ok(match percent_left_at(4)? {
+        ..50 => Effort::Thorough,
+        HOPELESS_PERCENT.. if percent_left_at(1)?.min(percent_left_at(7)?) >= HOPELESS_PERCENT => {
+            Effort::None
+        }
+        _ => Effort::Hasty,
+    })
 }
 
-fn thoroughly(data: &[u8]) -> io::Result<Vec<u8>> {
+fn with_zlib(data: &[u8], level: Compression) -> io::Result<Vec<u8>> {
     let mut out = Vec::with_capacity(room_for(data));
-    let mut state = Compress::new(Compression::new(ZLIB_LEVEL), false);
+    let mut state = Compress::new(level, false);
     state.compress_vec(data, &mut out, FlushCompress::Sync)?;
     assert!(state.total_in() == data.len() as u64 && out.len() < out.capacity());
     Ok(out)
@@ -56,15 +81,19 @@ mod tests {
     use crate::export::compress::DEFLATE_END;
 
     #[test]
-    fn the_blocks_of_both_compressors_join_into_one_stream() {
+    fn the_blocks_of_every_effort_join_into_one_stream() {
         let mut noise = vec![0; 1 << 20];
         blake3::Hasher::new().finalize_xof().fill(&mut noise);
         let half_noise: Vec<_> = noise.iter().map(|byte| byte & 0x3f).collect();
         let text = b"import torch\n".repeat(50_000);
         let chunks = [&noise[..], &text, &half_noise, &noise[..9], &half_noise[..300_001]];
-        assert_eq!(chunks.map(|it| is_dense(it).unwrap()), [true, false, true, false, true]);
+        assert_eq!(
+            chunks.map(|chunk| effort_for(chunk).unwrap()),
+            [Effort::None, Effort::Thorough, Effort::Hasty, Effort::Thorough, Effort::Hasty]
+        );
 
-        let stream = [chunks.map(|it| blocks(it).unwrap()).concat(), DEFLATE_END.into()].concat();
+        let stream =
+            [chunks.map(|chunk| blocks(chunk).unwrap()).concat(), DEFLATE_END.into()].concat();
         let mut inflated = Vec::new();
         flate2::read::DeflateDecoder::new(&*stream).read_to_end(&mut inflated).unwrap();
         assert!(inflated == chunks.concat());

@@ -23,6 +23,7 @@ use super::urls::{is_remote, mask_secrets, restore_token};
 use crate::names::digest::Blake3;
 use crate::os::disk;
 use crate::os::disk::temporary::{self, Evidence};
+use crate::report;
 
 pub(super) struct FetchCache {
     folder: PathBuf,
@@ -35,6 +36,8 @@ pub(super) struct CachedIndex {
     /// Where the redirects ended, which is what its links are relative to.
     pub url: Url,
     record_path: Option<PathBuf>,
+    /// What its server said of this version, if it said anything.
+    validator: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +73,16 @@ impl Stamp {
 }
 
 impl CachedIndex {
+    /// A text that changes whenever the contents of `file`, which is this index, do.
+    pub fn edition(&self, file: &fs_err::File) -> Result<Option<String>> {
+        let found = file.metadata()?;
+        // The times of a copy in the cache say only when it was last used.
+        let changed = || format!("{}.{}", found.ctime(), found.ctime_nsec());
+        let version =
+            if self.record_path.is_some() { self.validator.clone() } else { Some(changed()) };
+        Ok(version.map(|version| format!("{} {} {version}", found.ino(), found.len())))
+    }
+
     /// Parses the file. If that fails, the next run fetches it afresh.
     pub fn parse<T>(&self, parser: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
         parser(&self.path).map_err(|error| {
@@ -88,15 +101,28 @@ impl FetchCache {
 
     /// The bytes kept under `key`, computed now if there are none.
     pub fn kept(&self, key: &str, compute: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        self.kept_for(key, "", compute)
+    }
+
+    /// The same, where the bytes for one `edition` replace those for any other.
+    pub fn kept_for(
+        &self,
+        key: &str,
+        edition: &str,
+        compute: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
         let path = self.path("facts-v1", key);
+        let checksum_of = |bytes: &[u8]| {
+            blake3::Hasher::new().update(edition.as_bytes()).update(bytes).finalize()
+        };
         if let Ok(entry) = fs_err::read(&path)
             && let Some((checksum, bytes)) = entry.split_first_chunk::<32>()
-            && Blake3::from(*checksum) == Blake3::of(bytes)
+            && checksum_of(bytes) == *checksum
         {
             return Ok(bytes.to_vec());
         }
         let bytes = compute()?;
-        write_whole(&path, &[blake3::hash(&bytes).as_bytes(), bytes.as_slice()].concat())?;
+        write_whole(&path, &[checksum_of(&bytes).as_bytes(), bytes.as_slice()].concat())?;
         Ok(bytes)
     }
 
@@ -116,7 +142,9 @@ impl FetchCache {
     ) -> Result<CachedIndex, Failure> {
         let url = self.transport.logins.take_from(url);
         if !is_remote(&url) && !url.path().ends_with(".zst") && !url.path().ends_with(".bz2") {
-            return Ok(CachedIndex { path: local_path(&url)?, url, record_path: None });
+            let path = local_path(&url)?;
+            report::detail(format_args!("Reading {}", path.display()));
+            return Ok(CachedIndex { path, url, record_path: None, validator: None });
         }
         let path = self.path("indexes-v1", url.as_str());
         let record_path = path.with_extension("json");
@@ -132,6 +160,7 @@ impl FetchCache {
             }
             _ => None,
         };
+        let stamp_before = known.as_ref().map(|known| known.stamp.clone());
         let version = match known {
             Some(version) if offline => version,
             known => match retries.run(|| self.refresh(&url, form, known.as_ref(), &path)) {
@@ -151,8 +180,12 @@ impl FetchCache {
                 }
             },
         };
+        let is_unchanged = stamp_before.as_ref() == Some(&version.stamp);
+        let verb = if is_unchanged { "Using the cached" } else { "Fetched" };
+        report::detail(format_args!("{verb} {}", redacted(&url)));
+        let validator = version.etag.or(version.last_modified);
         let url = version.redirected_to.map(|last| restore_token(last, &url)).unwrap_or(url);
-        Ok(CachedIndex { path, url, record_path: Some(record_path) })
+        Ok(CachedIndex { path, url, record_path: Some(record_path), validator })
     }
 
     /// Nothing pins an index, so a broken transfer starts again rather than resumes.

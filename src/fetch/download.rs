@@ -12,6 +12,7 @@ use super::redacted;
 use super::resume::Resumable;
 use crate::error::Hint;
 use crate::names::digest::Sha256;
+use crate::report;
 
 /// Enough of a body to tell a web page from a package.
 const SNIFFED_BYTES: usize = 512;
@@ -79,6 +80,7 @@ impl Download {
         drained?;
         let actual = Sha256::from(<[u8; 32]>::from(self.hasher.finalize()));
         if actual == self.expected {
+            report::detail(format_args!("Fetched {}", redacted(&self.body.url)));
             return Ok(());
         }
         let mismatch = format!(

@@ -39,8 +39,13 @@ impl Entry {
         if [".txt", ".yml", ".yaml", ".toml"].iter().any(|ending| spec.ends_with(ending))
             && Path::new(spec).is_file()
         {
-            return Err(anyhow!("`{spec}` is a file, not a package")
-                .hint(format!("import it: `mlpkg init --from {}`", quote(spec))));
+            let import = format!("mlpkg init --from {}", quote(spec));
+            return Err(anyhow!("`{spec}` is a file, not a package").hint(match project {
+                Some(_) => {
+                    format!("run `{import} -f imported.toml`, and copy the lines from there")
+                }
+                None => format!("import it: `{import}`"),
+            }));
         }
         let (section, rest) = match spec.strip_prefix("tool:") {
             Some(rest) => (Section::Tools, rest),

@@ -52,7 +52,7 @@ impl BuildPlan {
     fn acceptance_hash(&self) -> String {
         // A wheel that was built is installed as any other, so that transform shapes the result.
         let wheel = match self.product {
-            Product::Wheel => revisions::PLAIN_WHEEL,
+            Product::Wheel => revisions::BUILT_WHEEL,
             Product::Prefix(_) | Product::Answer => FIRST_UNPACKING,
         };
         let counted = [revisions::BUILD, revisions::SOURCE, FIRST_UNPACKING, wheel];

@@ -111,9 +111,7 @@ impl Derivation {
         recipe: Option<&Recipe>,
     ) -> Self {
         let step = Step::UnpackWheel { sha256, python: only_python(file) }.amended_by(recipe);
-        let revision =
-            if file.ends_with("-any.whl") { revisions::PLAIN_WHEEL } else { revisions::WHEEL };
-        Self { label, revision, step }
+        Self { label, revision: revisions::WHEEL, step }
     }
 }
 

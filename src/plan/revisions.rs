@@ -10,15 +10,15 @@ pub(crate) const BUILD: u32 = 1;
 pub(crate) const SOURCE: u32 = 1;
 pub(crate) const CONDA: u32 = 2;
 pub(crate) const GLIBC: u32 = 1;
-/// Covers downloaded wheels that may hold machine code.
+/// Covers downloaded wheels.
 pub(crate) const WHEEL: u32 = 2;
-/// Covers the others, and the wheels that a build makes.
-pub(crate) const PLAIN_WHEEL: u32 = 1;
+/// Covers the wheels that a build makes.
+pub(crate) const BUILT_WHEEL: u32 = 1;
 /// The first release's revision of unpacking, for conda packages and wheels alike.
 pub(crate) const FIRST_UNPACKING: u32 = 1;
-pub(crate) const BYTECODE: u32 = 2;
+pub(crate) const BYTECODE: u32 = 3;
 /// It must go up with [`BYTECODE`] and with a change to the launcher, which an environment's name does not otherwise cover.
-pub(crate) const ENVIRONMENT: u32 = 4;
+pub(crate) const ENVIRONMENT: u32 = 5;
 /// Covers `present`, and how a profile writes its answer down.
 pub(crate) const PROFILE: u32 = 3;
 

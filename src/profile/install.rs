@@ -46,17 +46,18 @@ impl<'a> Installer<'a> {
         let inputs = self.inputs(blueprint, &plan)?;
         // A damaged generation is simply replaced.
         let current = Profile::find(self.store, name);
+        let mut earlier = None;
         match current.as_ref().map(Option::as_ref) {
             Ok(Some(current)) if !self.is_complete(current) => {
                 _ = self.store.distrust_incomplete()?
             }
             Ok(Some(current)) if self.is_right(current, inputs) => return Ok(None),
-            Ok(_) => {}
+            Ok(current) => earlier = current.and_then(|current| current.main_environment().ok()),
             Err(_) => _ = self.store.distrust_incomplete()?,
         }
         self.store.remove_debris()?;
         catalog::warn_of_unused_seed(&blueprint.lock);
-        self.make_object(blueprint, &plan, inputs).map(Some)
+        self.make_object_after(earlier, blueprint, &plan, inputs).map(Some)
     }
 
     /// Whether the current generation is right, and was made with the same files of the user's.
@@ -69,8 +70,8 @@ impl<'a> Installer<'a> {
         let catalog = fs_err::read_to_string(current.root.join(RECIPES))?;
         current.refresh_backup(self.store);
         Ok(blueprint.catalog == serde_json::from_str(&catalog)?
-            && self.is_complete(&current)
-            && self.is_right(&current, self.inputs(blueprint, &blueprint.plan_here()?)?))
+            && self.is_right(&current, self.inputs(blueprint, &blueprint.plan_here()?)?)
+            && self.is_complete(&current))
     }
 
     /// Makes `object` the profile's current generation, and returns its number.
@@ -106,6 +107,17 @@ impl<'a> Installer<'a> {
         plan: &Plan,
         inputs: Blake3,
     ) -> Result<ObjectName> {
+        self.make_object_after(None, blueprint, plan, inputs)
+    }
+
+    /// `earlier` is the main environment of the generation that this one replaces.
+    fn make_object_after(
+        &self,
+        earlier: Option<&ObjectName>,
+        blueprint: &Blueprint,
+        plan: &Plan,
+        inputs: Blake3,
+    ) -> Result<ObjectName> {
         let store = self.store;
         let target = plan.main().glibc;
         match host::glibc().filter(|&here| here < target) {
@@ -118,7 +130,7 @@ impl<'a> Installer<'a> {
             )),
             None => {}
         }
-        let tree = match self.builder().profile(plan) {
+        let tree = match self.builder().profile_after(plan, earlier) {
             Err(error) if is_not_found(&error) && store.distrust_incomplete()? => {
                 self.builder().profile(plan)
             }

@@ -12,6 +12,7 @@ use super::record::{LOCK, MANIFEST, RECIPES, RECORD, WHOLE};
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
+use crate::os::disk::is_absent;
 use crate::report;
 use crate::store::listing::Kind;
 use crate::store::{Damage, Fault, Generation, Store};
@@ -41,10 +42,13 @@ impl Installer<'_> {
         store.require_ownership()?;
         let damage = &self.mend_modes(damage);
         let mut unsound: BTreeSet<_> = damage.iter().map(|found| found.object.clone()).collect();
-        for object in store.objects()? {
-            let header =
-                store.header(&object).ok().filter(|header| header.kind == Kind::Environment);
-            if header.is_some_and(|header| !header.references.is_disjoint(&unsound)) {
+        let mut environments: Vec<_> = (store.objects()?.into_iter())
+            .filter_map(|object| Some((store.header(&object).ok()?, object)))
+            .filter(|(header, _)| header.kind == Kind::Environment)
+            .collect();
+        environments.sort_by_key(|(header, _)| header.rank());
+        for (header, object) in environments {
+            if !header.references.is_disjoint(&unsound) {
                 unsound.insert(object);
             }
         }
@@ -121,7 +125,11 @@ impl Installer<'_> {
             ![Fault::Mode, Fault::Moved].contains(&found.fault)
                 && ["", RECORD, MANIFEST, LOCK, RECIPES, WHOLE].contains(&&*found.path)
         };
-        let object = if damage.iter().any(|found| found.object == *old && is_vital(found)) {
+        // A purge takes the listing too, and then nothing else of the object is reported.
+        let root = self.store.path(old);
+        let is_purged = [RECORD, MANIFEST, LOCK].iter().any(|file| is_absent(&root.join(file)));
+        let is_damaged = damage.iter().any(|found| found.object == *old && is_vital(found));
+        let object = if is_purged || is_damaged {
             let Some(blueprint) = self.recover(name, &generation)? else {
                 report::warn(format_args!(
                     "deleting generation {number} of `{name}`, whose own record is damaged"

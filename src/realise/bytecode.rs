@@ -1,26 +1,20 @@
-//! Compiles Python sources once, since a read-only store cannot cache bytecode later.
+//! Which files get bytecode, and where it goes. A read-only store cannot cache any later.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow};
-use rayon::prelude::*;
+use anyhow::Result;
 
+use super::compilers::Compilers;
 use super::merge::{Compiled, MemberEntry, Merged, SITE_PACKAGES};
-use crate::error::Hint;
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
 use crate::plan::derivation::{Derivation, Step};
 use crate::plan::revisions;
+use crate::store::Draft;
 use crate::store::listing::Listing;
-use crate::store::{Draft, MODIFIED};
 
 pub const REVISION: u32 = revisions::BYTECODE;
-
-/// What a process compiled before changes the bytes of what it compiles next, so batches are fixed.
-const BATCH_SIZE: usize = 200;
 
 /// A Python that can run here.
 pub struct Compiler {
@@ -35,11 +29,20 @@ pub fn derivation(python: &ObjectName, source: &ObjectName) -> Derivation {
     }
 }
 
-/// A package's modules, but for those that wait for their prefix.
+/// A package's modules, but for its tests and those that wait for their prefix.
 pub fn sources(listing: &Listing) -> Vec<RelPath> {
-    let finished =
-        listing.files().filter(|(path, file)| is_module(path) && file.placeholder.is_none());
-    finished.map(|(path, _)| path.clone()).collect()
+    let finished = listing.files().filter(|(_, file)| file.placeholder.is_none());
+    finished
+        .map(|(path, _)| path)
+        .filter(|path| is_module(path) && !is_test(path))
+        .cloned()
+        .collect()
+}
+
+/// A folder called `test` or `testing` may hold what other packages import, so the file's name counts too.
+fn is_test(path: &RelPath) -> bool {
+    path.file_name().starts_with("test_")
+        && path.folder().split('/').any(|folder| ["test", "tests"].contains(&folder))
 }
 
 pub fn is_module(path: &RelPath) -> bool {
@@ -105,56 +108,7 @@ impl Merged {
 impl Compiler {
     /// Adds to `draft` the bytecode of `sources`, which are sorted and relative to `root`.
     pub fn compile(&self, root: &Path, sources: &[RelPath], draft: &mut Draft) -> Result<()> {
-        let draft = Mutex::new(draft);
-        sources.par_chunks(BATCH_SIZE).try_for_each(|batch| {
-            let output = self.run(root, batch)?;
-            let mut rest = output.as_slice();
-            let tag = String::from_utf8_lossy(next_frame(&mut rest)?);
-            let mut draft = draft.lock().unwrap_or_else(PoisonError::into_inner);
-            for source in batch {
-                let code = next_frame(&mut rest)?;
-                if !code.is_empty() {
-                    draft.add_file(compiled_path(source, &tag)?, false, code)?;
-                }
-            }
-            Ok(())
-        })
+        let read = |source: &RelPath| Ok(fs_err::read(root.join(source))?);
+        Compilers::new(self.interpreter.clone()).compile(sources, read, draft)
     }
-
-    fn run(&self, root: &Path, batch: &[RelPath]) -> Result<Vec<u8>> {
-        let output = Command::new(&self.interpreter)
-            .args(["-B", "-S", "-c", include_str!("compile.py"), &MODIFIED.to_string()])
-            .args(batch.iter().map(RelPath::as_str))
-            .current_dir(root)
-            .env_clear()
-            .envs([("PYTHONHASHSEED", "0"), ("PYTHONUTF8", "1"), ("LC_ALL", "C")])
-            .stdin(Stdio::null())
-            .output()
-            .context("cannot start the closure's Python")
-            .hint("if MLPKG_HOME is on a file system mounted `noexec`, set it to another")?;
-        if !output.status.success() {
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            let error = anyhow!("the closure's Python ended with {}\n{complaint}", output.status);
-            return Err(error.hint("if it needs a newer glibc, lower `glibc` under [target]"));
-        }
-        Ok(output.stdout)
-    }
-}
-
-fn next_frame<'a>(rest: &mut &'a [u8]) -> Result<&'a [u8]> {
-    let split = || {
-        let end = memchr::memchr(b'\n', rest)?;
-        rest[end + 1..].split_at_checked(std::str::from_utf8(&rest[..end]).ok()?.parse().ok()?)
-    };
-    let (frame, after) = split().context("the closure's Python did not answer with bytecode")?;
-    *rest = after;
-    Ok(frame)
-}
-
-fn compiled_path(source: &RelPath, tag: &str) -> Result<RelPath> {
-    let stem = source.file_name().strip_suffix(".py").unwrap_or_default();
-    RelPath::new(match tag {
-        "" => format!("{source}c"),
-        _ => format!("{}/__pycache__/{stem}.{tag}.pyc", source.folder()),
-    })
 }

@@ -1,23 +1,26 @@
 //! Merges a closure into one prefix in the store.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use super::bytecode::{self, Compiler};
+use super::compiled::Compiling;
+use super::compilers::Compilers;
 use super::glibc;
+use super::layer::MainClosure;
 use super::merge::{MemberEntry, Merged, Python, SITE_PACKAGES};
 use super::packages::Member;
+use super::placing::{mark_texts, place, report_surprises};
 use super::records::Records;
 use super::supplier::Supplier;
 use crate::binary::launcher;
 use crate::error::Hint;
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
+use crate::os::disk;
 use crate::plan::revisions;
 use crate::report;
-use crate::store::listing::{Entry, Header, Kind, MergeSpec, PrefixPlace};
-use crate::store::{Draft, Store};
+use crate::store::Draft;
+use crate::store::listing::{Header, Kind, MergeSpec, PrefixPlace};
 
 /// The start of the module that a `.pth` file imports, here and in an export.
 pub const IGNORE_USER_SITE: &str = include_str!("user_site.py");
@@ -41,11 +44,11 @@ impl Supplier<'_> {
         self.environment_with(spec, None)
     }
 
-    /// `records` is the last of the members, if it is given.
+    /// The records of `main` are the last of the members, if it is given.
     pub(super) fn environment_with(
         &self,
         spec: &MergeSpec,
-        records: Option<&Records>,
+        main: Option<&MainClosure>,
     ) -> Result<ObjectName> {
         let store = self.store;
         let name = spec.name();
@@ -56,6 +59,18 @@ impl Supplier<'_> {
         if store.hold_complete(&name)? {
             return Ok(name);
         }
+        let _spinner = report::spinner("Linking");
+        // A damaged environment may be the base of others, and so must be replaced by a whole one.
+        if let Some(main) = main.filter(|_| disk::is_absent(&store.path(&name)))
+            && let Some(layer) = self.layer(spec, main)?
+        {
+            return Ok(layer);
+        }
+        self.merge(spec, main.map(|main| &main.records))
+    }
+
+    fn merge(&self, spec: &MergeSpec, records: Option<&Records>) -> Result<ObjectName> {
+        let store = self.store;
         let objects = &spec.members[..spec.members.len() - usize::from(records.is_some())];
         let members = store.listings(objects)?;
         let merged = Merged::new(&members)?;
@@ -68,15 +83,23 @@ impl Supplier<'_> {
         header.merge = Some(spec.clone());
         let mut draft = store.draft()?;
         place(store, &merged.paths, &prefix, &mut draft)?;
-        records.map_or(Ok(()), |records| records.write(merged.python.as_ref(), &mut draft))?;
+        if let Some(records) = records {
+            mark_texts(&merged, &prefix, &mut draft);
+            for (path, text) in records.placed(merged.python.as_ref())? {
+                draft.add_file(path, false, text.as_bytes())?;
+            }
+        }
         if merged.paths.contains_key(launcher::LOADER) {
             glibc::add_launchers(&mut draft)?;
         }
         if let Some(python) = &merged.python {
             let mut unfinished = add_python_rules(python, &mut draft)?;
             if spec.bytecode {
-                let compiler = Compiler { interpreter: draft.root().join("bin/python") };
-                let compiled = self.compile_members(&compiler, &python.object, &members)?;
+                let root = draft.root().to_path_buf();
+                let compiler = Compiler { interpreter: root.join("bin/python") };
+                let compilers = &Compilers::new(compiler.interpreter.clone());
+                let compiling = Compiling { python: &python.object, compilers };
+                let compiled = self.compile_members(compiling, &members)?;
                 let mut of_members = merged.bytecode(&compiled)?;
                 of_members.retain(|path, _| !draft.entries().contains_key(path));
                 place(store, &of_members, &prefix, &mut draft)?;
@@ -84,11 +107,10 @@ impl Supplier<'_> {
 
                 let filled = merged.placeholders().map(|(path, ..)| path);
                 unfinished.extend(filled.filter(|path| bytecode::is_module(path)).cloned());
-                let root = draft.root().to_path_buf();
                 compiler.compile(&root, &unfinished, &mut draft)?;
             }
         }
-        draft.commit(header, name.label())
+        draft.commit(header, spec.name().label())
     }
 }
 
@@ -106,52 +128,6 @@ fn check_room(merged: &Merged, prefix: &str) -> Result<()> {
         object.label()
     )
     .hint(format!("set MLPKG_HOME to a path that is at least {} bytes shorter", length - room)))
-}
-
-fn report_surprises(merged: &Merged) {
-    for ((loser, winner), paths) in &merged.conflicts {
-        let others = match paths.len() - 1 {
-            0 => String::new(),
-            more => format!(" and {}", report::count(more, "other path")),
-        };
-        let (loser, winner) = (loser.label(), winner.label());
-        report::warn(format_args!(
-            "{loser} and {winner} both have {}{others}; {winner} wins",
-            paths[0]
-        ));
-    }
-    let is_script = |path: &RelPath| path.starts_with("bin/.") && path.ends_with("-link.sh");
-    let mut scripted: Vec<_> = merged
-        .paths
-        .iter()
-        .filter(|(path, _)| is_script(path))
-        .map(|(_, claim)| claim.object.label())
-        .collect();
-    scripted.dedup();
-    if !scripted.is_empty() {
-        report::say(format_args!("Not running the install scripts of {}", scripted.join(", ")));
-    }
-}
-
-fn place(
-    store: &Store,
-    paths: &BTreeMap<RelPath, MemberEntry>,
-    prefix: &str,
-    draft: &mut Draft,
-) -> Result<()> {
-    let mut files = Vec::with_capacity(paths.len());
-    for (path, MemberEntry { object, path: within, entry }) in paths {
-        let placed = match entry {
-            Entry::Folder => draft.add_folder(path.clone()),
-            Entry::Symlink(target) => draft.add_symlink(path.clone(), target.clone()),
-            Entry::File(file) => {
-                files.push((path.clone(), store.path(object).join(within), file));
-                continue;
-            }
-        };
-        placed.with_context(|| format!("cannot place {path} of {}", object.label()))?;
-    }
-    draft.merge_files(files, prefix)
 }
 
 /// Ties Python to its profile, and tells pip that it is read-only. Returns the modules that it added.

@@ -135,7 +135,7 @@ impl Merged {
 }
 
 impl Python {
-    fn find(object: &ObjectName, listing: &Listing) -> Option<Self> {
+    pub(super) fn find(object: &ObjectName, listing: &Listing) -> Option<Self> {
         let folder_of = |top: &str, landmark: &str| {
             let is_landmark = |path: &&RelPath| {
                 path.starts_with(top)

@@ -7,12 +7,14 @@ use serde_json::json;
 
 use super::merge::{Python, SITE_PACKAGES};
 use super::packages::Member;
+use super::unpack_wheel::INSTALLER;
 use crate::lock::CondaPackage;
 use crate::names::digest::{Blake3, json_line};
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::RelPath;
 use crate::plan::{ClosurePlan, Method};
-use crate::store::{Draft, Store};
+use crate::store::Store;
+use crate::store::listing::Entry;
 
 /// No package has this label, since theirs end in a version.
 pub(crate) const RECORDS: &str = "records";
@@ -52,13 +54,25 @@ impl Records {
         ObjectName::new(Blake3::of(json_line(&self.0)), RECORDS)
     }
 
-    pub fn write(&self, python: Option<&Python>, draft: &mut Draft) -> Result<()> {
-        self.0.iter().try_for_each(|(path, text)| {
+    /// Each file's text, by its place in a prefix that has this Python.
+    pub fn placed(&self, python: Option<&Python>) -> Result<BTreeMap<RelPath, &str>> {
+        let placed = self.0.iter().map(|(path, text)| {
             let python = python.filter(|_| path.starts_with(SITE_PACKAGES));
             let path = python.map_or(path.clone(), |python| format!("{}/{path}", python.stdlib));
-            draft.add_file(RelPath::new(path)?, false, text.as_bytes())
-        })
+            Ok((RelPath::new(path)?, text.as_str()))
+        });
+        placed.collect()
     }
+}
+
+/// Whether the file at `path` of an environment is a record, rather than a package's own.
+pub(super) fn is_record(path: &RelPath, entries: &BTreeMap<RelPath, Entry>) -> bool {
+    let is_of_wheel = || {
+        let installer = entries.get(format!("{}/INSTALLER", path.folder()).as_str());
+        installer.and_then(Entry::as_file).is_some_and(|file| file.blake3 == Blake3::of(INSTALLER))
+    };
+    (path.starts_with("conda-meta/") && path.ends_with(".json"))
+        || (path.ends_with(".dist-info/direct_url.json") && is_of_wheel())
 }
 
 /// It lists no files, so that conda has nothing to remove.

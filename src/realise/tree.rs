@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 
 use super::activation;
 use super::environment::merge_spec;
+use super::head_start::is_python;
+use super::layer::MainClosure;
 use super::packages::Member;
 use super::records::Records;
 use super::supplier::Supplier;
@@ -41,8 +43,8 @@ pub struct Tree {
 /// Where programs will see a tree's environments.
 #[derive(Clone, Copy)]
 pub(crate) enum TreePlace<'a> {
-    /// They are where the store has them.
-    Profile,
+    /// They are where the store has them. The main one may be a layer over `earlier`.
+    Profile { earlier: Option<&'a ObjectName> },
     /// The store is at `store`, and the main closure at `main`.
     Build { store: &'a str, main: &'a str },
 }
@@ -63,7 +65,7 @@ impl Supplier<'_> {
     pub fn tree(&self, plan: &Plan, members: &[Vec<Member>], place: TreePlace) -> Result<Tree> {
         let store = self.store;
         let store_path = match place {
-            TreePlace::Profile => store.objects_folder(),
+            TreePlace::Profile { .. } => store.objects_folder(),
             TreePlace::Build { store, .. } => store.into(),
         };
         let mut tree =
@@ -75,14 +77,21 @@ impl Supplier<'_> {
                 (TreePlace::Build { main, .. }, ClosureId::Main) => PrefixPlace::At(main.into()),
                 _ => PrefixPlace::Within(store_path.clone()),
             };
-            let has_records = matches!((place, id), (TreePlace::Profile, ClosureId::Main));
-            let records = has_records.then(|| Records::of(store, closure, members)).transpose()?;
+            let main = match (place, id) {
+                (TreePlace::Profile { earlier }, ClosureId::Main) => Some(MainClosure {
+                    records: Records::of(store, closure, members)?,
+                    python: (closure.packages.iter().zip(members))
+                        .find_map(|(package, member)| is_python(package).then_some(&member.object)),
+                    earlier,
+                }),
+                _ => None,
+            };
             let mut spec = merge_spec(members, location, true);
-            spec.members.extend(records.as_ref().map(Records::name));
+            spec.members.extend(main.as_ref().map(|main| main.records.name()));
             let failure = || format!("cannot merge the closure `{id}`");
             tree.environments.insert(
                 id.to_string(),
-                self.environment_with(&spec, records.as_ref()).with_context(failure)?,
+                self.environment_with(&spec, main.as_ref()).with_context(failure)?,
             );
             tree.prefixes.insert(id.clone(), spec.prefix());
             for applied in
@@ -93,7 +102,7 @@ impl Supplier<'_> {
             }
         }
         let activation = match place {
-            TreePlace::Profile => {
+            TreePlace::Profile { .. } => {
                 let mut variables = activation::for_anyone(&store.path(tree.main_environment()))?;
                 variables.set(
                     "CONDA_PREFIX".parse()?,
@@ -114,7 +123,7 @@ impl Supplier<'_> {
                 .map(|closure| &closure.id)
                 .zip(members.iter().map(Vec::as_slice))
                 .collect(),
-            main: store.listing(tree.main_environment())?,
+            main: store.own_listing(tree.main_environment())?,
             recipe_files,
         };
         let presentation = plan.present(&environments, activation)?;
@@ -133,14 +142,16 @@ impl Tree {
     /// Writes the symlinks and wrappers, and returns the header that keeps their targets alive.
     pub fn write(&self, draft: &mut Draft) -> Result<Header> {
         draft.add_folder(RelPath::new("bin")?)?;
+        let mut links = Vec::new();
         for (name, command) in &self.commands {
             let path = RelPath::new(format!("bin/{name}"))?;
             match command.wrapper() {
                 Some(script) => draft.add_file(path, true, script.as_bytes())?,
                 // Old Pythons follow a relative symlink by its text, and lose their prefix.
-                None => draft.add_symlink(path, command.program.clone())?,
+                None => links.push((path, command.program.clone())),
             }
         }
+        draft.add_symlinks(links)?;
         for folder in &self.folders {
             let path = RelPath::new(folder)?;
             if !draft.entries().contains_key(&path) {
@@ -193,14 +204,21 @@ impl Layout for Environments<'_> {
 /// The files and symlinks in an object's `bin`.
 pub(crate) fn programs_in(listing: &Listing) -> Vec<RelPath> {
     let in_bin = listing.entries.iter().filter(|(path, _)| path.folder() == "bin");
-    in_bin.filter(|(_, entry)| **entry != Entry::Folder).map(|(path, _)| path.clone()).collect()
+    let shared = listing.shared_folders();
+    in_bin
+        .filter(|(path, entry)| **entry != Entry::Folder && !shared.contains(path.as_str()))
+        .map(|(path, _)| path.clone())
+        .collect()
 }
 
 /// A command may look for a folder beside the path that it was called by, so those in `bin` count.
 fn linked_folders(main: &Listing) -> BTreeSet<String> {
     let mut folders = BTreeSet::new();
+    let shared = main.shared_folders();
     for (path, entry) in &main.entries {
-        let own = (*entry == Entry::Folder && path.folder() == "bin").then_some(path.as_str());
+        let is_folder =
+            shared.contains(path.as_str()) || (*entry == Entry::Folder && path.folder() == "bin");
+        let own = is_folder.then_some(path.as_str());
         folders.extend(path.ancestors().chain(own).find(|folder| *folder != "bin"));
     }
     let is_hidden = |folder: &str| folder.trim_start_matches("bin/").starts_with('.');

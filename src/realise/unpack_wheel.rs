@@ -16,6 +16,9 @@ use crate::python::{self, EntryPoint};
 use crate::store::Draft;
 use crate::store::listing::{Header, Kind};
 
+/// What each wheel's file of this name holds.
+pub(super) const INSTALLER: &str = "mlpkg\n";
+
 /// The name in the wheel of each file in a draft, for as long as the file is unchanged.
 #[derive(Default)]
 pub struct Extracted(HashMap<RelPath, RelPath>);
@@ -99,7 +102,7 @@ pub fn install(
             names_in_wheel.remove(&add_entry_point(draft, &entry_point)?);
         }
     }
-    draft.add_file(RelPath::new(format!("{dist_info}/INSTALLER"))?, false, &b"mlpkg\n"[..])?;
+    draft.add_file(RelPath::new(format!("{dist_info}/INSTALLER"))?, false, INSTALLER.as_bytes())?;
     rewrite_record(draft, RelPath::new(format!("{dist_info}/RECORD"))?, &names_in_wheel)?;
     Ok(Header::new(Kind::PythonPackage))
 }

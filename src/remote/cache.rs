@@ -121,7 +121,7 @@ impl Push<'_> {
         let mut objects = BTreeMap::new();
         let mut impure = Vec::new();
         for environment in profile.record.environments.values() {
-            for object in store.header(environment)?.references {
+            for object in store.header(environment)?.packages() {
                 if store.header(&object)?.impure {
                     impure.push(object);
                 } else {

@@ -7,7 +7,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use rayon::prelude::*;
 
 use super::sealed::{self, Hashing, describe, seal, share};
 use super::{Store, read_checked};
@@ -15,7 +14,7 @@ use crate::archive;
 use crate::binary::placeholder::Placeholder;
 use crate::names::object_name::ObjectName;
 use crate::names::relpath::{RelPath, folders_above};
-use crate::os::disk;
+use crate::os::{disk, parallel};
 use crate::store::listing::{self, Entry, File, Header, Listing};
 
 /// A draft is removed when dropped, unless it was committed.
@@ -103,7 +102,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Takes in other objects' files, on every core. Those with a placeholder are copied, with
+    /// Takes in other objects' files, on many threads. Those with a placeholder are copied, with
     /// `prefix` in its place, and the others are shared.
     pub fn merge_files(
         &mut self,
@@ -124,7 +123,7 @@ impl Draft<'_> {
                 || source.strip_prefix(&objects).ok()?.iter().next()?.to_str()?.parse().ok();
             !loans.is_empty() && object().is_some_and(|object| loans.contains_key(&object))
         };
-        let merged = on_every_core(&jobs, |(place, path, source, file)| {
+        let merged = on_many_threads(&jobs, |(place, path, source, file)| {
             let file = match &file.placeholder {
                 None if is_borrowed(source) && sealed::works_through_symlink(path, file) => {
                     sealed::refer_to(source, place).map(|()| (*file).clone())
@@ -146,6 +145,21 @@ impl Draft<'_> {
     pub fn add_symlink(&mut self, path: RelPath, target: String) -> Result<()> {
         fs_err::os::unix::fs::symlink(&target, self.clear_place(&path)?)?;
         self.entries.insert(path, Entry::Symlink(target));
+        Ok(())
+    }
+
+    /// Adds symlinks, each with its target, on many threads.
+    pub(crate) fn add_symlinks(&mut self, links: Vec<(RelPath, String)>) -> Result<()> {
+        let mut jobs = Vec::with_capacity(links.len());
+        for (path, target) in &links {
+            jobs.push((target, self.claim_place(path)?));
+            // Entered at once, so that none of the others can be placed below it.
+            self.entries.insert(path.clone(), Entry::Symlink(target.clone()));
+        }
+        self.make_claimed_folders()?;
+        on_many_threads(&jobs, |(target, place)| {
+            Ok(fs_err::os::unix::fs::symlink(target, place)?)
+        })?;
         Ok(())
     }
 
@@ -229,8 +243,10 @@ impl Draft<'_> {
         let place = self.root.join(listing::FILE_NAME);
         sealed::create(&place, false, |out| Ok(out.write_all(text.as_bytes())?))?;
         let folders: Vec<_> = self.folders.iter().map(String::as_str).chain([""]).collect();
-        on_every_core(&folders, |folder| seal(&fs_err::File::open(self.root.join(folder))?, true))?;
-        disk::sync_file_system(&self.root)?;
+        on_many_threads(&folders, |folder| {
+            seal(&fs_err::File::open(self.root.join(folder))?, true)
+        })?;
+        self.store.sync.wait(&self.root)?;
         self.store.publish(&self.root, &name)?;
         Ok(name)
     }
@@ -288,7 +304,7 @@ impl Draft<'_> {
 
     fn make_claimed_folders(&mut self) -> Result<()> {
         for level in std::mem::take(&mut self.unmade).into_values() {
-            on_every_core(&level, |folder| Ok(fs_err::create_dir(folder)?))?;
+            on_many_threads(&level, |folder| Ok(fs_err::create_dir(folder)?))?;
         }
         Ok(())
     }
@@ -301,14 +317,14 @@ impl Drop for Draft<'_> {
     }
 }
 
-/// A few calls are not worth a wait for the pool, which may be busy decoding.
-fn on_every_core<T: Sync, R: Send>(
+/// A few calls are not worth a thread.
+fn on_many_threads<T: Sync, R: Send>(
     items: &[T],
-    call: impl Fn(&T) -> Result<R> + Send + Sync,
+    call: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    if items.len() < 64 {
+    if items.len() < 16 {
         items.iter().map(call).collect()
     } else {
-        items.par_iter().map(call).collect()
+        parallel::map_files(items, call)
     }
 }

@@ -46,8 +46,8 @@ impl Store {
             .into_iter()
             .filter_map(|object| Some((self.header(&object).ok()?, object)));
         let mut headers: Vec<_> = headers.collect();
-        // An object refers only to earlier kinds, so one pass finds all.
-        headers.sort_by_key(|(header, _)| header.kind);
+        // An object refers only to lower ranks, so one pass finds all.
+        headers.sort_by_key(|(header, _)| header.rank());
         for (header, object) in headers {
             if !header.references.is_disjoint(&unsound) {
                 unsound.insert(object);

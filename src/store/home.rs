@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::claims::Claims;
 use super::listing::{self, Header, Listing};
+use super::shared_sync::SharedSync;
 use crate::error::Hint;
 use crate::names::object_name::ObjectName;
 use crate::os::disk::{self, write_atomically};
@@ -26,6 +27,7 @@ pub struct Store {
     /// Damaged objects, which this process replaces rather than uses.
     distrusted: Mutex<BTreeSet<ObjectName>>,
     pub(super) claims: Claims,
+    pub(super) sync: SharedSync,
     /// The stores of `MLPKG_SHARED`, which are opened on first need.
     pub(super) lenders: OnceLock<Vec<Store>>,
 }
@@ -86,6 +88,7 @@ impl Store {
             own_lease: Mutex::default(),
             distrusted: Mutex::default(),
             claims: Claims::default(),
+            sync: SharedSync::default(),
             lenders: Vec::new().into(),
         })
     }
@@ -126,7 +129,17 @@ impl Store {
         disk::parsed_names(&self.home().join("store"))
     }
 
+    /// All that can be reached below the object's folder.
     pub fn listing(&self, object: &ObjectName) -> Result<Listing> {
+        let own = self.own_listing(object)?;
+        match own.header.base() {
+            Some(base) => self.own_listing(base).map(|base| own.laid_over(base)),
+            None => Ok(own),
+        }
+    }
+
+    /// The listing as it is stored, in which a folder that a layer shares is one symlink.
+    pub(crate) fn own_listing(&self, object: &ObjectName) -> Result<Listing> {
         let text = fs_err::read_to_string(self.path(object).join(listing::FILE_NAME));
         unreadable(object, text.map_err(Into::into).and_then(|text| Listing::parse(&text)))
     }

@@ -46,8 +46,16 @@ impl Lease {
 
     /// The caller must check afterwards that `object` is still there.
     pub fn add(&self, store: &Store, object: &ObjectName) -> Result<()> {
+        self.add_all(store, [object])
+    }
+
+    pub(super) fn add_all<'o>(
+        &self,
+        store: &Store,
+        objects: impl IntoIterator<Item = &'o ObjectName>,
+    ) -> Result<()> {
         let _lock = store.gc_lock(Access::Shared)?;
-        append(&self.path, &host(), [object])
+        append(&self.path, &host(), objects)
     }
 }
 
@@ -55,7 +63,12 @@ impl Store {
     /// Whether `object` is here. If so, it stays until this process ends.
     pub fn hold(&self, object: &ObjectName) -> Result<bool> {
         self.with_lease(|lease| lease.add(self, object))?;
-        Ok(!self.distrusted().contains(object) && self.has(object)?)
+        self.is_usable(object)
+    }
+
+    pub(super) fn is_usable(&self, object: &ObjectName) -> Result<bool> {
+        let is_distrusted = self.distrusted().contains(object);
+        Ok(!is_distrusted && self.has(object)?)
     }
 
     /// Runs `action` with this process's lease, which is taken on first need.

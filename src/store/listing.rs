@@ -13,6 +13,8 @@ use crate::names::relpath::RelPath;
 
 /// Where an object keeps its own listing.
 pub const FILE_NAME: &str = ".mlpkg-listing";
+/// No package has this label, since theirs end in a version.
+pub(super) const ENVIRONMENT_LABEL: &str = "env";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
@@ -34,7 +36,7 @@ pub struct Header {
     pub merge: Option<MergeSpec>,
 }
 
-/// An object refers only to kinds that come earlier here.
+/// An object refers only to kinds that come earlier here, but for a layer, which refers to its base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -102,7 +104,7 @@ impl Header {
 
 impl MergeSpec {
     pub fn name(&self) -> ObjectName {
-        ObjectName::new(Blake3::of(json_line(self)), "env")
+        ObjectName::new(Blake3::of(json_line(self)), ENVIRONMENT_LABEL)
     }
 
     /// The text that replaces the members' placeholders.

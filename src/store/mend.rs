@@ -21,7 +21,7 @@ impl Store {
             return Ok(());
         }
         reseal(&root.join(listing::FILE_NAME), false)?;
-        let listing = self.listing(object)?;
+        let listing = self.own_listing(object)?;
         let mut folders = Vec::from_iter(folders_above(listing.entries.keys()));
         // Each is opened up before what it holds.
         folders.sort_unstable();
@@ -47,7 +47,7 @@ impl Store {
                 continue;
             }
             if self.header(&object)?.kind == Kind::Environment {
-                freed += self.relink_environment(&object, &self.listing(&object)?)?;
+                freed += self.relink_environment(&object, &self.own_listing(&object)?)?;
             }
             self.reseal(&object)?;
         }
@@ -60,7 +60,7 @@ impl Store {
     fn relink_environment(&self, environment: &ObjectName, listing: &Listing) -> Result<u64> {
         let mut originals = HashMap::<_, Vec<PathBuf>>::new();
         for member in &listing.header.references {
-            for (path, file) in self.listing(member)?.files() {
+            for (path, file) in self.own_listing(member)?.files() {
                 let same = originals.entry((file.blake3, file.executable)).or_default();
                 same.push(self.path(member).join(path));
             }

@@ -21,6 +21,14 @@ impl Store {
     pub(crate) fn is_complete(&self, object: &ObjectName) -> bool {
         let root = self.path(object);
         let Ok(text) = fs_err::read_to_string(root.join(listing::FILE_NAME)) else { return false };
+        let header = listing::Header::parse(text.lines().next().unwrap_or_default());
+        let is_lost = |base: &ObjectName| {
+            let is_distrusted = self.distrusted().contains(base);
+            is_distrusted || !self.is_complete(base)
+        };
+        if header.is_ok_and(|header| header.base().is_some_and(is_lost)) {
+            return false;
+        }
         let is_sealed = |folder: &&str| {
             root.join(folder)
                 .symlink_metadata()

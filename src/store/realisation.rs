@@ -9,6 +9,7 @@ use super::listing::Header;
 use super::{Draft, Store};
 use crate::names::object_name::ObjectName;
 use crate::os::disk::{self, if_present};
+use crate::os::parallel;
 use crate::plan::derivation::Derivation;
 
 /// Which object a derivation gave.
@@ -25,6 +26,25 @@ impl Store {
             Some(Realisation { object, .. }) if self.hold(&object)? => Ok(Some(object)),
             _ => self.lookup_in_lenders(derivation),
         }
+    }
+
+    /// Looks all of them up at once, which takes one write to the lease and far fewer waits.
+    pub(crate) fn lookup_all(
+        &self,
+        derivations: &[&Derivation],
+    ) -> Result<Vec<Option<ObjectName>>> {
+        let recorded = parallel::map_files(derivations, |&derivation| {
+            let record = read_realisation(&self.realisation_path(derivation))?;
+            Ok((derivation, record.map(|record| record.object)))
+        })?;
+        let objects = Vec::from_iter(recorded.iter().filter_map(|(_, object)| object.as_ref()));
+        if !objects.is_empty() {
+            self.with_lease(|lease| lease.add_all(self, objects))?;
+        }
+        parallel::map_files(&recorded, |(derivation, object)| match object {
+            Some(object) if self.is_usable(object)? => Ok(Some(object.clone())),
+            _ => self.lookup_in_lenders(derivation),
+        })
     }
 
     fn lookup_in_lenders(&self, derivation: &Derivation) -> Result<Option<ObjectName>> {

@@ -41,7 +41,7 @@ impl Store {
     }
 
     /// Points `link` at `target` in one step, durably. After a failure it is as it was.
-    pub(super) fn replace_symlink(&self, link: &Path, target: &Path) -> Result<()> {
+    pub(crate) fn replace_symlink(&self, link: &Path, target: &Path) -> Result<()> {
         let folder = link.parent().context("a symlink needs a folder")?;
         let point = |target: &Path| -> Result<()> {
             let temporary = Scratch(self.own_temporary_path()?);

@@ -65,9 +65,9 @@ impl Store {
     ) -> Result<()> {
         // A crash must not leave a root or an object without what it refers to.
         self.sync_roots()?;
-        let kind = |object| self.header(object).ok().map(|header| header.kind);
+        let rank = |object| self.header(object).ok().map(|header| header.rank());
         let mut objects: Vec<_> =
-            objects.into_iter().map(|object| (kind(object), object)).collect();
+            objects.into_iter().map(|object| (rank(object), object)).collect();
         objects.sort();
         for alike in objects.chunk_by(|a, b| a.0 == b.0).rev() {
             for (_, object) in alike {

@@ -10,6 +10,18 @@ import pytest
 from harness import run
 
 SUM = "import numpy, ssl; print(numpy.arange(10).sum())"
+# Few test machines let a user open /dev/fuse, so this mounts a copy in place of the image.
+MOUNTER = """#!/bin/sh -e
+mount -t tmpfs none "$2"
+unsquashfs -force -dest "$2" "$1"
+"""
+TWO_RANKS = """
+mount --bind /dev/null /dev/fuse
+rank() { mlpkg run --image "$1" --stage node -- python -c "$2"; }
+rank "$1" "$2" & rank "$1" "$2"; wait
+while grep -q " $PWD/node/" /proc/mounts; do sleep 0.2; done
+! rank damaged.sqfs "$2"
+"""
 LMOD = "/usr/share/lmod/lmod/init/bash"
 MANY_CORES = """
 #define _GNU_SOURCE
@@ -58,6 +70,19 @@ def test_an_import_from_an_image_hardly_touches_the_shared_file_system(image):
     assert traced.stdout == "45\n"
     calls = Path("calls").read_text().splitlines()
     assert sum(str(image.parent) in call or "/none" in call for call in calls) < 10
+
+
+def test_ranks_share_a_mount_that_goes_after_them_and_no_damaged_image_is_mounted(image):
+    Path("squashfuse_ll").write_text(MOUNTER)
+    Path("squashfuse_ll").chmod(0o755)
+    damaged = bytearray(image.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    Path("damaged.sqfs").write_bytes(damaged)
+    script = ["timeout", "600", "sh", "-ec", TWO_RANKS, "sh", image, SUM]
+    result = run("unshare", "-rm", *script, env={"PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
+    assert result.stdout == "45\n45\n"
+    assert result.stderr.count("Mounted") == 1
+    assert "damaged.sqfs\n  it is damaged" in result.stderr
 
 
 def test_a_full_disk_is_named_and_nothing_stays_on_it(image):
@@ -120,14 +145,46 @@ def test_a_member_extends_the_profile_of_another_user_and_the_labs_gc_spares_it(
     assert f"--release {folder}/member" in result.stderr
 
 
-def test_many_cores_under_tight_limits():
+@pytest.fixture
+def login_node(in_own_folder):
+    """The variables for an empty store on a machine that seems to have 128 cores."""
     Path("cores.c").write_text(MANY_CORES)
     run("gcc", "-shared", "-fPIC", "-o", "cores.so", "cores.c")
+    return {"MLPKG_HOME": Path("store").resolve(), "LD_PRELOAD": Path("cores.so").resolve()}
+
+
+def count_calls(kinds, *command, env):
+    run("strace", "-fo", "calls", "-e", kinds, "-e", "status=successful", *command, env=env)
+    return Path("calls").read_text().count(" = ")
+
+
+def test_slurm_limits_the_threads(login_node):
+    def threads(**variables):
+        return count_calls("/^clone", "mlpkg", "verify", env=login_node | variables)
+
+    one = threads(SLURM_CPUS_PER_TASK="1")
+    assert one < 4
+    assert threads(SLURM_CPUS_ON_NODE="2") == one + 1
+    assert threads(SLURM_CPUS_PER_TASK="1", SLURM_CPUS_ON_NODE="64") == one
+
+
+def test_generations_reads_as_much_for_each_further_generation():
+    env = {"MLPKG_HOME": Path("store").resolve()}
+    counts = []
+    for number in range(12):
+        Path("mlpkg.toml").write_text(f"env.NUMBER = '{number}'")
+        run("mlpkg", "install", env=env)
+        run("mlpkg", "generations", env=env)
+        if number % 4 == 3:
+            counts.append(count_calls("%file", "mlpkg", "generations", env=env))
+    assert 0 < counts[2] - counts[1] <= 1.2 * (counts[1] - counts[0])
+
+
+def test_many_cores_under_tight_limits(login_node):
     script = """
         ulimit -u 100 -v 4000000
         mlpkg install profile:python37; mlpkg verify; mlpkg export --squashfs a.sqfs
         mlpkg run --image a.sqfs --stage node python -V; mlpkg remove-store --yes
     """
-    env = {"MLPKG_HOME": Path("store").resolve(), "LD_PRELOAD": Path("cores.so").resolve()}
-    assert run("bash", "-ec", script, env=env).stdout == "Python 3.7.5\n"
+    assert run("bash", "-ec", script, env=login_node).stdout == "Python 3.7.5\n"
     assert not Path("store").exists()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import run
+from isolation import wait_for
 from slurm import NODES, cluster
 
 PYPROJECT = """
@@ -47,12 +48,14 @@ def slurm():
 
 
 @pytest.fixture(autouse=True)
-def project(in_own_folder):
+def project(in_own_folder, slurm):
     Path("pyproject.toml").write_text(PYPROJECT)
     Path("mine").mkdir()
     Path("mine/__init__.py").write_text("VALUE = 'submitted'")
     Path("job.sh").write_text(JOB)
     run("mlpkg", "install")
+    yield
+    slurm.run("scancel", "--me")
 
 
 def roots(store):
@@ -84,7 +87,33 @@ def test_nothing_after_submission_changes_a_job(slurm, store, stage, export):
     assert all((str(store) in line) == (not stage) for line in lines[1:3]), lines
     if stage and export == "ALL":
         assert all(list((slurm.folder / node).glob("mlpkg-*/*.use")) for node in NODES)
-    assert "Keeping" not in slurm.run("mlpkg", "gc").stderr
+    assert "frozen" not in slurm.run("mlpkg", "gc").stderr
+    assert not roots(store)
+
+
+def test_a_running_job_outlives_its_profile_and_a_cancelled_one_leaves_no_root(slurm, store):
+    more = 'MORE = "1"\n[tool.mlpkg.tasks]\nsay = "echo $STAGE"\n'
+    Path("pyproject.toml").write_text(PYPROJECT + more)
+    run("mlpkg", "install")
+    wait = "touch started; until [ -e go ]; do sleep 0.2; done"
+    script = f'#!/bin/sh\n{wait}\npython -c "{REPORT}"\nmlpkg run say\n'
+    submit = 'printf %s "$1" | mlpkg sbatch -- --output=out.txt'
+    slurm.run("sh", "-c", submit, "sh", script)
+    held = slurm.run("mlpkg", "sbatch", "--", "--parsable", "--hold", "job.sh").stdout.strip()
+    wait_for(Path("started").exists)
+
+    Path("mine/__init__.py").unlink()
+    run("mlpkg", "rollback")
+    run("mlpkg", "remove", f"profile:{Path(run('mlpkg', 'path').stdout.strip()).name}")
+    Path("pyproject.toml").write_text(PYPROJECT + more.replace("$STAGE", "edited"))
+    assert "frozen for 2 jobs" in slurm.run("mlpkg", "gc", "--older-than", "0d").stderr
+    slurm.run("scancel", held)
+    Path("go").touch()
+    slurm.drain()
+
+    lines = Path("out.txt").read_text().splitlines()
+    assert [line.split()[:2] for line in lines] == [["submitted", "first"], ["first"]]
+    slurm.run("mlpkg", "gc")
     assert not roots(store)
 
 
@@ -99,6 +128,12 @@ def test_arrays_wrap_and_sbatchs_own_output_and_status(slurm, store):
     slurm.drain()
     slurm.run("mlpkg", "gc")
     assert not roots(store)
+
+
+def test_staged_jobs_with_the_same_code_share_an_image(slurm):
+    words = ["mlpkg", "sbatch", "--stage", "--", "--wait", "--wrap", "python -c 'import mine'"]
+    slurm.run(*words)
+    assert "Exporting" not in slurm.run(*words).stderr
 
 
 def test_a_script_that_slurm_would_refuse_is_refused(slurm):

@@ -1,6 +1,7 @@
 //! The hermetic suite: every package that it installs, it builds itself.
 
 mod build;
+mod bytecode;
 mod cache;
 mod cluster;
 mod commands;
@@ -27,7 +28,9 @@ mod resolve;
 mod sdist;
 mod seeing;
 mod shell;
+mod small_changes;
 mod stacks;
 mod store;
 mod support;
+mod terminal;
 mod unpack;

@@ -154,27 +154,6 @@ fn a_wheels_libraries_find_the_closures_and_not_the_current_folders() {
 }
 
 #[test]
-fn bytecode_is_fresh_and_is_what_python_loads() {
-    let world = World::new();
-    world.python().publish();
-    let stale = format!("site-packages/__pycache__/a.cpython-{}.pyc", &host_python().tag[2..]);
-    let package = world.conda("a", "1").noarch().file("site-packages/a.py", "").file(&stale, "bad");
-    let package = package.file("site-packages/template.py", "{% not python %}");
-    let located = format!("prefix = '{PLACEHOLDER}'");
-    package.file("site-packages/at.py", located).placeholder("site-packages/at.py").publish();
-    world.wheel("w", "1").file("w.py", "").publish();
-    world.install("packages.a = '*'\npypi.w = '*'").succeeds();
-
-    let script = "import a, at, w, sys; assert at.prefix == sys.prefix, at.prefix";
-    let log = world.mlpkg(["run", "python", "-v", "-c", script]).succeeds().stderr;
-    for module in ["a", "at", "w"] {
-        let cached = format!("/__pycache__/{module}.cpython-");
-        let loads = |line: &str| line.starts_with("# code object from") && line.contains(&cached);
-        assert!(log.lines().any(loads), "{module} was compiled again:\n{log}");
-    }
-}
-
-#[test]
 fn activation_gives_variables_and_nothing_else_runs() {
     let world = World::new();
     let trace = world.path("trace");

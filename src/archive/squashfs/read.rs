@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Cursor, Read};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -62,6 +62,12 @@ impl Squashfs {
         let hash = seal.strip_prefix(SEAL).and_then(|hash| str::from_utf8(hash).ok()?.parse().ok());
         let hash = hash.context("its end is damaged, or mlpkg did not write it")?;
         Ok(Self { file, superblock, hash })
+    }
+
+    /// Differs for each file, and after each change to it.
+    pub fn state(&self) -> Result<String> {
+        let found = self.file.metadata()?;
+        Ok(format!("{} {} {}.{}", found.dev(), found.ino(), found.ctime(), found.ctime_nsec()))
     }
 
     pub fn verify(&self) -> Result<()> {

@@ -21,6 +21,8 @@ use crate::profile::driver::Driver;
 use crate::recipes::variables::{EXPORT_VARIABLES, EXPORT_WORD, Value, Variables};
 
 const EXPORT_AGAIN: &str = "copy it again, or write it with `mlpkg export --squashfs`";
+/// Tells the export's own scripts that there is nothing left to set.
+const ROOT_VARIABLE: &str = "MLPKG_EXPORT";
 
 /// An image's files on this node. They stay for as long as this process, what it replaces itself
 /// with, or any child of those lives.
@@ -36,15 +38,14 @@ impl Staged {
         let image = Squashfs::open(path).with_context(failure).hint(EXPORT_AGAIN)?;
         let path = &std::path::absolute(path)?;
         let stage = Stage::choose(folder)?;
+        let check = || stage.require_sound(&image).with_context(failure).hint(EXPORT_AGAIN);
         let root = match unpack::find(&stage, &image)? {
             Some(root) => root,
-            None => match mount::mount(&stage, &image, path)? {
+            None => match mount::mount(&stage, &image, path, check)? {
                 Some(root) => root,
                 None => {
                     crate::os::parallel::start_threads()?;
-                    unpack::unpack(&stage, &image, path, |image| {
-                        image.verify().with_context(failure).hint(EXPORT_AGAIN)
-                    })?
+                    unpack::unpack(&stage, &image, path, check)?
                 }
             },
         };
@@ -57,10 +58,15 @@ impl Staged {
             self.root.to_str().context("the folder for images has a path that is not UTF-8")?;
         let listed = fs_err::read(self.root.join(EXPORT_VARIABLES)).hint(EXPORT_AGAIN)?;
         let listed: Variables = serde_json::from_slice(&listed)?;
-        let mut variables = Variables::default();
-        variables.extend(&listed.at_home(), |text| text.replace(EXPORT_WORD, root));
-        // The export's own scripts then know that there is nothing left to set.
-        variables.set("MLPKG_EXPORT".parse()?, Value::Text(root.into()));
+        environ.undo();
+        // A job's step inherits the variables of a copy that only another node has.
+        if let Some(earlier) = environ.get(ROOT_VARIABLE) {
+            for (name, value) in rooted(&listed, &earlier.to_string_lossy()).iter() {
+                environ.set(name, environ.get(name).filter(|current| *current != value.over(None)));
+            }
+        }
+        let mut variables = rooted(&listed, root);
+        variables.set(ROOT_VARIABLE.parse()?, Value::Text(root.into()));
         if let Some(folder) =
             Driver::find().and_then(|driver| driver.offered_in(&self.stage.drivers()))
         {
@@ -75,11 +81,17 @@ impl Staged {
             let default = self.stage.folder.join("cache").display().to_string();
             variables.set("XDG_CACHE_HOME".parse()?, Value::Default { default });
         }
-        environ.undo();
         environ.set("PYTHONHOME", None);
         environ.set("PATH", environ.get("PATH").or(Some("/usr/bin:/bin".into())));
         let resolved = variables.resolve(|name| environ.get(name));
         resolved.iter().for_each(|(name, value)| environ.set(name, Some(value.clone())));
         Ok(resolved.into_keys().collect())
     }
+}
+
+/// An image's variables, for this user and for its files at `root`.
+fn rooted(listed: &Variables, root: &str) -> Variables {
+    let mut variables = Variables::default();
+    variables.extend(&listed.at_home(), |text| text.replace(EXPORT_WORD, root));
+    variables
 }

@@ -27,8 +27,13 @@ const UNMOUNTERS: [&str; 2] = ["fusermount3", "fusermount"];
 /// A script's next command finds the image still mounted.
 const LINGERING: Duration = Duration::from_secs(2);
 
-/// Where the image is mounted, unless this user cannot do that here.
-pub(super) fn mount(stage: &Stage, image: &Squashfs, path: &Path) -> Result<Option<PathBuf>> {
+/// Where the image is mounted, unless this user cannot do that here. `check` runs before a new mount.
+pub(super) fn mount(
+    stage: &Stage,
+    image: &Squashfs,
+    path: &Path,
+    check: impl FnOnce() -> Result<()>,
+) -> Result<Option<PathBuf>> {
     if access("/dev/fuse", AccessFlags::R_OK | AccessFlags::W_OK).is_err() {
         return Ok(None);
     }
@@ -40,6 +45,7 @@ pub(super) fn mount(stage: &Stage, image: &Squashfs, path: &Path) -> Result<Opti
     if is_live(&slot) {
         report::say(format_args!("Using the image as it is mounted at {}", slot.folder.display()));
     } else {
+        check()?;
         remove_dead_mounts(stage)?;
         unmount(&slot.folder);
         fs_err::create_dir_all(&slot.folder)?;

@@ -10,6 +10,7 @@ use nix::sys::statfs::statfs;
 use nix::sys::statvfs::FsFlags;
 use nix::unistd::{AccessFlags, access, geteuid};
 
+use crate::archive::squashfs::Squashfs;
 use crate::error::Hint;
 
 const VARIABLE: &str = "MLPKG_STAGE";
@@ -68,6 +69,19 @@ impl Stage {
         ensure!(is_own, "{} is not a folder that only you can write to", folder.display());
         ensure!(!statfs(&folder)?.flags().contains(FsFlags::ST_NOEXEC), "it is mounted noexec");
         Ok(Self { folder })
+    }
+
+    /// Reads all of `image`, unless this node has done so since the file last changed.
+    pub fn require_sound(&self, image: &Squashfs) -> Result<()> {
+        let mark = self.folder.join(image.hash.short()).with_extension("sound");
+        let state = image.state()?;
+        if fs_err::read_to_string(&mark).is_ok_and(|seen| seen == state) {
+            return Ok(());
+        }
+        image.verify()?;
+        // On a full disk, the next start only reads it again.
+        let _ = fs_err::write(mark, state);
+        Ok(())
     }
 
     pub fn drivers(&self) -> PathBuf {

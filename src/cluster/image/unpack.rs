@@ -46,14 +46,14 @@ pub(super) fn unpack(
     stage: &Stage,
     image: &Squashfs,
     path: &Path,
-    check: impl FnOnce(&Squashfs) -> Result<()>,
+    check: impl FnOnce() -> Result<()>,
 ) -> Result<PathBuf> {
     let slot = slot_of(stage, image);
     let in_use = slot.lock("use", Access::Shared)?;
     let _making = slot.lock("make", Access::Exclusive)?;
     if !is_whole(&slot) {
         report::say(format_args!("Unpacking {} into {}", path.display(), slot.folder.display()));
-        check(image)?;
+        check()?;
         sweep(stage, |other| is_stale(stage, other))?;
         match fill(&slot, image, path) {
             Err(error) if lacks_space(&error) && sweep(stage, |_| true)? => {

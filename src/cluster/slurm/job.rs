@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::image::Staged;
 use crate::error::Hint;
+use crate::manifest::Tasks;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
-use crate::profile::{Environ, JOB_VARIABLE, Profile};
+use crate::profile::{Environ, JOB_TASKS_VARIABLE, JOB_VARIABLE, Profile};
 use crate::recipes::variables::Value;
 use crate::store::{Generation, Store};
 
@@ -23,6 +24,7 @@ pub(crate) const JOB_COMMAND: &str = "internal-job";
 pub(super) const JOB_FILE: &str = ".job.json";
 /// Names the modules that Python takes from the snapshots, even in a project's own folder.
 const MODULES_VARIABLE: &str = "MLPKG_JOB_MODULES";
+const OWN_VARIABLES: [&str; 4] = ["MLPKG_HOME", JOB_VARIABLE, JOB_TASKS_VARIABLE, MODULES_VARIABLE];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct FrozenJob {
@@ -31,6 +33,7 @@ pub(super) struct FrozenJob {
     pub number: u32,
     pub object: ObjectName,
     pub modules: BTreeSet<String>,
+    pub tasks: Tasks,
     pub image: Option<JobImage>,
 }
 
@@ -62,8 +65,8 @@ pub(crate) fn start_job(script: &Path, arguments: Vec<OsString>) -> Result<Infal
 impl FrozenJob {
     /// Returns the names of the variables that the job needs, some of which were set already.
     fn enter(&self, environ: &mut Environ) -> Result<BTreeSet<String>> {
-        let Self { home, profile, number, object, modules, image } = self;
-        let mut names = BTreeSet::from(["MLPKG_HOME".into()]);
+        let Self { home, profile, number, object, modules, tasks, image } = self;
+        let mut names = BTreeSet::from(OWN_VARIABLES.map(String::from));
         if let Some(JobImage { file, commands }) = image {
             names.extend(Staged::new(file, None)?.enter(environ)?);
             // The other nodes have no copy yet, so `srun` must not be given this node's paths.
@@ -84,6 +87,7 @@ impl FrozenJob {
         }
         environ.set("MLPKG_HOME", Some(home.into()));
         environ.set(JOB_VARIABLE, Some(format!("{profile}/{number}/{object}").into()));
+        environ.encode(JOB_TASKS_VARIABLE, tasks)?;
         // A job that another one submits has that one's snapshots, and inherits their names.
         if !modules.is_empty() {
             environ.set(

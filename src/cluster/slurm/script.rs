@@ -1,7 +1,7 @@
 //! The batch script that the user means: a file, the text of `--wrap`, or the standard input.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -29,9 +29,13 @@ impl BatchScript {
                 "`--wrap` takes the place of a script, so give only one"
             );
             let text = [b"#!/bin/sh\n", command.as_bytes(), b"\n"].concat();
-            return Ok(Self { name: "wrap".into(), text });
+            return Self::new("wrap".as_ref(), &*text).context("cannot use the text of `--wrap`");
         }
         let Some(named) = arguments.rest.first().map(Path::new) else {
+            // A misspelt option takes the script's name for its value, and mlpkg would seem to hang.
+            if std::io::stdin().is_terminal() {
+                report::say("No script is named, so it is read from the terminal until Ctrl-D");
+            }
             return Self::new("sbatch".as_ref(), std::io::stdin())
                 .context("cannot use the standard input as the batch script")
                 .hint("if you named a script, write each option before it as `--name=value`");
@@ -64,6 +68,12 @@ impl BatchScript {
                  `mlpkg run` in the script gets the frozen profile in any case",
             );
         }
+        if let Some(command) = activation_in(&String::from_utf8_lossy(&text)) {
+            report::warn(format_args!(
+                "`{command}` in the script would put another environment before the frozen \
+                 profile, in which the job starts; take that command out"
+            ));
+        }
         Ok(Self { name: name.into(), text })
     }
 
@@ -85,6 +95,17 @@ impl BatchScript {
     }
 }
 
+/// The first command that activates a conda environment or a venv.
+fn activation_in(script: &str) -> Option<&str> {
+    let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut commands = lines.flat_map(|line| line.split([';', '&'])).map(str::trim);
+    commands.find(|command| match command.split_whitespace().collect::<Vec<_>>()[..] {
+        ["conda" | "mamba" | "micromamba", "activate", ..] => true,
+        ["source" | ".", file, ..] => file.trim_end_matches(['"', '\'']).ends_with("activate"),
+        _ => false,
+    })
+}
+
 /// sbatch also looks in the job's folder and on PATH.
 fn find(named: &Path, arguments: &SbatchArguments) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -94,4 +115,17 @@ fn find(named: &Path, arguments: &SbatchArguments) -> PathBuf {
         .chain(std::env::split_paths(&path))
         .map(|folder| folder.join(named));
     places.find(|place| place.exists()).unwrap_or(named.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_activates_another_environment_is_found() {
+        for command in ["conda activate old", "source activate old", ". \"$V/bin/activate\""] {
+            assert_eq!(activation_in(&format!("cd x && {command}; ls")), Some(command));
+            assert_eq!(activation_in(&format!("# cd x; {command}\necho {command}")), None);
+        }
+    }
 }

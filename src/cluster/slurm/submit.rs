@@ -60,6 +60,7 @@ impl Submission<'_> {
             number: profile.generation.number,
             object: profile.generation.object.clone(),
             modules: modules.clone(),
+            tasks: profile.tasks()?,
             image: image.as_ref().zip(commands.as_ref()).map(|(image, commands)| JobImage {
                 file: store.path(image).join(IMAGE_FILE),
                 commands: store.path(commands).join("bin"),

@@ -1,6 +1,7 @@
 //! Conda channels: a folder per platform (a subdir), each with an index of its packages.
 
 mod channels;
+mod flat;
 mod paths;
 mod shards;
 pub(super) mod subdir;

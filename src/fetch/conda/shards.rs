@@ -15,6 +15,7 @@ use crate::fetch::metadata::read_metadata;
 use crate::fetch::resume::Resumable;
 use crate::fetch::urls::{file_in, is_remote};
 use crate::names::digest::Sha256;
+use crate::names::name::is_plain;
 
 /// The index of the shards is read into memory.
 const INDEX: Form = Form { accept: "*/*", max_mib: 256 };
@@ -48,7 +49,6 @@ impl Shards {
         self.index.shards.keys().cloned().collect()
     }
 
-    /// Where a build comes in both formats, only the `.conda` is listed.
     pub fn records(&self, cache: &FetchCache, name: &PackageName) -> Result<Vec<RepoDataRecord>> {
         let Some(hash) = self.index.shards.get(name.as_normalized()) else { return Ok(Vec::new()) };
         let hash = Sha256::from(<[u8; 32]>::from(*hash));
@@ -57,27 +57,35 @@ impl Shards {
             Download::new(Resumable::open(&cache.transport, &url)?, hash).into_bytes()
         })?;
         let shard: Shard = rmp_serde::from_slice(&read_metadata(zstd::Decoder::new(&*packed)?)?)?;
-
-        let with_format = |format: CondaArchiveType| {
-            move |(build, record)| (DistArchiveIdentifier::new(build, format), record)
-        };
-        let by_preference = (shard.v3.conda.into_iter().map(with_format(CondaArchiveType::Conda)))
-            .chain(shard.conda_packages)
-            .chain(shard.v3.tar_bz2.into_iter().map(with_format(CondaArchiveType::TarBz2)))
-            .chain(shard.packages);
-        let mut builds = HashSet::new();
-        let mut records = Vec::new();
-        for (identifier, mut package_record) in by_preference {
-            if shard.removed.contains(&identifier) || !builds.insert(identifier.identifier.clone())
-            {
-                continue;
-            }
-            if package_record.subdir.is_empty() {
-                package_record.subdir.clone_from(&self.subdir);
-            }
-            let url = file_in(&self.packages_base, &identifier.to_file_name())?;
-            records.push(RepoDataRecord { package_record, identifier, url, channel: None });
-        }
-        Ok(records)
+        records_in(shard, &self.subdir, &self.packages_base)
     }
+}
+
+/// Where a build comes in both formats, only the `.conda` is listed.
+pub fn records_in(shard: Shard, subdir: &str, packages_base: &Url) -> Result<Vec<RepoDataRecord>> {
+    let with_format = |format: CondaArchiveType| {
+        move |(build, record)| (DistArchiveIdentifier::new(build, format), record)
+    };
+    let by_preference = (shard.v3.conda.into_iter().map(with_format(CondaArchiveType::Conda)))
+        .chain(shard.conda_packages)
+        .chain(shard.v3.tar_bz2.into_iter().map(with_format(CondaArchiveType::TarBz2)))
+        .chain(shard.packages);
+    let mut builds = HashSet::new();
+    let mut records = Vec::new();
+    for (identifier, mut package_record) in by_preference {
+        if shard.removed.contains(&identifier) || !builds.insert(identifier.identifier.clone()) {
+            continue;
+        }
+        if package_record.subdir.is_empty() {
+            subdir.clone_into(&mut package_record.subdir);
+        }
+        // A build with an odd name gets no address, and is left out later with a warning.
+        let file = identifier.to_file_name();
+        let url =
+            if is_plain(&file) { file_in(packages_base, &file)? } else { packages_base.clone() };
+        records.push(RepoDataRecord { package_record, identifier, url, channel: None });
+    }
+    // The order in an index must not sway a solve.
+    records.sort_by_cached_key(|record| record.identifier.identifier.to_string());
+    Ok(records)
 }

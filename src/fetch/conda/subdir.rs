@@ -1,17 +1,15 @@
 //! One subdir's index: its shards where they work, else its flat `repodata.json`.
 
 use std::collections::{BTreeSet, HashMap};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context, Result, anyhow};
-use rattler_conda_types::{Channel, PackageName, RepoDataRecord};
-use rattler_repodata_gateway::sparse::PackageFormatSelection::PreferConda;
-use rattler_repodata_gateway::sparse::SparseRepoData;
+use anyhow::{Context, Result};
+use rattler_conda_types::{PackageName, RepoDataRecord};
 use url::Url;
 
-use super::shards::Shards;
+use super::flat::FlatIndex;
+use super::shards::{Shards, records_in};
 use crate::fetch::cache::{CachedIndex, FetchCache};
 use crate::fetch::failure::FailureKind;
 use crate::fetch::index_form::Form;
@@ -41,7 +39,7 @@ pub struct Subdir {
 
 enum Flat {
     NotLoaded,
-    Loaded(Option<Arc<SparseRepoData>>),
+    Loaded(Option<Arc<FlatIndex>>),
 }
 
 impl Subdir {
@@ -73,7 +71,7 @@ impl Subdir {
             return Ok(shards.names());
         }
         let flat = self.flat(cache)?;
-        Ok(flat.iter().flat_map(|flat| flat.package_names(PreferConda)).map(String::from).collect())
+        Ok(flat.map(|flat| flat.names()).unwrap_or_default())
     }
 
     pub(super) fn records(
@@ -126,9 +124,9 @@ impl Subdir {
             None => Ok(Vec::new()),
         };
         let Some(flat) = self.flat(cache)? else { return without_flat };
-        // rattler panics where a record's URL cannot be built.
-        let records = catch_unwind(AssertUnwindSafe(|| flat.load_records(name, PreferConda)));
-        Ok(records.map_err(|_| anyhow!("the index has a malformed `base_url` or file name"))??)
+        let base = self.url.join(flat.base_url().unwrap_or_default());
+        let base = base.context("the index has a malformed `base_url`")?;
+        records_in(flat.shard(name.as_normalized())?, &self.name, &base)
     }
 
     /// After one shard has failed, the others are not worth their retries.
@@ -141,19 +139,13 @@ impl Subdir {
         self.shards.get_or_init(|| Shards::load(cache, &self.url, &self.name).ok()).as_ref()
     }
 
-    /// Mapped into memory, with each record parsed only when asked for.
-    fn flat(&self, cache: &FetchCache) -> Result<Option<Arc<SparseRepoData>>> {
+    fn flat(&self, cache: &FetchCache) -> Result<Option<Arc<FlatIndex>>> {
         let mut flat = self.flat.lock().unwrap_or_else(PoisonError::into_inner);
         if let Flat::Loaded(loaded) = &*flat {
             return Ok(loaded.clone());
         }
-        let channel = Channel::from_url(self.url.join("..")?);
-        let loaded = self.flat_index(cache)?.map(|index| {
-            index.parse(|path| {
-                Ok(Arc::new(SparseRepoData::from_file(channel, &self.name, path, None)?))
-            })
-        });
-        let loaded = loaded.transpose()?;
+        let open = |index: CachedIndex| index.parse(|path| FlatIndex::open(cache, &index, path));
+        let loaded = self.flat_index(cache)?.map(open).transpose()?.map(Arc::new);
         *flat = Flat::Loaded(loaded.clone());
         Ok(loaded)
     }

@@ -2,6 +2,7 @@
 //! processes and address space so that a thread for each core would fail to start.
 
 use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit};
@@ -12,12 +13,34 @@ use crate::os::sandbox::resources::Machine;
 
 /// More would only wait for the disk.
 const MAX_THREADS: usize = 32;
+const MAX_HELPERS: usize = 128;
 /// Each thread that computes may keep a few that wait, and a child process, busy.
 const TASKS_PER_THREAD: u64 = 8;
 /// A thread may hold a zstd window, and map a library of a gigabyte.
 const ADDRESS_SPACE_PER_THREAD: u64 = 1 << 30;
 /// Under a higher limit than this, the tasks that run already are not worth counting.
 const AMPLE_TASKS: u64 = 4096;
+
+/// How many more threads may be started to wait on something.
+static SPARE_HELPERS: AtomicUsize = AtomicUsize::new(MAX_HELPERS);
+
+/// The right to one such thread. Without a shared bound, helpers of helpers would take the last
+/// tasks that the user has, and a child process could not start.
+pub(super) struct HelperPermit(());
+
+impl HelperPermit {
+    pub fn take() -> Option<Self> {
+        let take_one = |spare: usize| spare.checked_sub(1);
+        let taken = SPARE_HELPERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one);
+        taken.ok().map(|_| Self(()))
+    }
+}
+
+impl Drop for HelperPermit {
+    fn drop(&mut self) {
+        SPARE_HELPERS.fetch_add(1, Ordering::Relaxed);
+    }
+}
 
 /// The cores that the affinity mask, the cgroup's quota and Slurm all leave to this process.
 pub(crate) fn cores() -> usize {
@@ -39,6 +62,9 @@ pub(crate) fn start_threads() -> Result<()> {
         if let Some(bytes) = soft_limit(Resource::RLIMIT_AS) {
             threads = threads.min((bytes / ADDRESS_SPACE_PER_THREAD).max(1) as usize);
             share_heaps(threads);
+        }
+        if let Some(tasks) = free_tasks() {
+            SPARE_HELPERS.fetch_min((tasks / 3) as usize, Ordering::Relaxed);
         }
         outcome = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     });

@@ -2,6 +2,7 @@
 
 mod limits;
 mod pipeline;
+mod slots;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
@@ -11,14 +12,33 @@ use anyhow::Result;
 
 pub(crate) use self::limits::{cores, start_threads};
 pub use self::pipeline::Pipeline;
+pub(crate) use self::slots::Slots;
 
 /// For requests that are small and many, so that the time goes in waiting rather than computing.
 pub const SMALL_REQUESTS: usize = 16;
 
 /// Does `work` on each item, starting them in order. After a failure no more are started.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
-    // More than the cores, to hide waiting; not many more, as each may hold a 128 MB zstd window.
-    map_on((rayon::current_num_threads() + 2).min(8), items, work)
+    map_on(large_jobs(), items, work)
+}
+
+/// More than the cores, to hide waiting; not many more, as each may hold a 128 MB zstd window.
+pub(crate) fn large_jobs() -> usize {
+    (rayon::current_num_threads() + 2).min(8)
+}
+
+/// For a few file operations on each item. On a network file system each of those is a wait.
+pub(crate) fn map_files<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    const MIN_RUN: usize = 4;
+    const MAX_RUN: usize = 64;
+    let threads = rayon::current_num_threads().max(SMALL_REQUESTS);
+    // Neighbours tend to share a folder, which the kernel lets only one thread change at a time.
+    let runs = Vec::from_iter(items.chunks((items.len() / threads).clamp(MIN_RUN, MAX_RUN)));
+    let done = map_on(threads, &runs, |run| run.iter().map(&work).collect::<Result<Vec<_>>>())?;
+    Ok(done.into_iter().flatten().collect())
 }
 
 /// The same on at most this many threads, of which the caller's is one.
@@ -42,7 +62,14 @@ pub fn map_on<T: Sync, R: Send>(
     let mut results = thread::scope(|scope| {
         // A login node may allow few threads, and fewer only take longer.
         let helpers: Vec<_> = (1..threads.min(items.len()))
-            .map_while(|_| thread::Builder::new().spawn_scoped(scope, worker).ok())
+            .map_while(|_| {
+                let permit = limits::HelperPermit::take()?;
+                let help = move || {
+                    let _permit = permit;
+                    worker()
+                };
+                thread::Builder::new().spawn_scoped(scope, help).ok()
+            })
             .collect();
         let mut results = worker();
         for helper in helpers {

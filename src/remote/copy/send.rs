@@ -44,7 +44,7 @@ fn offer(store: &Store, fetcher: &Fetcher, profile: &Profile, repair: bool) -> R
 
     let mut objects = BTreeSet::new();
     for environment in tree.environments.values() {
-        objects.extend(store.header(environment)?.references);
+        objects.extend(store.header(environment)?.packages());
     }
     let records = store.realisations()?.into_iter().map(|(_, record)| record);
     Ok(Offer {

@@ -58,8 +58,9 @@ fn two_stores_write_the_same_image() {
 fn ranks_that_start_at_once_share_one_copy_and_make_no_store() {
     let world = world_with_image();
     world.set_env("MLPKG_HOME", world.path("no store"));
-    let said = world
-        .sh("for rank in $(seq 64); do mlpkg run --image a.sqfs app >out.$rank & done 2>&1; wait");
+    let said = world.shell(
+        "for rank in $(seq 64); do mlpkg run --image a.sqfs app >out.$rank & done 2>&1; wait",
+    );
     assert_eq!(said.matches("Unpacking").count(), 1, "{said}");
     assert_eq!(world.shell("cat out.*"), "hello".repeat(64));
     assert_eq!(copies(&world), 1);
@@ -69,6 +70,17 @@ fn ranks_that_start_at_once_share_one_copy_and_make_no_store() {
         greeting.starts_with(&format!("at {}/mlpkg-", world.path("node").display())),
         "{greeting}"
     );
+}
+
+#[test]
+fn a_step_on_another_node_keeps_no_default_of_the_first() {
+    let world = world_with_app();
+    let manifest = "[env]\nDATA = { default = '{prefix}/share' }\nOWN = { default = '{prefix}' }";
+    world.install(&format!("packages.app = '*'\n{manifest}")).succeeds();
+    let on = |node| format!("mlpkg run --image a.sqfs --stage {node} --");
+    world.shell("mlpkg export --squashfs a.sqfs");
+    let seen = world.shell(&format!("OWN=mine {} {} printenv DATA OWN", on("one"), on("two")));
+    assert!(seen.contains("/two/mlpkg-") && seen.ends_with("/share\nmine\n"), "{seen}");
 }
 
 #[test]

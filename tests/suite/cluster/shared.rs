@@ -21,6 +21,8 @@ fn a_labs_profile_serves_by_name_and_the_lab_is_not_written_to() {
     let world = world_of_member();
     let state = || world.shell("find $MLPKG_SHARED -printf '%p %T@\\n'");
     let before = state();
+    // The index of sizes is kept for whoever may write to this folder, as no other user can.
+    world.shell("chmod a-w $MLPKG_SHARED");
     world.mlpkg(["run", "-p", "base", "app"]).succeeds().prints("hello");
     world.mlpkg(["list", "--profiles"]).succeeds().prints("shared from");
     world.mlpkg(["path", "-p", "base"]).succeeds().prints("lab/profiles/base");
@@ -38,11 +40,22 @@ fn a_labs_profile_serves_by_name_and_the_lab_is_not_written_to() {
 #[test]
 fn a_member_extends_a_labs_profile_without_downloading_it() {
     let world = world_of_member();
-    world.mlpkg(["install", "-p", "base", "extra"]).succeeds();
+    world.mlpkg(["install", "-p", "base", "extra"]).succeeds().says("+ extra");
     assert!(world.object("app-1").is_symlink());
     world.mlpkg(["list", "-p", "base"]).succeeds().prints("app").prints("extra");
     assert_eq!(world.shell("mlpkg verify; mlpkg gc; mlpkg run -p base app"), "hello");
     assert!(!in_lab(&world, "mlpkg list -p base").contains("extra"));
+}
+
+#[test]
+fn a_member_pushes_borrowed_packages_whole() {
+    let world = world_of_member();
+    world.install("packages = { app = '*', extra = '*' }").succeeds();
+    let key = world.shell("mlpkg cache keygen ../key; mlpkg cache push ../cache --key ../key >&2");
+    world.set_env("MLPKG_SHARED", "");
+    world.set_env("MLPKG_HOME", world.path("elsewhere"));
+    world.mlpkg(["cache", "add", "../cache", "--trust", key.trim()]).succeeds();
+    assert_eq!(world.shell("mlpkg install; mlpkg run app"), "hello");
 }
 
 #[test]

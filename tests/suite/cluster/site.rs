@@ -72,6 +72,16 @@ fn a_profile_with_no_backup_is_said_to_be_lost_and_the_hint_ends_it() {
 }
 
 #[test]
+fn what_was_kept_for_a_modulefile_goes_with_it_even_after_a_purge() {
+    let world = world_with_app();
+    world.shell("mlpkg install -p job app; mlpkg modulefile -p job modules");
+    world.shell("mlpkg remove profile:job; find \"$MLPKG_HOME/reserved\" -type f -delete");
+    world.mlpkg(["gc"]).succeeds().says("Removed 0 objects");
+    world.shell("rm -r modules; mlpkg gc");
+    assert_eq!(world.shell("ls \"$MLPKG_HOME/store\""), "");
+}
+
+#[test]
 fn repair_mends_modes_and_hard_links_with_no_mirror() {
     let world = world_with_app();
     world.install("packages.app = '*'").succeeds();

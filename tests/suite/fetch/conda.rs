@@ -221,3 +221,51 @@ fn paths_are_listed_from_both_formats_and_kept() {
         assert_eq!(in_parts, ranges && name == "a.conda");
     }
 }
+
+#[test]
+fn a_flat_index_may_be_in_any_order_and_layout() {
+    let site = Site::new();
+    let record = |name: &str, version: &str| json!({"name": name, "version": version, "build": "0", "build_number": 0, "depends": []});
+    let entries = |files: &[(&str, &str, &str)]| {
+        let entry = |(name, version, extension): &(&str, &str, &str)| {
+            format!("\"{name}-{version}-0{extension}\" :\r\n {:#}", record(name, version))
+        };
+        Vec::from_iter(files.iter().map(entry)).join(" ,\n")
+    };
+    let conda = entries(&[
+        ("a", "3", ".conda"),
+        ("a-b", "1", ".conda"),
+        ("a", "1", ".conda"),
+        ("a", "4", ".conda"),
+    ]);
+    let tar_bz2 =
+        entries(&[("a", "4", ".tar.bz2"), ("a", "3", ".tar.bz2"), ("a", "2", ".tar.bz2")]);
+    let v3 = entries(&[("a", "5", "")]);
+    let index = format!(
+        r#"{{"removed": ["a-4-0.conda", "gone-1-0.conda"], "packages.conda": {{ {conda} }},
+        "other": [{{}}], "packages": {{ {tar_bz2} }}, "v3": {{"conda": {{ {v3} }}}}, "info": null}}"#
+    );
+    site.put("c/noarch/repodata.json", index);
+    let expected = ["a-1-0.conda", "a-2-0.tar.bz2", "a-3-0.conda", "a-4-0.tar.bz2", "a-5-0.conda"];
+    assert_eq!(files(&site.fetcher()), expected);
+    assert_eq!(site.fetcher().conda_names(&["c".into()], Linux64).unwrap(), ["a", "a-b"]);
+}
+
+#[test]
+fn what_is_kept_about_a_large_index_follows_its_changes() {
+    for is_remote in [true, false] {
+        let mut site = Site::new();
+        if !is_remote {
+            site.settings.conda_mirror = site.folder_url();
+        }
+        for (needed, padding) in [("b", "aaaa"), ("d", "zzzz")] {
+            let mut index = repodata(&[("a", &[needed]), (needed, &[])]);
+            // It moves the records, and leaves the size as it is.
+            index[padding] = " ".repeat(5 << 20).into();
+            site.put("c/noarch/repodata.json", index.to_string());
+            for _ in 0..2 {
+                assert_eq!(files(&site.fetcher()), ["a-1-0.conda", &format!("{needed}-1-0.conda")]);
+            }
+        }
+    }
+}

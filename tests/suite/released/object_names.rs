@@ -11,16 +11,24 @@ use serde_json::Value;
 use crate::support::{PLACEHOLDER, World, host_python};
 
 /// Answers as `compile.py` does, with all that could sway a real compiler in place of bytecode.
-const FAKE_PYTHON: &str = r#"frame() { printf '%s\n%s' "${#1}" "$1"; }
+const FAKE_PYTHON: &str = r#"#!/bin/bash
+frame() { printf '%s\n%s' "${#1}" "$1"; }
 while [ "$1" != -c ]; do options="$options $1"; shift; done
 modified=$3
-shift 3
 frame fake-37
-for path; do
+while read -r length; do
+    if [ "$length" = 0 ]; then
+        printf %s "$answers"
+        answers= place_in_batch=
+        continue
+    fi
+    read -r -N "$length" path
+    read -r length
+    read -r -N "$length" source
     place_in_batch=$((place_in_batch + 1))
-    read -r first_line <"$path"
-    if [ "$first_line" = broken ]; then frame ''; continue; fi
-    frame "$path $place_in_batch $modified$options $PYTHONHASHSEED $PYTHONUTF8 $PYTHONOPTIMIZE $LC_ALL"
+    code="$path $place_in_batch $modified$options $PYTHONHASHSEED $PYTHONUTF8 $PYTHONOPTIMIZE $LC_ALL"
+    if [ "$source" = $'broken\n' ]; then code=; fi
+    answers+=${#code}$'\n'$code
 done"#;
 
 /// Prints a .pyc's flags, and then compares it with what the standard library makes of its source.
@@ -112,7 +120,7 @@ fn elf_library() -> Vec<u8> {
 
 fn world_with_fake_python() -> World {
     let world = World::new();
-    let python = world.conda("python", "3.7.5").script("bin/python", FAKE_PYTHON);
+    let python = world.conda("python", "3.7.5").executable("bin/python", FAKE_PYTHON);
     python.file("lib/python3.7/os.py", "").publish();
     world
 }
@@ -158,8 +166,8 @@ fn a_conda_package_keeps_its_name() {
         .entry_point("portable = portable:main")
         .publish();
     world.install("[packages]\nnative = '1'\nportable = '1'").succeeds();
-    assert_made(&world, "unpack_conda", 1, "gfeb7jr5iy6xu66ul3fyl7posq4hwn33-native-1");
-    assert_made(&world, "unpack_conda", 1, "mzcn7xprd2cnfdydsjxiuk7ygmoreyz7-portable-1");
+    assert_made(&world, "unpack_conda", 2, "gfeb7jr5iy6xu66ul3fyl7posq4hwn33-native-1");
+    assert_made(&world, "unpack_conda", 2, "mzcn7xprd2cnfdydsjxiuk7ygmoreyz7-portable-1");
 }
 
 #[test]
@@ -180,7 +188,7 @@ fn a_wheel_keeps_its_name() {
     world.install("[pypi]\nwheeled = '*'").succeeds();
     let library = world.object("wheeled-1").join("site-packages/wheeled/native.so");
     assert_ne!(fs_err::read(library).unwrap(), elf_library(), "its search path was not rewritten");
-    assert_made(&world, "unpack_wheel", 1, "c7ptlgsmajauxzouxvnhsl4awji57tw7-wheeled-1");
+    assert_made(&world, "unpack_wheel", 2, "ubx2oatfwasscak4dsa5pn4nnlyb64bc-wheeled-1");
 }
 
 #[test]
@@ -193,7 +201,7 @@ fn bytecode_keeps_its_name() {
     }
     wheel.publish();
     world.install("[pypi]\nmodules = '*'").succeeds();
-    assert_made(&world, "bytecode", 2, "bryefawvgqolccuzcn5d6g62xuwhppx5-modules-1-bytecode");
+    assert_made(&world, "bytecode", 3, "bryefawvgqolccuzcn5d6g62xuwhppx5-modules-1-bytecode");
 }
 
 /// The fake Python never runs `compile.py`, and the bytes from a real one depend on its version.

@@ -58,3 +58,15 @@ fn a_taken_name_and_a_damaged_store_are_mended() {
     mlpkg::disk::remove_tree(&world.object("app-1")).unwrap();
     follow(&world, "mlpkg verify");
 }
+
+#[test]
+fn a_file_of_packages_can_be_imported_beside_a_manifest() {
+    let world = world();
+    world.manifest("");
+    world.wheel("six", "1").publish();
+    world.write("requirements.txt", "six");
+    let call = "mlpkg init --from requirements.txt -f imported.toml";
+    world.mlpkg(["install", "requirements.txt"]).fails().says(&format!("`{call}`"));
+    world.shell(call);
+    assert!(world.read("imported.toml").contains("six"));
+}

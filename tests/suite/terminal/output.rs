@@ -61,3 +61,20 @@ fn the_prompts_mark_has_no_hash_and_nothing_for_a_shell_to_run() {
         assert_eq!(world.command("bash").args(["-euc", &script]).succeeds().stdout, mark);
     }
 }
+
+#[test]
+fn verbose_says_where_each_file_is_from_but_not_the_login() {
+    let world = World::new();
+    world.conda("app", "1").publish();
+    let server = world.serve();
+    world.use_mirror(&server.url().as_str().replace("://", "://me:hunter2@"));
+    let channel = format!("{}/conda/conda-forge/linux-64", server.url().authority());
+    world.manifest("[packages]\napp = '*'");
+    world
+        .mlpkg(["install", "-v"])
+        .succeeds()
+        .says(&format!("{channel}/repodata.json\n"))
+        .says(&format!("{channel}/app-1-0.conda\n"))
+        .never_says("hunter2");
+    world.mlpkg(["update", "-v", "--offline"]).succeeds().says("Using the cached http://");
+}

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::names::relpath::RelPath;
 
-pub enum Entry<'a> {
+pub enum ArchiveEntry<'a> {
     File {
         executable: bool,
         /// The time of the last change, in seconds since 1970.
@@ -25,4 +25,4 @@ pub enum Entry<'a> {
 }
 
 /// Receives each entry, in the archive's order.
-pub type Visit<'v> = dyn FnMut(RelPath, Entry<'_>) -> Result<()> + 'v;
+pub type Visit<'v> = dyn FnMut(RelPath, ArchiveEntry<'_>) -> Result<()> + 'v;

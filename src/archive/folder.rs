@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::ignoring::Ignoring;
-use crate::archive::{Entry, Visit};
+use crate::archive::{ArchiveEntry, Visit};
 use crate::names::digest::Blake3;
 use crate::names::relpath::RelPath;
 
@@ -38,14 +38,18 @@ pub(crate) fn read_ignoring(root: &Path, ignoring: Ignoring, visit: &mut Visit) 
         let metadata = fs_err::symlink_metadata(found.path())?;
         let path = RelPath::new(text(place.strip_prefix(root)?)?)?;
         if metadata.is_dir() {
-            visit(path, Entry::Folder)?;
+            visit(path, ArchiveEntry::Folder)?;
         } else if metadata.is_symlink() {
-            visit(path, Entry::Symlink { target: text(&fs_err::read_link(place)?)? })?;
+            visit(path, ArchiveEntry::Symlink { target: text(&fs_err::read_link(place)?)? })?;
         } else if metadata.is_file() {
             let executable = metadata.permissions().mode() & 0o100 != 0;
             visit(
                 path,
-                Entry::File { executable, modified: None, data: &mut fs_err::File::open(place)? },
+                ArchiveEntry::File {
+                    executable,
+                    modified: None,
+                    data: &mut fs_err::File::open(place)?,
+                },
             )?;
         } else {
             bail!("{} is a device, a socket or a pipe", place.display());
@@ -73,14 +77,14 @@ pub(crate) fn hash_ignoring(root: &Path, ignoring: Ignoring) -> Result<Blake3> {
     let mut whole = blake3::Hasher::new();
     read_ignoring(root, ignoring, &mut |path, entry| {
         let description = match entry {
-            Entry::File { executable, data, .. } => {
+            ArchiveEntry::File { executable, data, .. } => {
                 format!(
                     "file {executable} {}",
                     blake3::Hasher::new().update_reader(data)?.finalize()
                 )
             }
-            Entry::Symlink { target } => format!("symlink {target}"),
-            Entry::Folder | Entry::HardLink { .. } => return Ok(()),
+            ArchiveEntry::Symlink { target } => format!("symlink {target}"),
+            ArchiveEntry::Folder | ArchiveEntry::HardLink { .. } => return Ok(()),
         };
         whole.update(format!("{path}\0{description}\0").as_bytes());
         Ok(())

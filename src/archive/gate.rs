@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::budget::Budget;
 use super::lookahead::cut_short;
-use super::{Entry, Visit};
+use super::{ArchiveEntry, Visit};
 use crate::names::relpath::RelPath;
 
 /// What an entry takes on a disk, besides its data.
@@ -116,18 +116,21 @@ impl<'g> Gate<'g> {
                 self.budget.expect(size)?;
                 self.file_sizes.insert(path.clone(), size);
                 let data = &mut ExactSize { data, left: size, budget: &self.budget };
-                (self.visit)(path, Entry::File { executable: mode & 0o111 != 0, modified, data })?;
+                (self.visit)(
+                    path,
+                    ArchiveEntry::File { executable: mode & 0o111 != 0, modified, data },
+                )?;
                 io::copy(data, &mut io::sink())?;
                 Ok(())
             }
             Unchecked::Folder => {
                 self.folders.insert(path.to_string());
-                (self.visit)(path, Entry::Folder)
+                (self.visit)(path, ArchiveEntry::Folder)
             }
             Unchecked::Symlink { target } => {
                 let target = checked_text(target).context("its target is not valid")?;
                 ensure!(!target.is_empty() && !target.contains('\0'), "its target is not valid");
-                (self.visit)(path, Entry::Symlink { target: target.into() })
+                (self.visit)(path, ArchiveEntry::Symlink { target: target.into() })
             }
             Unchecked::HardLink { original } => {
                 let original = checked_path(original).context("its target is not valid")?;
@@ -138,7 +141,7 @@ impl<'g> Gate<'g> {
                 }
                 self.budget.spend_on_link(size.unwrap_or_default())?;
                 self.file_sizes.extend(size.map(|size| (path.clone(), size)));
-                (self.visit)(path, Entry::HardLink { original })
+                (self.visit)(path, ArchiveEntry::HardLink { original })
             }
             Unchecked::Special => bail!("it is not a file, a folder or a link"),
         }

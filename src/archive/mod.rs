@@ -29,7 +29,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 pub use self::compression::decode as decompress;
-pub use self::entry::{Entry, Visit};
+pub use self::entry::{ArchiveEntry, Visit};
 use self::gate::Gate;
 pub(crate) use self::ignoring::{Ignoring, LOCK_HEADING};
 use self::lookahead::Lookahead;

@@ -29,14 +29,14 @@ fn list(read: impl FnOnce(&mut Visit) -> Result<()>) -> Result<Vec<String>> {
     let mut entries = std::collections::BTreeMap::new();
     read(&mut |path, entry| {
         let description = match entry {
-            Entry::File { executable, modified, data } => {
+            ArchiveEntry::File { executable, modified, data } => {
                 let text = std::io::read_to_string(data)?;
                 let mark = if executable { "*" } else { "" };
                 format!("{mark} {:?} {}", text.trim(), modified.unwrap_or_default())
             }
-            Entry::Folder => "/".into(),
-            Entry::Symlink { target } => format!(" -> {target}"),
-            Entry::HardLink { original } => {
+            ArchiveEntry::Folder => "/".into(),
+            ArchiveEntry::Symlink { target } => format!(" -> {target}"),
+            ArchiveEntry::HardLink { original } => {
                 entries.get(&original).cloned().context("no original")?
             }
         };

@@ -19,7 +19,7 @@ const ZIP64_FROM: u64 = 0xf000_0000;
 
 /// A deflated file, or a folder, whose name ends with `/`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Member {
+pub struct ZipMember {
     pub name: String,
     pub mode: u32,
     /// The time of the last change, in seconds since 1970.
@@ -31,7 +31,7 @@ pub struct Member {
     pub offset: u64,
 }
 
-impl Member {
+impl ZipMember {
     /// The header's length depends only on the name and the size, so it can be rewritten in place.
     pub fn local_header(&self) -> Result<Vec<u8>> {
         let mut out = b"PK\x03\x04".to_vec();
@@ -90,7 +90,7 @@ impl Member {
 }
 
 /// All that follows the last member's data, which ends at `start`.
-pub fn directory(members: &[Member], start: u64) -> Result<Vec<u8>> {
+pub fn directory(members: &[ZipMember], start: u64) -> Result<Vec<u8>> {
     let mut out = Vec::new();
     for member in members {
         out.extend(member.central_header()?);
@@ -128,9 +128,9 @@ mod tests {
 
     use super::*;
 
-    fn member(name: String, size: u64, offset: u64) -> Member {
+    fn member(name: String, size: u64, offset: u64) -> ZipMember {
         let modified = 315_619_200;
-        Member { name, mode: 0o100_755, modified, crc: 0, size, compressed_size: size, offset }
+        ZipMember { name, mode: 0o100_755, modified, crc: 0, size, compressed_size: size, offset }
     }
 
     #[test]

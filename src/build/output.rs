@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use super::paths::Paths;
 use super::site::Site;
-use crate::archive::Entry;
+use crate::archive::ArchiveEntry;
 use crate::archive::folder::{self, Select};
 use crate::binary::placeholder::{self, Mode, Placeholder};
 use crate::names::relpath::RelPath;
@@ -60,7 +60,7 @@ pub(super) fn take(product: &Product, site: &Site, draft: &mut Draft) -> Result<
 fn take_prefix(output: &Path, built_at: &[&str], draft: &mut Draft) -> Result<()> {
     folder::read(output, Select::Everything, &mut |path, entry| match entry {
         _ if bytecode::is_cached(&path) => Ok(()),
-        Entry::Symlink { target } => {
+        ArchiveEntry::Symlink { target } => {
             let inside = built_at.iter().find_map(|prefix| target.strip_prefix(prefix));
             let target = inside.map_or(target.clone(), |inside| path.route_to(inside));
             draft.add_symlink(path, target)

@@ -40,7 +40,8 @@ pub(super) fn write_scripts(
 pub(super) fn copy_editable(folder: &Path, to: &Path) -> Result<()> {
     for entry in Ignoring::AsGit.walk(folder).skip(1) {
         let entry = entry.with_context(|| format!("cannot read {}", folder.display()))?;
-        let (from, metadata) = (entry.path(), entry.metadata()?);
+        let from = entry.path();
+        let metadata = entry.metadata()?;
         let copy = to.join(from.strip_prefix(folder)?);
         if metadata.is_dir() {
             fs_err::create_dir(copy)?;

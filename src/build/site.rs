@@ -15,7 +15,7 @@ use super::project;
 use super::pyproject::BuildSystem;
 use crate::names::object_name::ObjectName;
 use crate::os::disk::{remove_tree, write_file};
-use crate::os::sandbox::resources::{self, Machine};
+use crate::os::sandbox::resources::{self, Resources};
 use crate::os::sandbox::{self, Root, Spec};
 use crate::plan::{BuildPlan, Product, SourcePlan, commands};
 use crate::realise::{Member, Supplier, Tree, TreePlace, merge_spec, programs_in};
@@ -219,11 +219,11 @@ impl<'a> Site<'a> {
             root,
         };
         let start = self.log.length()?;
-        let kills = Machine::this().oom_kills();
+        let kills = Resources::this().oom_kills();
         match sandbox::run(&spec, self.log.file())? {
             0 => Ok(()),
             status => {
-                let kernel_killed = Machine::this().oom_kills() > kills;
+                let kernel_killed = Resources::this().oom_kills() > kills;
                 let failure = Failure { status, kernel_killed, jobs: self.jobs };
                 Err(self.log.explain(start, &failure, &self.paths))
             }
@@ -269,5 +269,5 @@ impl<'a> Site<'a> {
 fn jobs_that_fit(build: &BuildPlan) -> usize {
     let per_job = build.gigabytes_per_job.unwrap_or(DEFAULT_GIGABYTES_PER_JOB) * 1e9;
     let cores = crate::os::parallel::cores();
-    resources::jobs(cores, Machine::this().free_memory(), per_job as u64)
+    resources::jobs(cores, Resources::this().free_memory(), per_job as u64)
 }

@@ -10,7 +10,7 @@ use super::lookup::Catalog;
 use super::scope::Scope;
 use crate::lock::{PinnedClosure, PinnedSource, Pins, Request, SolverRules};
 use crate::manifest::ManifestFile;
-use crate::manifest::project::Settings;
+use crate::manifest::project::ProjectSettings;
 use crate::names::closure_id::ClosureId;
 use crate::names::name::Name;
 use crate::names::platform::{MajorMinor, Platform};
@@ -89,12 +89,12 @@ impl ClosureOutline {
     }
 
     /// What the manifest says about a project beyond its version.
-    pub fn settings(&self, project: &PackageName) -> Settings {
+    pub fn settings(&self, project: &PackageName) -> ProjectSettings {
         self.manifest_file().settings_of(project)
     }
 
     /// The same for every project that the manifest says more about.
-    pub fn all_settings(&self) -> BTreeMap<PackageName, Settings> {
+    pub fn all_settings(&self) -> BTreeMap<PackageName, ProjectSettings> {
         self.scope.all_settings()
     }
 

@@ -10,7 +10,7 @@ use super::lookup::Catalog;
 use crate::error::Hint;
 use crate::lock::{SolverRules, channel_name};
 use crate::manifest::PypiChoices;
-use crate::manifest::project::{Location, Project, Settings};
+use crate::manifest::project::{Location, Project, ProjectSettings};
 use crate::manifest::{Manifest, ManifestFile};
 use crate::names::closure_id::ClosureId;
 use crate::names::digest::short_hash;
@@ -85,9 +85,10 @@ impl Scope {
         }
     }
 
-    pub fn all_settings(&self) -> BTreeMap<PackageName, Settings> {
+    pub fn all_settings(&self) -> BTreeMap<PackageName, ProjectSettings> {
         let says_more = |project: &Project| {
-            project.platforms.includes(self.platform) && project.settings != Settings::default()
+            project.platforms.includes(self.platform)
+                && project.settings != ProjectSettings::default()
         };
         let projects = self.manifest.pypi.iter().filter(|(_, project)| says_more(project));
         projects.map(|(name, project)| (name.clone(), project.settings.clone())).collect()
@@ -113,7 +114,7 @@ impl Scope {
         }
         let mut contents = Vec::new();
         let mut patches = Vec::new();
-        for (name, Settings { location, build, .. }) in &settings {
+        for (name, ProjectSettings { location, build, .. }) in &settings {
             if let Some(Location::Path(path)) = location {
                 contents.push(self.catalog.local_pin(path, self.manifest.is_editable(name))?);
             }

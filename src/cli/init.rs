@@ -7,7 +7,7 @@ use super::help::{Example, examples};
 use crate::error::Hint;
 use crate::fetch::Settings;
 use crate::import::{Import, Surroundings, write_drivers_target};
-use crate::manifest::{Entry, Section};
+use crate::manifest::{ManifestEntry, Section};
 use crate::names::name::ProfileName;
 use crate::profile::{Blueprint, Change, Choice, Purpose};
 use crate::realise::Supplier;
@@ -94,7 +94,7 @@ impl Args {
             editor.set("name", name);
             let Some(file) = self.from.as_deref().filter(|_| copied.is_none()) else {
                 driver.map_or(Ok(()), |cuda| write_drivers_target(editor, cuda))?;
-                let python = python.map(|python| Entry::conda(Section::Packages, &python));
+                let python = python.map(|python| ManifestEntry::conda(Section::Packages, &python));
                 return python.map_or(Ok(()), |python| editor.add(python));
             };
             let fetcher = self.work.network.fetcher(store)?;

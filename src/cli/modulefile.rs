@@ -27,8 +27,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let store = Store::open_default()?;
-        let folder =
-            std::path::absolute(self.folder.unwrap_or_else(|| store.home().join("modules")))?;
+        let folder = std::path::absolute(
+            self.folder.unwrap_or_else(|| store.home().join(modulefile::DEFAULT_FOLDER)),
+        )?;
         let module = modulefile::write(&store, &self.pick.installed(&store)?, &folder)?;
         report::say(format_args!(
             "Wrote the module {module}; `gc` keeps its packages while its file exists"

@@ -1,7 +1,7 @@
 use anyhow::{Context, Result, anyhow};
 
 use super::help::{Example, noted_examples};
-use crate::cluster::reservation;
+use crate::cluster::{modulefile, reservation};
 use crate::error::Hint;
 use crate::report::{self, count};
 use crate::store::Store;
@@ -42,6 +42,7 @@ impl Args {
                 .hint("end them first, or add `--force`"));
         }
         let _spinner = report::spinner("Removing the store");
+        modulefile::remove_all(&store.home().join(modulefile::DEFAULT_FOLDER))?;
         let rest = if store.destroy()? { "" } else { ", and left the other files in that folder" };
         report::say(format_args!("Removed the store at {home}{rest}"));
         Ok(())

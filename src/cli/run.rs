@@ -14,7 +14,7 @@ use crate::cluster::image::Staged;
 use crate::error::{Hint, suggest};
 use crate::manifest::{Task, Tasks};
 use crate::profile::driver::Driver;
-use crate::profile::{Base, Environ, OneOff, Pick, Profile, Script};
+use crate::profile::{Base, Environ, OneOff, Pick, Profile, PythonScript};
 use crate::report;
 use crate::store::Store;
 
@@ -79,7 +79,8 @@ impl Args {
         }
         let error = match is_script {
             true => {
-                profile.command(profile.root.join("bin/python"), driver)?.args(&self.command).exec()
+                let commands = profile.staged_commands().unwrap_or(profile.root.join("bin"));
+                profile.command(commands.join("python"), driver)?.args(&self.command).exec()
             }
             false => profile.command(program, driver)?.args(args).exec(),
         };
@@ -122,18 +123,20 @@ impl Args {
     }
 
     /// The script at `path`, if it is to get a closure of its own.
-    fn own_script(&self, path: &Path) -> Result<Option<Script>> {
+    fn own_script(&self, path: &Path) -> Result<Option<PythonScript>> {
         if self.script {
-            return Script::read(path)?.map_or_else(|| Script::plain(path), Ok).map(Some);
+            return PythonScript::read(path)?
+                .map_or_else(|| PythonScript::plain(path), Ok)
+                .map(Some);
         }
-        if is_plain_file(path) { Script::read(path) } else { Ok(None) }
+        if is_plain_file(path) { PythonScript::read(path) } else { Ok(None) }
     }
 
     /// The profile to run in, and the one that it extends, if any.
     fn profiles(
         &self,
         store: &Store,
-        script: Option<Script>,
+        script: Option<PythonScript>,
     ) -> Result<(Profile, Option<Profile>)> {
         let base = match script {
             Some(script) => Base::Script(script),

@@ -4,9 +4,11 @@ use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use walkdir::WalkDir;
 
 use super::reservation::{Reason, Reservation};
+use crate::error::Hint;
 use crate::names::digest::Blake3;
 use crate::names::name::ProfileName;
 use crate::os::disk::{is_absent, write_atomically};
@@ -14,6 +16,8 @@ use crate::profile::Profile;
 use crate::recipes::variables::{HOME_WORD, Value, Variables};
 use crate::store::Store;
 
+/// The folder in the store that modules go into, unless the user names another.
+pub(crate) const DEFAULT_FOLDER: &str = "modules";
 /// Tells mlpkg's files from those of a site, which are never replaced.
 const SIGNATURE: &str = "Written by `mlpkg modulefile`.";
 /// Starts the name of a variable that records a default which the module has set.
@@ -51,17 +55,44 @@ pub(crate) fn write(store: &Store, profile: &Profile, folder: &Path) -> Result<S
         (".version".into(), format!("#%Module1.0\n# {SIGNATURE}\nset ModulesVersion {number}\n")),
     ];
     for path in files.iter().map(|(file, _)| folder.join(file)) {
-        let is_ours = is_absent(&path) || fs_err::read_to_string(&path)?.contains(SIGNATURE);
-        ensure!(is_ours, "{} is in the way, and mlpkg did not write it", path.display());
+        ensure!(
+            is_absent(&path) || is_signed(&path),
+            "{} is in the way, and mlpkg did not write it",
+            path.display()
+        );
+    }
+    let path = folder.join(number.to_string());
+    if !is_absent(&path) && !fs_err::read_to_string(&path)?.contains(&object.to_string()) {
+        let error = anyhow!("the module {name}/{number} exists already, with other packages");
+        return Err(error.hint(format!(
+            "name another folder, or delete {} if nobody loads it any more",
+            path.display()
+        )));
     }
     fs_err::create_dir_all(&folder)?;
     files
         .iter()
         .try_for_each(|(file, text)| write_atomically(&folder.join(file), text.as_bytes()))?;
-    let path = folder.join(number.to_string());
     let id = format!("module-{}", Blake3::of(path.as_os_str().as_bytes()).short());
     Reservation::new(store, id, &Reason::Modulefile(path), &[object])?;
     Ok(format!("{name}/{number}"))
+}
+
+/// Removes the modules that mlpkg wrote in `folder`, and leaves a site's own.
+pub(crate) fn remove_all(folder: &Path) -> Result<()> {
+    for entry in WalkDir::new(folder).max_depth(2).contents_first(true).into_iter().flatten() {
+        if entry.file_type().is_dir() {
+            // This fails for one that still holds something, as it should.
+            let _ = fs_err::remove_dir(entry.path());
+        } else if is_signed(entry.path()) {
+            fs_err::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn is_signed(path: &Path) -> bool {
+    path.is_file() && fs_err::read_to_string(path).is_ok_and(|text| text.contains(SIGNATURE))
 }
 
 /// `pushenv` restores the earlier value on unloading, and `family` keeps two profiles from mixing.

@@ -28,14 +28,15 @@ struct Part {
 
 impl Toolkit {
     pub fn find(closures: &[PinnedClosure], main: &Prefix, table: &Table) -> Self {
-        let in_main = closures.iter().filter(|it| it.name == MAIN);
+        let in_main = closures.iter().filter(|closure| closure.name == MAIN);
         let mut runtimes: Vec<_> =
-            in_main.flat_map(|it| packages(it, &table.runtime_packages)).collect();
+            in_main.flat_map(|closure| packages(closure, &table.runtime_packages)).collect();
         // A wheel may bring its own run time, or count on one that nothing here provides.
         for (path, elf) in &main.files {
-            for version in elf.soname.iter().chain(&elf.needed).filter_map(|it| runtime_version(it))
+            for version in
+                elf.soname.iter().chain(&elf.needed).filter_map(|name| runtime_version(name))
             {
-                if runtimes.iter().all(|it| it.version.major() != version.major()) {
+                if runtimes.iter().all(|runtime| runtime.version.major() != version.major()) {
                     runtimes.push(Part { version, origin: path.to_string() });
                 }
             }
@@ -62,7 +63,7 @@ impl Toolkit {
     }
 
     fn driver(&self, machine: &Machine, table: &Table) -> Option<Finding> {
-        let cuda = self.parts().map(|it| &it.version).max()?;
+        let cuda = self.parts().map(|part| &part.version).max()?;
         let Some(release) = table.release(cuda) else {
             return Some(Finding::warning(
                 "driver",
@@ -77,7 +78,8 @@ impl Toolkit {
             )),
             Some(driver) if driver.is_short_of(&release.driver) => {
                 let older = table.newest_for_driver(driver);
-                let older = older.map(|it| format!(", or use packages for CUDA {}", it.cuda));
+                let older =
+                    older.map(|release| format!(", or use packages for CUDA {}", release.cuda));
                 Finding::failed("driver", format!("{need}, and the machine has {driver}"))
                     .hint(format!("ask for a newer driver{}", older.unwrap_or_default()))
             }
@@ -86,13 +88,13 @@ impl Toolkit {
     }
 
     fn mixture(&self) -> Option<Finding> {
-        let majors: BTreeSet<_> = self.parts().map(|it| it.version.major()).collect();
+        let majors: BTreeSet<_> = self.parts().map(|part| part.version.major()).collect();
         if majors.len() < 2 {
             return None;
         }
         Finding::failed("cuda", "the profile mixes major versions of CUDA")
             .hint("pin these to builds for one major version")
-            .about(self.parts().map(|it| format!("CUDA {}: {}", it.version, it.origin)))
+            .about(self.parts().map(|part| format!("CUDA {}: {}", part.version, part.origin)))
     }
 }
 
@@ -117,7 +119,7 @@ fn gcc_for(nvcc: &PinnedClosure, closures: &[PinnedClosure], table: &Table) -> O
         .iter()
         .filter(|closure| closure.serves.as_ref().unwrap_or(&closure.name) == &nvcc.name);
     let mut candidates = own.chain(closures.iter().rev());
-    candidates.find_map(|it| packages(it, &table.gcc_packages).pop()).or_else(|| {
+    candidates.find_map(|closure| packages(closure, &table.gcc_packages).pop()).or_else(|| {
         let output = Command::new("gcc").arg("-dumpversion").output().ok()?;
         let version = std::str::from_utf8(&output.stdout).ok()?.trim().parse().ok()?;
         Some(Part { version, origin: "this machine's".into() })
@@ -125,11 +127,11 @@ fn gcc_for(nvcc: &PinnedClosure, closures: &[PinnedClosure], table: &Table) -> O
 }
 
 fn packages(closure: &PinnedClosure, patterns: &[String]) -> Vec<Part> {
-    let patterns: Vec<_> = patterns.iter().flat_map(|it| glob::Pattern::new(it)).collect();
-    let conda = closure.conda.iter().map(|it| (it.name.as_str(), &it.version));
-    let wheels = closure.wheels.iter().map(|it| (it.name.as_str(), &it.version));
+    let patterns: Vec<_> = patterns.iter().flat_map(|text| glob::Pattern::new(text)).collect();
+    let conda = closure.conda.iter().map(|package| (package.name.as_str(), &package.version));
+    let wheels = closure.wheels.iter().map(|wheel| (wheel.name.as_str(), &wheel.version));
     (conda.chain(wheels))
-        .filter(|(name, _)| patterns.iter().any(|it| it.matches(name)))
+        .filter(|(name, _)| patterns.iter().any(|pattern| pattern.matches(name)))
         .filter_map(|(name, version)| {
             Some(Part { version: version.parse().ok()?, origin: name.into() })
         })

@@ -1,6 +1,7 @@
 //! The user's variables that reach into a profile. Schedulers pass them on to jobs.
 
 use std::ffi::OsStr;
+use std::path::PathBuf;
 
 use super::Finding;
 use super::libraries::Prefix;
@@ -65,8 +66,10 @@ fn library_path(list: &OsStr, main: Option<&Prefix>) -> impl Iterator<Item = Fin
         .about(stub.iter().map(|path| path.display()));
     let rivals: Vec<_> = match main {
         Some(main) => {
-            let is_own = |path: &_| {
-                fs_err::canonicalize(path).is_ok_and(|real| real.starts_with(&main.root))
+            // The path may lead on through a layer's symlink, out of the prefix.
+            let is_own = |path: &PathBuf| {
+                let mut real = path.ancestors().filter_map(|part| fs_err::canonicalize(part).ok());
+                real.any(|real| real.starts_with(&main.root))
             };
             main.providers().into_keys().filter_map(first).filter(|path| !is_own(path)).collect()
         }

@@ -145,10 +145,14 @@ impl Assembler<'_> {
     fn activation(&self, main: &Prefix) -> Result<Variables> {
         let mut variables = Variables::default();
         if let Some(environment) = self.subject.environments.get(MAIN) {
-            let installed = self.builder.supplier.store.path(environment);
-            let installed_at = installed.display().to_string();
-            variables.extend(&activation::for_anyone(&installed)?, |text| {
-                text.replace(&installed_at, ROOT)
+            let store = self.builder.supplier.store;
+            // In a layer, a script that follows symlinks arrives in the base.
+            let header = store.header(environment)?;
+            let places = [environment].into_iter().chain(header.base());
+            let places =
+                Vec::from_iter(places.map(|object| store.path(object).display().to_string()));
+            variables.extend(&activation::for_anyone(&store.path(environment))?, |text| {
+                places.iter().fold(text.to_string(), |text, place| text.replace(place, ROOT))
             });
         } else if main.files.keys().any(|path| path.below("etc/conda").is_some()) {
             report::warn(format_args!(

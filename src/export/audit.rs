@@ -21,7 +21,8 @@ pub struct Hosts {
 }
 
 pub fn audit(files: &Files, hosts: &Hosts) -> Result<Linkage> {
-    let (mut entries, mut loadable) = (BTreeMap::new(), Vec::new());
+    let mut entries = BTreeMap::new();
+    let mut loadable = Vec::new();
     for (path, item) in files {
         let entry = match &item.content {
             Content::Stored(stored) => Entry::File(stored.file.clone()),

@@ -23,7 +23,7 @@ const DEFAULT_BOUND_MB: u64 = 5000;
 const NEEDS_WRITING: &str =
     "an export keeps its pieces in the store; set MLPKG_HOME to one that you can write to";
 
-pub struct Cache {
+pub struct ExportCache {
     folder: PathBuf,
     bound: u64,
 }
@@ -36,7 +36,7 @@ pub struct Piece<T> {
     pub index: T,
 }
 
-impl Cache {
+impl ExportCache {
     pub fn open(store: &Store) -> Result<Self> {
         let cache = Self::as_it_is(store)?;
         fs_err::create_dir_all(&cache.folder).hint(NEEDS_WRITING)?;
@@ -45,13 +45,13 @@ impl Cache {
 
     /// Makes nothing, so it can be trimmed on a full disk.
     pub fn as_it_is(store: &Store) -> Result<Self> {
-        let megabytes = match std::env::var(BOUND_VARIABLE).ok().filter(|it| !it.is_empty()) {
+        let megabytes = match std::env::var(BOUND_VARIABLE).ok().filter(|text| !text.is_empty()) {
             Some(text) => (text.parse()).with_context(|| {
                 format!("{BOUND_VARIABLE} is `{text}`, not a number of megabytes")
             })?,
             None => DEFAULT_BOUND_MB,
         };
-        let folder = store.cache_folder().join("export");
+        let folder = store.export_cache();
         Ok(Self { folder, bound: u64::saturating_mul(megabytes, 1_000_000) })
     }
 
@@ -101,10 +101,11 @@ impl Cache {
             }
         }
         files.sort();
-        let (mut total, mut freed) = (0, 0);
+        let mut total = 0;
+        let mut freed = 0;
         for (Reverse(modified), path, size) in files {
             total += size;
-            let is_being_written = path.extension().is_some_and(|it| it == "part")
+            let is_being_written = path.extension().is_some_and(|extension| extension == "part")
                 && modified.elapsed().unwrap_or_default().as_secs() < 60 * 60;
             if total > self.bound && !is_being_written && Some(&*path) != spared {
                 if_present(fs_err::remove_file(path))?;
@@ -119,7 +120,8 @@ impl<T: DeserializeOwned> Piece<T> {
     fn read(path: &Path) -> Option<Self> {
         let file = fs_err::File::open(path).ok()?.into_file();
         let index_end = file.metadata().ok()?.len().checked_sub(8 + 32)?;
-        let (mut size, mut hash) = ([0; 8], [0; 32]);
+        let mut size = [0; 8];
+        let mut hash = [0; 32];
         file.read_exact_at(&mut size, index_end).ok()?;
         file.read_exact_at(&mut hash, index_end + 8).ok()?;
         hash_start(&file, index_end + 8).ok().filter(|found| *found == hash)?;

@@ -60,7 +60,8 @@ fn hands_itself_over(script: &Script) -> bool {
 /// are left for [`add_variables_to_scripts`].
 pub fn wrap_main(files: &mut Files, commands: &Commands) -> Result<Vec<RelPath>> {
     let symlinks = files::symlinks(files);
-    let (mut wrapped, mut shell_scripts) = (BTreeMap::new(), Vec::new());
+    let mut wrapped = BTreeMap::new();
+    let mut shell_scripts = Vec::new();
     for (name, command) in commands {
         let called = program_of(command)?;
         let Some(real) = real_path(&symlinks, &called) else { continue };
@@ -105,7 +106,7 @@ pub fn wrap_main(files: &mut Files, commands: &Commands) -> Result<Vec<RelPath>>
 
 /// The path that a file had before [`wrap_main`] moved it.
 pub fn unwrapped(path: &RelPath) -> Result<RelPath> {
-    match path.strip_prefix("bin/.").and_then(|it| it.strip_suffix("-wrapped")) {
+    match path.strip_prefix("bin/.").and_then(|name| name.strip_suffix("-wrapped")) {
         Some(name) => RelPath::new(format!("bin/{name}")),
         None => Ok(path.clone()),
     }
@@ -115,7 +116,8 @@ pub fn unwrapped(path: &RelPath) -> Result<RelPath> {
 /// `$0`, finds no export there, and goes on without them.
 pub fn add_variables_to_scripts(files: &mut Files, scripts: &[RelPath]) -> Result<()> {
     let symlinks = files::symlinks(files);
-    let scripts: BTreeSet<_> = scripts.iter().filter_map(|it| real_path(&symlinks, it)).collect();
+    let scripts: BTreeSet<_> =
+        scripts.iter().filter_map(|script| real_path(&symlinks, script)).collect();
     for path in scripts {
         let Some(item) = files.get_mut(&path) else { continue };
         let contents = item.content.read()?;
@@ -159,7 +161,8 @@ fn own_variables(command: &Command, mut variables: Variables) -> Result<Variable
 
 fn add_wrapper(files: &mut Files, name: &str, exec: &str, variables: Variables) -> Result<()> {
     let path = RelPath::new(format!("bin/{name}"))?;
-    let (find_root, exports) = (sh::find_root(&path), sh::exports(&variables));
+    let find_root = sh::find_root(&path);
+    let exports = sh::exports(&variables);
     let script = format!("#!/bin/sh\n{find_root}. \"$mlpkg_root/{VARIABLES}\"\n{exports}{exec}");
     files.insert(path, Item::own(Content::script(script)));
     Ok(())

@@ -105,7 +105,8 @@ impl<F: FnMut(Chunk) -> Result<()>> Compressor<F> {
     }
 
     fn start_chunk(&mut self, is_last: bool) -> Result<()> {
-        let (codec, data) = (self.codec, std::mem::take(&mut self.pending));
+        let codec = self.codec;
+        let data = std::mem::take(&mut self.pending);
         self.chunks.push(move || codec.chunk(&data, is_last));
         match self.chunks.is_full().then(|| self.chunks.pop()).flatten() {
             Some(chunk) => (self.take)(chunk?),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::assemble::{Assembler, Assembly, Needs};
-use super::cache::{Cache, REVISION};
+use super::cache::{ExportCache, REVISION};
 use super::compress::Codec;
 use super::options::{Format, Options, Packing};
 use super::squashfs::SquashfsImage;
@@ -59,7 +59,7 @@ impl Exporter<'_> {
         packing: Packing,
         path: &Path,
     ) -> Result<Summary> {
-        let cache = Cache::open(self.store)?;
+        let cache = ExportCache::open(self.store)?;
         let summary = self.write(subject, options, packing, path);
         cache.trim(Some(path))?;
         summary.with_context(|| format!("cannot export to {}", path.display()))
@@ -71,7 +71,7 @@ impl Exporter<'_> {
         let snapshot = subject.blueprint.snapshot()?.map(|snapshot| snapshot.lock);
         let inputs = (REVISION, &profile.generation.object, snapshot);
         let key = Blake3::of(serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), inputs))?).short();
-        let path = Cache::open(self.store)?.path(&format!("{key}.{}", format.extension()));
+        let path = ExportCache::open(self.store)?.path(&format!("{key}.{}", format.extension()));
         if !path.exists() {
             report::say(format_args!("Exporting `{}`", profile.name));
             self.export(&subject, &Options::default(), format, &path)?;
@@ -128,7 +128,7 @@ impl Exporter<'_> {
             zip::leave_out_non_ascii(&mut files);
         }
         let count = files.len();
-        let cache = Cache::open(store)?;
+        let cache = ExportCache::open(store)?;
         let mut packages = match packing {
             Packing::Squashfs => write::write(&SquashfsImage, &files, &cache, &path)?,
             Packing::Archive(Format::Zip) => write::write(&zip::Zip, &files, &cache, &path)?,

@@ -37,7 +37,8 @@ pub fn gather(store: &Store, merged: &Merged, environment: Option<&ObjectName>) 
     for (path, file) in store.listing(environment)?.files() {
         let source = bytecode::source_of(path).and_then(|source| files.get(source.as_str()));
         // The bytecode of a module with a placeholder has the store's path in it.
-        let finished = |it: &&Item| it.stored().is_some_and(|it| it.file.placeholder.is_none());
+        let finished =
+            |item: &&Item| item.stored().is_some_and(|stored| stored.file.placeholder.is_none());
         if let Some(package) = source.filter(finished).map(|source| source.package.clone()) {
             let origin = store.path(environment).join(path);
             let content = Content::Stored(Stored::new(origin, file.clone(), None));
@@ -68,7 +69,7 @@ pub fn exclude(files: &mut Files, rules: &ExportRules) {
         let real = symlinks.contains_key(path).then(|| real_path(&symlinks, path)).flatten();
         let names = [Some(path), source.as_ref(), real.as_ref()];
         let any = |patterns: &[PathPattern]| {
-            names.iter().flatten().any(|name| patterns.iter().any(|it| it.matches(name)))
+            names.iter().flatten().any(|name| patterns.iter().any(|pattern| pattern.matches(name)))
         };
         any(&rules.exclude) && !any(&rules.keep)
     };

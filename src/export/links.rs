@@ -23,7 +23,9 @@ const WASTEFUL: u64 = 16 << 20;
 pub fn link_duplicates(files: &mut Files) {
     let mut first = HashMap::new();
     for (path, item) in files.iter_mut() {
-        let Some(stored) = item.stored().filter(|it| it.file.size >= LARGE) else { continue };
+        let Some(stored) = item.stored().filter(|stored| stored.file.size >= LARGE) else {
+            continue;
+        };
         // The loader takes one library for each SONAME anyway. Other files may look at their neighbours.
         let has_soname = item.elf().is_some_and(|elf| elf.soname.is_some() && !elf.is_program);
         let folder = if has_soname && !is_link_time_only(path) { "" } else { path.folder() };
@@ -56,8 +58,9 @@ pub fn flatten(files: &mut Files) -> Result<()> {
         let item = files[&real].clone();
         // Programs ask for a library by its SONAME, so that is where it goes.
         let soname = item.elf().and_then(|elf| elf.soname.as_deref());
-        let is_soname =
-            |it: &&mut RelPath| it.folder() == real.folder() && Some(it.file_name()) == soname;
+        let is_soname = |path: &&mut RelPath| {
+            path.folder() == real.folder() && Some(path.file_name()) == soname
+        };
         let kept = match aliases.iter_mut().find(is_soname) {
             Some(alias) => std::mem::replace(alias, real),
             None => real,
@@ -115,7 +118,8 @@ impl Walk<'_> {
 /// A small file that behaves at `alias` as `item` does at `real`. `None` if only a copy will do.
 fn stand_in(item: &Item, real: &RelPath, alias: &RelPath) -> Option<Content> {
     let route = alias.route_to(real);
-    let (is_large, is_beside) = (item.content.size() >= LARGE, alias.folder() == real.folder());
+    let is_large = item.content.size() >= LARGE;
+    let is_beside = alias.folder() == real.folder();
     let is_program = match (item.stored(), item.elf()) {
         (Some(stored), Some(elf)) if !elf.is_program => {
             return elf::stub(&stored.path, &route).ok().map(Content::script);

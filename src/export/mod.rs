@@ -31,7 +31,7 @@ mod write;
 mod zip;
 
 pub use self::assemble::Needs;
-pub use self::cache::Cache;
+pub use self::cache::ExportCache as Cache;
 pub use self::exporter::{Exporter, Summary};
 pub(crate) use self::options::Packing;
 pub use self::options::{Format, Options};

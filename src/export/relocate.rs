@@ -59,18 +59,19 @@ pub fn relocate(files: &mut Files, rules: &ExportRules, place: &str) -> Result<V
 
 /// The edits for an ELF file that looks for libraries by the prefix.
 fn relative_search_paths(path: &RelPath, stored: &Stored) -> Result<Vec<(String, String)>> {
-    let placeholder = stored.file.placeholder.as_ref().filter(|it| it.mode == Mode::Binary);
+    let placeholder =
+        stored.file.placeholder.as_ref().filter(|placeholder| placeholder.mode == Mode::Binary);
     let Some((Placeholder { prefix, .. }, elf)) = placeholder.zip(stored.elf.as_ref()) else {
         return Ok(Vec::new());
     };
-    let search_paths = [&elf.rpath, &elf.runpath].into_iter().map(|it| it.join(":"));
+    let search_paths = [&elf.rpath, &elf.runpath].into_iter().map(|folders| folders.join(":"));
     let edit = |old: String| {
         let new = old.replace(prefix, &format!("$ORIGIN/{}", path.route_to("")));
         ensure!(new.len() <= old.len(), "its search path has no room to grow");
         let padding = "\0".repeat(old.len() - new.len() + 1);
         Ok((old + "\0", new + &padding))
     };
-    search_paths.filter(|it| it.contains(prefix)).map(edit).collect()
+    search_paths.filter(|search_path| search_path.contains(prefix)).map(edit).collect()
 }
 
 /// The program in the prefix that runs a script.
@@ -91,7 +92,7 @@ struct Text<'a> {
 
 impl Text<'_> {
     fn prefix(&self) -> Option<&str> {
-        self.stored.file.placeholder.as_ref().map(|it| it.prefix.as_str())
+        self.stored.file.placeholder.as_ref().map(|placeholder| placeholder.prefix.as_str())
     }
 
     fn rewrite(&self) -> Result<Option<Vec<u8>>> {
@@ -157,7 +158,8 @@ impl Text<'_> {
 
     /// `language` is the name of a script's interpreter.
     fn body(&self, body: &[u8], prefix: &str, language: &str) -> Vec<u8> {
-        let (path, top) = (self.path, self.path.route_to(""));
+        let path = self.path;
+        let top = self.path.route_to("");
         let with = |text: &str| placeholder::replace(body, prefix.as_bytes(), text.as_bytes());
         let rule = self.rules.prefix_in.iter().find(|(pattern, _)| pattern.matches(path));
         if memmem::find(body, prefix.as_bytes()).is_none() {
@@ -184,7 +186,8 @@ fn python_behind_sh<'a>(script: &Script<'a>) -> Option<Script<'a>> {
     let rest = script.body.strip_prefix(b"'''exec' ")?;
     let (command, body) = rest.split_at(memmem::find(rest, END)?);
     let interpreter = std::str::from_utf8(command).ok()?.strip_suffix(r#" "$0" "$@""#)?;
-    let interpreter = Some(interpreter.trim_matches('"')).filter(|it| !it.contains([' ', '$']))?;
+    let interpreter =
+        Some(interpreter.trim_matches('"')).filter(|path| !path.contains([' ', '$']))?;
     Some(Script { interpreter, argument: "", body: &body[END.len()..] })
 }
 
@@ -193,6 +196,8 @@ fn python(source: &[u8], prefix: &str, top: &str) -> Vec<u8> {
     let source = placeholder::replace(source, prefix.as_bytes(), sh::ROOT.as_bytes());
     let lines: Vec<_> =
         source.split(|&byte| byte == b'\n').map(|line| line.escape_ascii().to_string()).collect();
-    let (function, root, source) = (include_str!("scripts/refill.py"), sh::ROOT, lines.join("\n"));
+    let function = include_str!("scripts/refill.py");
+    let root = sh::ROOT;
+    let source = lines.join("\n");
     format!("{function}\n\nexec(_mlpkg_refill('{top}', b'{root}', b'''{source}'''))\n").into()
 }

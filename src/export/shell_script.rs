@@ -88,7 +88,8 @@ impl<'a> Rewriter<'a> {
 
     /// `None` if something is still open at the end.
     fn rewrite(&mut self, outermost: Context) -> Option<()> {
-        let (mut open, mut documents) = (Vec::new(), Vec::new());
+        let mut open = Vec::new();
+        let mut documents = Vec::new();
         while let Some(&byte) = self.rest.first() {
             let context = open.last().copied().unwrap_or(outermost);
             if let Some(after) = self.rest.strip_prefix(self.prefix) {
@@ -104,15 +105,16 @@ impl<'a> Rewriter<'a> {
                 self.copy(2);
             } else if !context.is_commands() {
                 self.copy(1);
-            } else if byte == b'#' && self.out.last().is_none_or(|it| b" \t\n;".contains(it)) {
-                let comment = self.take(self.rest.iter().take_while(|it| **it != b'\n').count());
+            } else if byte == b'#' && self.out.last().is_none_or(|last| b" \t\n;".contains(last)) {
+                let comment =
+                    self.take(self.rest.iter().take_while(|byte| **byte != b'\n').count());
                 self.out.extend(placeholder::replace(comment, self.prefix, EXPANSION));
             } else if self.rest.starts_with(b"<<<") {
                 self.copy(3);
             } else if self.rest.starts_with(b"<<") {
                 documents.push(self.document_start());
             } else if self.copy(1) == b"\n" {
-                documents.drain(..).try_for_each(|it| self.document_text(&it))?;
+                documents.drain(..).try_for_each(|document| self.document_text(&document))?;
             }
         }
         open.is_empty().then_some(())
@@ -120,15 +122,16 @@ impl<'a> Rewriter<'a> {
 
     fn document_start(&mut self) -> Document {
         self.copy(if self.rest.starts_with(b"<<-") { 3 } else { 2 });
-        self.copy(self.rest.iter().take_while(|it| b" \t".contains(it)).count());
+        self.copy(self.rest.iter().take_while(|byte| b" \t".contains(byte)).count());
         let word =
-            self.copy(self.rest.iter().take_while(|it| !b" \t\n;&|<>)`".contains(it)).count());
-        let delimiter: Vec<_> = word.iter().copied().filter(|it| !br#"'"\"#.contains(it)).collect();
+            self.copy(self.rest.iter().take_while(|byte| !b" \t\n;&|<>)`".contains(byte)).count());
+        let delimiter: Vec<_> =
+            word.iter().copied().filter(|byte| !br#"'"\"#.contains(byte)).collect();
         Document { is_quoted: delimiter != word, delimiter }
     }
 
     fn document_text(&mut self, document: &Document) -> Option<()> {
-        let lines = self.rest.split_inclusive(|it| *it == b'\n');
+        let lines = self.rest.split_inclusive(|byte| *byte == b'\n');
         let lines = lines.take_while(|line| line.trim_ascii() != document.delimiter);
         let text = self.take(lines.map(<[u8]>::len).sum());
         if document.is_quoted {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::cache::Cache;
+use super::cache::ExportCache;
 use super::cache::REVISION;
 use super::files::{Content, Files, OWN_PACKAGE};
 use crate::names::digest::Blake3;
@@ -58,12 +58,13 @@ pub fn by_package(files: &Files) -> Vec<(&str, Vec<(&RelPath, &Content)>)> {
 pub fn write<C: Container>(
     container: &C,
     files: &Files,
-    cache: &Cache,
+    cache: &ExportCache,
     path: &Path,
 ) -> Result<Vec<(String, u64)>> {
-    let (groups, format) = (by_package(files), container.name());
+    let groups = by_package(files);
+    let format = container.name();
     let key_of = |(_, group): &(_, Vec<(&RelPath, &Content)>)| {
-        let described: Vec<_> = group.iter().map(|(path, it)| (path, it.identity())).collect();
+        let described: Vec<_> = group.iter().map(|(path, item)| (path, item.identity())).collect();
         Ok(Blake3::of(serde_json::to_vec(&(REVISION, format, described))?))
     };
     let keys: Vec<_> = groups.par_iter().map(key_of).collect::<Result<_>>()?;
@@ -72,7 +73,7 @@ pub fn write<C: Container>(
         let all = report::count(groups.len(), "package");
         report::say(format_args!("Compressing {} of {all}", missing.len()));
     }
-    let size = missing.iter().flat_map(|((_, group), _)| group).map(|(_, it)| it.size()).sum();
+    let size = missing.iter().flat_map(|((_, group), _)| group).map(|(_, item)| item.size()).sum();
     let bar = report::bytes_bar("Compressing", size);
 
     let made = groups.iter().zip(&keys).map(|((name, group), &key)| {
@@ -89,7 +90,8 @@ pub fn write<C: Container>(
 
     let mut out = temporary_beside(path)?;
     out.write_all(container.start())?;
-    let (mut pieces, mut sizes) = (Vec::new(), Vec::new());
+    let mut pieces = Vec::new();
+    let mut sizes = Vec::new();
     parallel::relay(made, |(name, piece)| {
         piece.copy_to(out.as_file())?;
         sizes.push((name.to_string(), piece.size));

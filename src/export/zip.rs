@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::compress::{Chunk, Codec, Compressor, DEFLATE_END};
 use super::files::{Content, Files, some_of};
 use super::write::{Container, Group};
-use crate::archive::zip_writer::{self, Member};
+use crate::archive::zip_writer::{self, ZipMember};
 use crate::names::relpath::RelPath;
 use crate::report;
 use crate::store::MODIFIED;
@@ -16,7 +16,8 @@ pub struct Zip;
 
 /// Java cannot unpack such a name under the C locale, and fails the whole job.
 pub fn leave_out_non_ascii(files: &mut Files) {
-    let paths: Vec<_> = files.extract_if(.., |path, _| !path.is_ascii()).map(|it| it.0).collect();
+    let paths: Vec<_> =
+        files.extract_if(.., |path, _| !path.is_ascii()).map(|(path, _)| path).collect();
     if !paths.is_empty() {
         report::warn(format_args!(
             "leaving out names that are not ASCII, which only `--tar` keeps: {}",
@@ -27,7 +28,7 @@ pub fn leave_out_non_ascii(files: &mut Files) {
 
 impl Container for Zip {
     /// Their offsets count from the start of the piece.
-    type Index = Vec<Member>;
+    type Index = Vec<ZipMember>;
 
     fn name(&self) -> &'static str {
         "zip"
@@ -53,29 +54,34 @@ impl Container for Zip {
     }
 
     fn end(&self, pieces: Vec<(Self::Index, u64)>, mut out: &std::fs::File) -> Result<()> {
-        let (mut members, mut start) = (Vec::new(), 0);
+        let mut members = Vec::new();
+        let mut start = 0;
         for (index, size) in pieces {
-            members.extend(index.into_iter().map(|it| Member { offset: start + it.offset, ..it }));
+            members.extend(
+                index
+                    .into_iter()
+                    .map(|member| ZipMember { offset: start + member.offset, ..member }),
+            );
             start += size;
         }
         Ok(out.write_all(&zip_writer::directory(&members, start)?)?)
     }
 }
 
-fn describe(path: &RelPath, content: &Content) -> Result<Member> {
+fn describe(path: &RelPath, content: &Content) -> Result<ZipMember> {
     let (name, mode) = match content {
         Content::Symlink(_) => bail!("a zip cannot hold the symlink {path}"),
         Content::Folder => (format!("{path}/"), 0o040_755),
         file => (path.to_string(), if file.is_executable() { 0o100_755 } else { 0o100_644 }),
     };
     let size = content.exact_size()?;
-    Ok(Member { name, mode, modified: MODIFIED, crc: 0, size, compressed_size: 0, offset: 0 })
+    Ok(ZipMember { name, mode, modified: MODIFIED, crc: 0, size, compressed_size: 0, offset: 0 })
 }
 
 /// Takes the chunks of `members`, one member after another.
 struct Writer<W> {
     out: W,
-    members: Vec<Member>,
+    members: Vec<ZipMember>,
     finished: usize,
     /// Of the member that is under way.
     crc: Option<crc32fast::Hasher>,
@@ -84,7 +90,8 @@ struct Writer<W> {
 
 impl<W: Write + Seek> Writer<W> {
     fn take(&mut self, chunk: &Chunk) -> Result<()> {
-        let (member, is_first) = (&mut self.members[self.finished], self.crc.is_none());
+        let member = &mut self.members[self.finished];
+        let is_first = self.crc.is_none();
         let crc = self.crc.get_or_insert_default();
         crc.combine(&chunk.crc);
         let has_end = chunk.is_last && !member.name.ends_with('/');

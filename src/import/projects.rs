@@ -9,7 +9,7 @@ use uv_normalize::PackageName;
 use uv_pep508::MarkerTree;
 
 use super::omissions::{drop_login, left_out};
-use crate::manifest::{Entry, Origin, Requirement};
+use crate::manifest::{ManifestEntry, Origin, Requirement};
 use crate::python::parse_requirement;
 
 #[derive(Default)]
@@ -185,7 +185,7 @@ impl Line {
     }
 
     /// Paths are written relative to `project`, if there is one.
-    pub fn into_entry(self, project: Option<&Path>) -> Result<Entry> {
+    pub fn into_entry(self, project: Option<&Path>) -> Result<ManifestEntry> {
         let index = self.index.filter(|_| matches!(self.requirement.origin, Origin::Index(_)));
         let is_folder = matches!(&self.requirement.origin, Origin::Path(path) if !path.is_file());
         if self.is_editable && !is_folder {

@@ -16,7 +16,7 @@ use super::pythons::{Python, Supply};
 use super::signs::Signs;
 use crate::catalog::Catalog;
 use crate::lock::DEFAULT_CHANNEL;
-use crate::manifest::{Editor, Entry, ManifestFile, Origin, Section};
+use crate::manifest::{Editor, ManifestEntry, ManifestFile, Origin, Section};
 use crate::names::platform::{MajorMinor, Platform};
 use crate::realise::Supplier;
 use crate::recipes::spec::PackageSpec;
@@ -244,7 +244,7 @@ impl Import<'_> {
 
     fn write_packages(&self, editor: &mut Editor, catalog: &Catalog) -> Result<()> {
         for Package { spec, channel, .. } in &self.conda.packages {
-            let mut entry = Entry::conda(Section::Packages, spec);
+            let mut entry = ManifestEntry::conda(Section::Packages, spec);
             if let Some(channel) = channel.as_ref().filter(|_| self.channels.len() > 1) {
                 entry.fields.insert("channel", channel.into());
             } else if catalog.recipe(&spec.name)?.is_some_and(|recipe| !recipe.only_describes()) {
@@ -281,7 +281,7 @@ impl Import<'_> {
             {
                 versions.clear();
             }
-            editor.add(Entry { section, ..line.into_entry(project)? })?;
+            editor.add(ManifestEntry { section, ..line.into_entry(project)? })?;
         }
         for (line, _) in &overrides {
             let entry = line.clone().into_entry(project).context("cannot write an override")?;

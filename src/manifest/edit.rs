@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use toml_edit::{Document, DocumentMut, InlineTable, Item, TableLike, Value};
 
-use super::entry::{Entry, Section};
+use super::entry::{ManifestEntry, Section};
 use super::pyproject_edit::{RequirementList, table_at, table_made_at};
 use super::source::IN_PYPROJECT;
 use super::variants::VARIANTS;
@@ -72,7 +72,7 @@ impl Editor {
     }
 
     /// Whether [`Self::add`] would put a new requirement into one of a pyproject.toml's own lists.
-    pub(crate) fn would_list(&self, entry: &Entry) -> bool {
+    pub(crate) fn would_list(&self, entry: &ManifestEntry) -> bool {
         self.list_for(entry).is_some() && self.key_of(entry.section, &entry.name).is_none()
     }
 
@@ -146,14 +146,14 @@ impl Editor {
     }
 
     /// Adds `entry`, or changes the one of its name.
-    pub fn add(&mut self, mut entry: Entry) -> Result<()> {
+    pub fn add(&mut self, mut entry: ManifestEntry) -> Result<()> {
         if self.list_for(&entry).is_some()
             && let Some(list) = &self.requirements
         {
             return list.add(&mut self.document, &entry);
         }
         self.reconcile(&mut entry)?;
-        let Entry { section, name, fields } = entry;
+        let ManifestEntry { section, name, fields } = entry;
         let key = self.key_of(section, &name).unwrap_or(name);
         let table = self.table(section.key())?;
         let Some(item) = table.get_mut(&key) else {
@@ -204,7 +204,7 @@ impl Editor {
     }
 
     /// One name may be both a package and a tool, but that is seldom what the user means.
-    fn reconcile(&mut self, entry: &mut Entry) -> Result<()> {
+    fn reconcile(&mut self, entry: &mut ManifestEntry) -> Result<()> {
         let name = &entry.name;
         let package = self.key_of(Section::Packages, name);
         let tool = self.key_of(Section::Tools, name);
@@ -240,7 +240,7 @@ impl Editor {
     }
 
     /// An entry that mlpkg's own table has already is changed there, since that one wins.
-    fn list_for(&self, entry: &Entry) -> Option<&RequirementList> {
+    fn list_for(&self, entry: &ManifestEntry) -> Option<&RequirementList> {
         let own = self.keys_of(Section::Pypi.key());
         let is_own = own.iter().any(|key| Section::Pypi.same_name(key, &entry.name));
         self.requirements.as_ref().filter(|_| !is_own && RequirementList::can_hold(entry))

@@ -16,7 +16,7 @@ pub enum Section {
     Constraints,
 }
 
-pub struct Entry {
+pub struct ManifestEntry {
     pub section: Section,
     pub name: String,
     /// Only what was said: no `version` means "any, or the one that is already there".
@@ -50,7 +50,7 @@ impl fmt::Display for Section {
     }
 }
 
-impl Entry {
+impl ManifestEntry {
     pub fn conda(section: Section, package: &PackageSpec) -> Self {
         let mut fields = InlineTable::new();
         if !package.version.is_any() {

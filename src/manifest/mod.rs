@@ -19,7 +19,7 @@ mod variants;
 pub(crate) use self::choices::{ChannelPriority, Choices, IndexStrategy, Override, PypiChoices};
 pub(crate) use self::declared_name::{declared_name, name_within};
 pub use self::edit::Editor;
-pub use self::entry::{Entry, Section};
+pub use self::entry::{ManifestEntry, Section};
 pub(crate) use self::file::ManifestFile;
 pub(crate) use self::requirement::written_path;
 pub use self::requirement::{Origin, Requirement};

@@ -16,7 +16,7 @@ pub struct Project {
     pub version: Specifiers,
     pub extras: Vec<ExtraName>,
     pub platforms: OnlyOn,
-    pub settings: Settings,
+    pub settings: ProjectSettings,
 }
 
 /// An entry, with the keys that [`Project`] has no fields for.
@@ -31,7 +31,7 @@ pub(super) struct ProjectEntry {
 
 /// What a requirement cannot say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Settings {
+pub struct ProjectSettings {
     /// Absent for a project of an index.
     pub location: Option<Location>,
     /// The folder of a repository or an archive that holds the project.
@@ -160,8 +160,13 @@ impl TryFrom<ProjectFields> for Project {
         }
         // A wheel would quietly lack the patches and the variables.
         let source = fields.source || build.is_some();
-        let settings =
-            Settings { location, subdirectory, sha256, source, build: build.unwrap_or_default() };
+        let settings = ProjectSettings {
+            location,
+            subdirectory,
+            sha256,
+            source,
+            build: build.unwrap_or_default(),
+        };
         Ok(Self { version, extras, platforms, settings })
     }
 }

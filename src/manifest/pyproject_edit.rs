@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::entry::{Entry, Section};
+use super::entry::{ManifestEntry, Section};
 use crate::python::parse_requirement;
 
 const SOURCES: [&str; 3] = ["tool", "uv", "sources"];
@@ -35,7 +35,7 @@ impl RequirementList {
     }
 
     /// Whether a requirement and a source can say all that `entry` says.
-    pub fn can_hold(entry: &Entry) -> bool {
+    pub fn can_hold(entry: &ManifestEntry) -> bool {
         let is_known =
             |field| SOURCE_FIELDS.contains(&field) || REQUIREMENT_FIELDS.contains(&field);
         entry.section == Section::Pypi && entry.fields.iter().all(|(field, _)| is_known(field))
@@ -46,7 +46,7 @@ impl RequirementList {
         list.and_then(Item::as_array).into_iter().flatten().filter_map(project_of).collect()
     }
 
-    pub fn add(&self, document: &mut DocumentMut, entry: &Entry) -> Result<()> {
+    pub fn add(&self, document: &mut DocumentMut, entry: &ManifestEntry) -> Result<()> {
         let list = self.list(document)?;
         let old = list.iter().position(|item| is_for(item, &entry.name));
         let mut requirement = Value::from(requirement_of(entry));
@@ -139,7 +139,7 @@ fn is_for(item: &Value, name: &str) -> bool {
     project_of(item).is_some_and(|project| Section::Pypi.same_name(&project, name))
 }
 
-fn requirement_of(Entry { name, fields, .. }: &Entry) -> String {
+fn requirement_of(ManifestEntry { name, fields, .. }: &ManifestEntry) -> String {
     let text = |field| fields.get(field).and_then(Value::as_str);
     let extras = fields.get("extras").and_then(Value::as_array).into_iter().flatten();
     let extras: Vec<_> = extras.filter_map(Value::as_str).collect();

@@ -9,7 +9,7 @@ use uv_normalize::{ExtraName, PackageName};
 use uv_pep508::VersionOrUrl;
 
 use super::declared_name::declared_name;
-use super::entry::{Entry, Section};
+use super::entry::{ManifestEntry, Section};
 use crate::error::Hint;
 use crate::names::digest::Sha256;
 use crate::names::relpath::RelPath;
@@ -92,7 +92,7 @@ impl Requirement {
     }
 
     /// Paths are written relative to `project`, if there is one.
-    pub fn into_entry(self, project: Option<&Path>) -> Result<Entry> {
+    pub fn into_entry(self, project: Option<&Path>) -> Result<ManifestEntry> {
         let mut fields = InlineTable::new();
         let mut set =
             |key: &str, text: Option<String>| text.map(|text| fields.insert(key, text.into()));
@@ -126,7 +126,7 @@ impl Requirement {
         if self.from_source {
             fields.insert("source", true.into());
         }
-        Ok(Entry { section: Section::Pypi, name: self.name.to_string(), fields })
+        Ok(ManifestEntry { section: Section::Pypi, name: self.name.to_string(), fields })
     }
 }
 

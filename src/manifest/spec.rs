@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::entry::{Entry, Section};
+use super::entry::{ManifestEntry, Section};
 use super::requirement::{Origin, Requirement};
 use crate::error::{Hint, closest};
 use crate::text::shell::quote;
 
 const PREFIXES: [&str; 4] = ["profile", "pypi", "source", "tool"];
 
-impl Entry {
+impl ManifestEntry {
     /// Any SPEC but `profile:NAME`. Paths are written relative to `project`, if there is one.
     pub fn from_spec(spec: &str, project: Option<&Path>) -> Result<Self> {
         Self::from_spec_naming(spec, project, |_| {})

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use url::Url;
 use uv_normalize::PackageName;
 
-use super::project::{Location, Project, Settings, Specifiers};
+use super::project::{Location, Project, ProjectSettings, Specifiers};
 use crate::names::name::Name;
 use crate::names::platform::{MajorMinor, Platform};
 use crate::recipes::export_rules::ExportRules;
@@ -85,7 +85,7 @@ impl Manifest {
     }
 
     /// What it says about a PyPI project beyond its version.
-    pub(crate) fn settings_of(&self, project: &PackageName) -> Settings {
+    pub(crate) fn settings_of(&self, project: &PackageName) -> ProjectSettings {
         self.pypi.get(project).map(|project| project.settings.clone()).unwrap_or_default()
     }
 

@@ -108,6 +108,13 @@ impl Plan {
         all
     }
 
+    /// Whether the manifest or a recipe wants the real path of every file to be in the prefix.
+    pub fn forbids_layers(&self) -> bool {
+        let of_recipes = self.main().presenting_recipes().map(|applied| &applied.recipe.env);
+        let mut all = of_recipes.chain([&self.variables]).flat_map(Variables::iter);
+        all.any(|(name, _)| &**name == "MLPKG_NO_LAYERS")
+    }
+
     /// The values of the `{words}` in a manifest, or in a recipe of `closure`.
     pub fn words(&self, closure: &ClosureId, layout: &impl Layout) -> Words {
         Words::of_closure(self.platform, closure, |id| layout.prefix(id))

@@ -15,7 +15,7 @@ use super::naming::short_name;
 use crate::error::{Hint, suggest};
 use crate::fetch::Settings;
 use crate::lock::{Difference, Ecosystem, PinnedClosure, Pins, channels_of};
-use crate::manifest::{Editor, Entry, Section, split_channel};
+use crate::manifest::{Editor, ManifestEntry, Section, split_channel};
 use crate::names::closure_id::MAIN;
 use crate::names::name::{Name, ProfileName};
 use crate::os::disk::{if_present, write_atomically};
@@ -60,8 +60,9 @@ impl<'a> Change<'a> {
         let supplier = self.installer.builder().supplier;
         let is_condas = !["pypi:", "tool:", "source:"].iter().any(|kind| spec.starts_with(kind));
         let (channel, rest) = if is_condas { split_channel(spec) } else { (None, spec) };
-        let mut entry =
-            Entry::from_spec_naming(rest, project, |guessed| supplier.correct_name(guessed))?;
+        let mut entry = ManifestEntry::from_spec_naming(rest, project, |guessed| {
+            supplier.correct_name(guessed)
+        })?;
         if is_editable {
             entry.fields.insert("editable", true.into());
         }
@@ -161,7 +162,7 @@ impl<'a> Change<'a> {
         }
         // As uv does, a pyproject.toml is told the version that was found, as the least.
         for spec in std::mem::take(&mut self.unbounded) {
-            let name: PackageName = Entry::from_spec(&spec, None)?.name.parse()?;
+            let name: PackageName = ManifestEntry::from_spec(&spec, None)?.name.parse()?;
             let pins = self.blueprint.lock.pins.of_variant(self.blueprint.variant.as_ref());
             let main = pins.closures.iter().filter(|closure| closure.name == MAIN);
             let found = main

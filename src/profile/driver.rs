@@ -45,8 +45,9 @@ impl Driver {
     pub fn find() -> Option<Self> {
         let listed = |list: Option<OsString>| {
             let list = list.unwrap_or_default();
-            let folders = std::env::split_paths(&list).filter(|it| !it.as_os_str().is_empty());
-            folders.filter_map(|it| std::path::absolute(it).ok()).collect::<Vec<_>>()
+            let folders =
+                std::env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty());
+            folders.filter_map(|folder| std::path::absolute(folder).ok()).collect::<Vec<_>>()
         };
         let arch = std::env::consts::ARCH;
         let usual = ["/lib64".into(), "/usr/lib64".into(), format!("/usr/lib/{arch}-linux-gnu")];
@@ -63,7 +64,8 @@ impl Driver {
 
     fn among(folders: impl IntoIterator<Item = PathBuf>, is_on_loader_path: bool) -> Option<Self> {
         let mut libraries = folders.into_iter().map(|folder| folder.join(LIBRARY));
-        let library = libraries.find(|it| it.is_file() && !is_stub(it) && !is_32_bit(it))?;
+        let library =
+            libraries.find(|path| path.is_file() && !is_stub(path) && !is_32_bit(path))?;
         Some(Self { library, is_on_loader_path })
     }
 
@@ -91,7 +93,7 @@ impl Driver {
         let mut names = Vec::new();
         for entry in fs_err::read_dir(source)? {
             let name = entry?.file_name().into_string().ok();
-            names.extend(name.filter(|it| linkage::is_driver(it) || it == "libcuda.so"));
+            names.extend(name.filter(|name| linkage::is_driver(name) || name == "libcuda.so"));
         }
         names.sort();
         let key = [source.as_os_str().as_bytes(), names.join("/").as_bytes()].join(&0);

@@ -49,7 +49,11 @@ impl<'a> Installer<'a> {
         let mut earlier = None;
         match current.as_ref().map(Option::as_ref) {
             Ok(Some(current)) if !self.is_complete(current) => {
-                _ = self.store.distrust_incomplete()?
+                self.store.distrust_incomplete()?;
+                // Its base may have lost a package that the plan no longer names.
+                if let Ok(environment) = current.main_environment() {
+                    self.store.distrust_if_layer(environment);
+                }
             }
             Ok(Some(current)) if self.is_right(current, inputs) => return Ok(None),
             Ok(current) => earlier = current.and_then(|current| current.main_environment().ok()),

@@ -24,6 +24,8 @@ const GENERATION_VARIABLE: &str = "MLPKG_GENERATION";
 
 /// In a frozen job it holds `PROFILE/NUMBER/OBJECT`, the generation that the profile's name means there.
 pub(crate) const JOB_VARIABLE: &str = "MLPKG_JOB";
+/// In a staged job it names the folder of the commands that run from the image.
+pub(crate) const JOB_COMMANDS_VARIABLE: &str = "MLPKG_JOB_COMMANDS";
 
 /// One generation of a profile.
 pub struct Profile {
@@ -53,6 +55,12 @@ impl Profile {
         let generation =
             generation_of_job(name).filter(|frozen| store.path(&frozen.object).exists());
         generation.map(|generation| Self::at(store, name, generation)).transpose()
+    }
+
+    /// The folder whose commands run from an image, if this is the profile of a staged job.
+    pub(crate) fn staged_commands(&self) -> Option<PathBuf> {
+        generation_of_job(&self.name).filter(|frozen| frozen.object == self.generation.object)?;
+        std::env::var_os(JOB_COMMANDS_VARIABLE).map(PathBuf::from)
     }
 
     /// The store's own profile of that name, or else a shared store's.

@@ -8,7 +8,7 @@ use super::blueprint::Blueprint;
 use super::change::Change;
 use super::install::Installer;
 use super::installed::Profile;
-use super::script::Script;
+use super::script::PythonScript;
 use crate::names::digest::short_hash;
 use crate::names::name::ProfileName;
 use crate::resolve::Loosening;
@@ -19,7 +19,7 @@ const PREFIX: &str = "one-off.";
 /// What the extra packages are added to.
 pub(crate) enum Base {
     Nothing,
-    Script(Script),
+    Script(PythonScript),
     Profile(Box<Profile>),
 }
 

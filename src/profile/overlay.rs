@@ -168,6 +168,9 @@ impl Profile {
 
     pub(super) fn variables_offering(&self, driver: Option<&Path>) -> Result<Variables> {
         let mut variables = self.variables_here()?;
+        if let Some(folder) = self.staged_commands() {
+            variables.set("PATH".parse()?, Value::Folders(vec![folder.display().to_string()]));
+        }
         if let Some(folder) = driver {
             variables.set(
                 "LD_LIBRARY_PATH".parse()?,

@@ -15,7 +15,7 @@ use crate::os::disk::is_absent;
 use crate::store::Store;
 use crate::{catalog, report};
 
-const VARIANT_VARIABLE: &str = "MLPKG_VARIANT";
+pub(crate) const VARIANT_VARIABLE: &str = "MLPKG_VARIANT";
 
 pub(crate) struct Picked {
     pub name: ProfileName,

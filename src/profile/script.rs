@@ -15,13 +15,13 @@ const MAX_BYTES_READ: u64 = 1 << 20;
 const OPENING: &str = "# /// script";
 const CLOSING: &str = "# ///";
 
-pub(crate) struct Script {
+pub(crate) struct PythonScript {
     path: PathBuf,
     /// The block as a pyproject.toml, with each key on the line that it has in the script.
     pyproject: String,
 }
 
-impl Script {
+impl PythonScript {
     /// `None` if the file has no block.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let mut bytes = Vec::new();

@@ -52,6 +52,9 @@ impl Supplier<'_> {
     ) -> Result<ObjectName> {
         let store = self.store;
         let name = spec.name();
+        if main.is_some_and(|main| main.must_be_whole) {
+            store.distrust_if_layer(&name);
+        }
         if store.hold_complete(&name)? {
             return Ok(name);
         }
@@ -61,7 +64,8 @@ impl Supplier<'_> {
         }
         let _spinner = report::spinner("Linking");
         // A damaged environment may be the base of others, and so must be replaced by a whole one.
-        if let Some(main) = main.filter(|_| disk::is_absent(&store.path(&name)))
+        if let Some(main) =
+            main.filter(|main| !main.must_be_whole && disk::is_absent(&store.path(&name)))
             && let Some(layer) = self.layer(spec, main)?
         {
             return Ok(layer);
@@ -122,7 +126,8 @@ fn check_room(merged: &Merged, prefix: &str) -> Result<()> {
     else {
         return Ok(());
     };
-    let (room, length) = (placeholder.prefix.len(), prefix.len());
+    let room = placeholder.prefix.len();
+    let length = prefix.len();
     Err(anyhow!(
         "{path} of {} has room for a prefix of {room} bytes, and here it has {length}",
         object.label()

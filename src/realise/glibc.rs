@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::linkage;
-use crate::archive::{self, Entry};
+use crate::archive::{self, ArchiveEntry};
 use crate::binary::elf::{self, Elf};
 use crate::binary::launcher::{GLIBC_FOLDER, LOADER, launcher_at, real_place};
 use crate::binary::{locale_archive, placeholder};
@@ -46,7 +46,7 @@ pub(super) fn unpack(
             Some(format!("{to}/{}", inside.strip_prefix(from)?.strip_prefix('/')?))
         });
         match (place, entry) {
-            (Some(_), Entry::File { data, .. }) if path.file_name() == "locale-archive" => {
+            (Some(_), ArchiveEntry::File { data, .. }) if path.file_name() == "locale-archive" => {
                 Ok(std::io::copy(data, &mut locales).map(drop)?)
             }
             (Some(_), _)
@@ -55,7 +55,7 @@ pub(super) fn unpack(
                 Ok(())
             }
             // Nothing there is to be started, and so nothing gets a launcher.
-            (Some(place), Entry::File { data, .. }) => {
+            (Some(place), ArchiveEntry::File { data, .. }) => {
                 draft.add_file(in_glibc(&place)?, false, data)
             }
             _ => Ok(()),

@@ -41,11 +41,15 @@ impl<'p> HeadStart<'p> {
             let Some(package) = closure.packages.iter().find(|package| is_python(package)) else {
                 continue;
             };
+            let pythons = &mut head_start.pythons;
+            let is_same = |early: &EarlyPython| early.package.derivation == package.derivation;
+            let position = pythons.iter().position(is_same).unwrap_or_else(|| {
+                pythons.push(EarlyPython { package, started: OnceLock::new() });
+                pythons.len() - 1
+            });
             for member in &closure.packages {
-                let position = head_start.pythons.len();
                 head_start.python_of.entry(member.derivation.hash()).or_insert(position);
             }
-            head_start.pythons.push(EarlyPython { package, started: OnceLock::new() });
         }
         head_start
     }
@@ -73,12 +77,14 @@ impl<'p> HeadStart<'p> {
         };
         // A failure that matters comes up again, where it can be told better.
         let put_off = |error| report::detail(format_args!("Leaving bytecode for later: {error:#}"));
-        match early.started.get_or_init(|| start().map_err(put_off).ok()) {
-            Some((python, compilers)) => {
-                supplier.compile_member(Compiling { python, compilers }, object, &listing).map(drop)
-            }
-            None => Ok(()),
+        let started = early.started.get_or_init(|| start().map_err(put_off).ok());
+        if let Some((python, compilers)) = started
+            && let Err(error) =
+                supplier.compile_member(Compiling { python, compilers }, object, &listing)
+        {
+            put_off(error);
         }
+        Ok(())
     }
 }
 

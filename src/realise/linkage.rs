@@ -103,8 +103,9 @@ impl Linkage {
 
         let mut linkage = Self::default();
         for (path, elf) in files {
-            if let Some(needed) =
-                elf.glibc_needed().filter(|&it| Some(it) > linkage.glibc.as_ref().map(|old| old.0))
+            if let Some(needed) = elf
+                .glibc_needed()
+                .filter(|&needed| Some(needed) > linkage.glibc.as_ref().map(|old| old.0))
             {
                 linkage.glibc = Some((needed, path.clone()));
             }
@@ -113,11 +114,11 @@ impl Linkage {
                 let folders = search_path.iter().filter_map(|folder| below_origin(folder));
                 folders
                     .filter_map(|folder| path.follow(&format!(".{folder}/{library}")))
-                    .any(|it| is_file(&it))
+                    .any(|path| is_file(&path))
             };
             // An absolute element is the prefix, written over a placeholder.
             let may_be_anywhere =
-                !elf.is_program || search_path.iter().any(|it| it.starts_with('/'));
+                !elf.is_program || search_path.iter().any(|folder| folder.starts_with('/'));
             for library in elf.needed.iter().filter(|library| !is_glibc(library)) {
                 let name = library.rsplit('/').next().unwrap_or_default();
                 let needs =

@@ -80,8 +80,9 @@ impl Merged {
 
     /// The files that need the prefix written into them, each with its place.
     pub fn placeholders(&self) -> impl Iterator<Item = (&RelPath, &MemberEntry, &Placeholder)> {
-        (self.paths.iter())
-            .filter_map(|(path, it)| Some((path, it, it.entry.as_file()?.placeholder.as_ref()?)))
+        (self.paths.iter()).filter_map(|(path, claim)| {
+            Some((path, claim, claim.entry.as_file()?.placeholder.as_ref()?))
+        })
     }
 
     fn place(&self, kind: Kind, claim: &MemberEntry) -> Result<RelPath> {
@@ -125,10 +126,12 @@ impl Merged {
     fn check_folders(&self) -> Result<()> {
         let above = folders_above(self.paths.keys()).into_iter();
         let claimed = above.filter_map(|folder| self.paths.get_key_value(folder));
-        let clash = claimed.filter(|(_, it)| it.entry != Entry::Folder).min_by_key(|it| it.0);
+        let clash =
+            claimed.filter(|(_, claim)| claim.entry != Entry::Folder).min_by_key(|(path, _)| *path);
         let Some((folder, outer)) = clash else { return Ok(()) };
         let inner = self.paths.iter().find(|(path, _)| path.below(folder).is_some());
-        let (outer, inner) = (outer.object.label(), inner.map_or("", |(_, it)| it.object.label()));
+        let outer = outer.object.label();
+        let inner = inner.map_or("", |(_, claim)| claim.object.label());
         Err(anyhow!("{folder} is a file in {outer} and a folder in {inner}")
             .hint("remove one of them, or give it a closure of its own under [tools]"))
     }
@@ -161,7 +164,7 @@ fn real_place(entries: &BTreeMap<RelPath, Entry>, path: &RelPath) -> Option<RelP
     for _ in 0..MAX_SYMLINKS {
         let mut above = path.ancestors().filter_map(|folder| entries.get_key_value(folder));
         let Some((link, Entry::Symlink(target))) =
-            above.find(|(_, it)| matches!(it, Entry::Symlink(_)))
+            above.find(|(_, entry)| matches!(entry, Entry::Symlink(_)))
         else {
             drop(above);
             return Some(path);

@@ -33,7 +33,7 @@ pub struct Member {
 /// A package from a binary cache, or one that has yet to be committed.
 enum Gotten<'a> {
     Object(ObjectName),
-    Draft(Draft<'a>, Header),
+    Draft(Box<Draft<'a>>, Box<Header>),
 }
 
 impl Supplier<'_> {
@@ -105,12 +105,12 @@ impl Supplier<'_> {
             if matches!(derivation.step, Step::ClearExecutableStack(_)) {
                 clear_executable_stacks(&mut draft)?;
             }
-            anyhow::Ok(Gotten::Draft(draft, header))
+            anyhow::Ok(Gotten::Draft(draft.into(), header.into()))
         };
         self.store.realise_object(derivation, || {
             match if is_plain_wheel(package) { get() } else { large_jobs.with(|()| get()) }? {
                 Gotten::Object(object) => Ok(object),
-                Gotten::Draft(draft, header) => draft.commit(header, &derivation.label),
+                Gotten::Draft(draft, header) => draft.commit(*header, &derivation.label),
             }
         })
     }

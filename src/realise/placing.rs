@@ -53,7 +53,8 @@ pub(super) fn report_surprises(merged: &Merged) {
             0 => String::new(),
             more => format!(" and {}", report::count(more, "other path")),
         };
-        let (loser, winner) = (loser.label(), winner.label());
+        let loser = loser.label();
+        let winner = winner.label();
         report::warn(format_args!(
             "{loser} and {winner} both have {}{others}; {winner} wins",
             paths[0]

@@ -39,7 +39,7 @@ pub fn make_relative(
     }
     if (elf.runpath.is_empty() || keeps_runpath)
         && kept == *old
-        && elf.needed.iter().all(|it| linkage::is_glibc(it))
+        && elf.needed.iter().all(|library| linkage::is_glibc(library))
     {
         return Ok(false);
     }

@@ -9,7 +9,7 @@ use super::downloads::{self, spool};
 use super::supplier::Supplier;
 use super::{git, locate};
 use crate::archive::folder::{self, Select};
-use crate::archive::{self, Entry, Ignoring};
+use crate::archive::{self, ArchiveEntry, Ignoring};
 use crate::error::Hint;
 use crate::manifest::project::Location;
 use crate::names::digest::Sha256;
@@ -178,11 +178,11 @@ fn take_checkout(folder: &Path, draft: &mut Draft) -> Result<()> {
     })
 }
 
-fn put(draft: &mut Draft, path: RelPath, entry: Entry) -> Result<()> {
+fn put(draft: &mut Draft, path: RelPath, entry: ArchiveEntry) -> Result<()> {
     let in_top = |path| RelPath::new(format!("{TOP}/{path}"));
     match entry {
-        Entry::HardLink { original } => {
-            draft.add(in_top(path)?, Entry::HardLink { original: in_top(original)? })
+        ArchiveEntry::HardLink { original } => {
+            draft.add(in_top(path)?, ArchiveEntry::HardLink { original: in_top(original)? })
         }
         other => draft.add(in_top(path)?, other),
     }

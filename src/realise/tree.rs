@@ -83,6 +83,7 @@ impl Supplier<'_> {
                     python: (closure.packages.iter().zip(members))
                         .find_map(|(package, member)| is_python(package).then_some(&member.object)),
                     earlier,
+                    must_be_whole: plan.forbids_layers(),
                 }),
                 _ => None,
             };

@@ -9,7 +9,7 @@ use rattler_conda_types::package::{FileMode, HasPrefix, PackageFile, PathsJson};
 use serde::Deserialize;
 
 use super::{bytecode, unpack_wheel};
-use crate::archive::{self, Entry};
+use crate::archive::{self, ArchiveEntry};
 use crate::binary::placeholder::{Mode, Placeholder};
 use crate::names::relpath::RelPath;
 use crate::python::EntryPoint;
@@ -32,7 +32,7 @@ pub fn unpack(file_name: &str, input: &mut (dyn Read + Send), draft: &mut Draft)
         path.below("info"),
         entry,
     ) {
-        (Some(name), Entry::File { data, .. }) if INFO_FILES.contains(&name) => {
+        (Some(name), ArchiveEntry::File { data, .. }) if INFO_FILES.contains(&name) => {
             let text = std::io::read_to_string(data.take((MAX_INFO_MIB << 20) + 1))?;
             ensure!(
                 text.len() as u64 <= MAX_INFO_MIB << 20,
@@ -41,7 +41,7 @@ pub fn unpack(file_name: &str, input: &mut (dyn Read + Send), draft: &mut Draft)
             info.0.insert(name.into(), text);
             Ok(())
         }
-        (Some(name), Entry::File { data, .. }) if let Some(file) = licence_file(name) => {
+        (Some(name), ArchiveEntry::File { data, .. }) if let Some(file) = licence_file(name) => {
             draft.add_file(RelPath::new(format!("{LICENCES}/{package}/{file}"))?, false, data)
         }
         (Some(_), _) => Ok(()),
@@ -76,13 +76,18 @@ impl Info {
         let listed: Vec<_> = if let Some(text) = self.0.get("paths.json") {
             let paths = PathsJson::from_str(text).context("info/paths.json is damaged")?.paths;
             (paths.into_iter())
-                .filter_map(|it| {
-                    it.prefix_placeholder.map(|p| (it.relative_path, p.placeholder, p.file_mode))
+                .filter_map(|entry| {
+                    entry
+                        .prefix_placeholder
+                        .map(|p| (entry.relative_path, p.placeholder, p.file_mode))
                 })
                 .collect()
         } else if let Some(text) = self.0.get("has_prefix") {
             let files = HasPrefix::from_str(text).context("info/has_prefix is damaged")?.files;
-            files.into_iter().map(|it| (it.relative_path, it.prefix.into(), it.file_mode)).collect()
+            files
+                .into_iter()
+                .map(|file| (file.relative_path, file.prefix.into(), file.file_mode))
+                .collect()
         } else {
             Vec::new()
         };

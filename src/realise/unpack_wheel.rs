@@ -43,8 +43,13 @@ impl Extracted {
         Ok(Some(extracted))
     }
 
-    fn add(&mut self, name: RelPath, entry: archive::Entry, draft: &mut Draft) -> Result<()> {
-        if matches!(entry, archive::Entry::Folder) {
+    fn add(
+        &mut self,
+        name: RelPath,
+        entry: archive::ArchiveEntry,
+        draft: &mut Draft,
+    ) -> Result<()> {
+        if matches!(entry, archive::ArchiveEntry::Folder) {
             return Ok(());
         }
         let path = destination(&name)?;
@@ -58,7 +63,7 @@ impl Extracted {
         );
         self.0.insert(path.clone(), name);
         match entry {
-            archive::Entry::File { data, .. } if path.folder() == "bin" => {
+            archive::ArchiveEntry::File { data, .. } if path.folder() == "bin" => {
                 draft.add_file(path, true, data)
             }
             entry => draft.add(path, entry),
@@ -159,7 +164,8 @@ fn set_interpreter(draft: &mut Draft, path: &RelPath) -> Result<bool> {
         return Ok(false);
     }
     let contents = map_file(&draft.root().join(path))?;
-    let Some(script) = Script::parse(&contents).filter(|it| it.interpreter.starts_with("python"))
+    let Some(script) =
+        Script::parse(&contents).filter(|script| script.interpreter.starts_with("python"))
     else {
         return Ok(false);
     };
@@ -170,7 +176,8 @@ fn set_interpreter(draft: &mut Draft, path: &RelPath) -> Result<bool> {
 }
 
 pub fn is_metadata(path: &RelPath) -> bool {
-    let folder = path.below(SITE_PACKAGES).and_then(|it| it.strip_suffix(".dist-info/METADATA"));
+    let folder =
+        path.below(SITE_PACKAGES).and_then(|rest| rest.strip_suffix(".dist-info/METADATA"));
     folder.is_some_and(|folder| !folder.contains('/'))
 }
 

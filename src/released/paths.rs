@@ -6,8 +6,8 @@ pub(crate) mod root {
     pub mod formats {
         pub mod archive {
             pub use crate::archive::{
-                Entry, Visit, decompress, may_stream_zip, read_conda_package, read_source,
-                read_tar, read_zip, stream_zip,
+                ArchiveEntry as Entry, Visit, decompress, may_stream_zip, read_conda_package,
+                read_source, read_tar, read_zip, stream_zip,
             };
         }
 
@@ -78,7 +78,9 @@ pub(crate) mod root {
         }
 
         pub mod project {
-            pub use crate::manifest::project::{Location, Project, Settings, Specifiers};
+            pub use crate::manifest::project::{
+                Location, Project, ProjectSettings as Settings, Specifiers,
+            };
         }
 
         pub mod recipe {
@@ -126,7 +128,7 @@ pub(crate) mod root {
         }
 
         pub mod zip_writer {
-            pub use crate::archive::zip_writer::{Member, directory};
+            pub use crate::archive::zip_writer::{ZipMember as Member, directory};
         }
     }
 
@@ -150,7 +152,7 @@ pub(crate) mod root {
         pub use crate::os::sandbox::{HELPER_COMMAND, Root, Spec, probe, run, run_helper};
 
         pub mod resources {
-            pub use crate::os::sandbox::resources::{Machine, jobs};
+            pub use crate::os::sandbox::resources::{Resources as Machine, jobs};
         }
     }
 }
@@ -163,7 +165,7 @@ pub(crate) mod catalog {
 
 pub(crate) mod profile {
     pub use crate::lock::{Difference, Graph, Node};
-    pub use crate::manifest::{Editor, Entry, Origin, Requirement, Section};
+    pub use crate::manifest::{Editor, ManifestEntry as Entry, Origin, Requirement, Section};
     pub use crate::released::definition::Definition;
     pub use crate::resolve::search::Search;
 

@@ -146,12 +146,14 @@ impl Push<'_> {
     /// The pack goes first, so that no record leads to nothing. Returns its size, if it was sent.
     fn send(&self, alike: &[(ObjectName, Vec<Blake3>)]) -> Result<Option<u64>> {
         let Self { store, cache, key, force } = *self;
-        let (object, mut size) = (&alike[0].0, None);
+        let object = &alike[0].0;
+        let mut size = None;
         if force || cache.open(object)?.is_none() {
             size = Some(cache.put_pack(object, |out| store.write_pack(object, out))?);
         }
-        for (object, &derivation) in
-            alike.iter().flat_map(|(object, all)| all.iter().map(move |it| (object, it)))
+        for (object, &derivation) in alike
+            .iter()
+            .flat_map(|(object, all)| all.iter().map(move |derivation| (object, derivation)))
         {
             if cache.find(derivation, &key.public()).ok().flatten().as_ref() != Some(object) {
                 cache.put_record(derivation, object, key)?;

@@ -17,7 +17,7 @@ use crate::error::Hint;
 use crate::fetch::ProjectFile;
 use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, PinnedWheel, ProjectNeed, Referrer};
 use crate::manifest::ManifestFile;
-use crate::manifest::project::{Location, Settings};
+use crate::manifest::project::{Location, ProjectSettings};
 use crate::mutex;
 use crate::names::digest::Sha256;
 use crate::plan::{Listers, referred_location};
@@ -32,7 +32,7 @@ pub struct Projects<'a> {
     pub(super) goal: Goal<'a>,
     /// Its conda and source packages are settled.
     closure: &'a PinnedClosure,
-    settings: BTreeMap<PackageName, Settings>,
+    settings: BTreeMap<PackageName, ProjectSettings>,
     /// Every 403 that was met, to explain a failure.
     pub(super) refusals: Refusals,
     pages: Mutex<BTreeMap<PackageName, Option<Page>>>,

@@ -14,7 +14,7 @@ use crate::build::pyproject::BuildSystem;
 use crate::catalog::GIT_VERSIONS;
 use crate::error::Hint;
 use crate::lock::{Found, Pin, PinnedClosure, PinnedSdist, Pins, SdistMetadata};
-use crate::manifest::project::Settings;
+use crate::manifest::project::ProjectSettings;
 use crate::mutex;
 use crate::names::closure_id::ClosureId;
 use crate::names::platform::Platform;
@@ -127,7 +127,7 @@ impl Resolver<'_> {
         let PinnedSdist { name, pin, found, .. } = &*sdist;
         let source =
             SourcePlan::of_project(name, pin, found.as_ref(), manifest, self.catalog.folder())?;
-        let Settings { subdirectory, build, .. } = goal.outline.settings(name);
+        let ProjectSettings { subdirectory, build, .. } = goal.outline.settings(name);
         let (tree, top) = match &source {
             SourcePlan::Folder { path, .. } if manifest.is_editable(name) => {
                 (path.clone(), PathBuf::new())

@@ -67,12 +67,14 @@ impl Draft<'_> {
     }
 
     /// Adds an archive's entry. As with `tar`, the last of two with one name stays.
-    pub fn add(&mut self, path: RelPath, entry: archive::Entry) -> Result<()> {
+    pub fn add(&mut self, path: RelPath, entry: archive::ArchiveEntry) -> Result<()> {
         match entry {
-            archive::Entry::File { executable, data, .. } => self.add_file(path, executable, data),
-            archive::Entry::Folder => self.add_folder(path),
-            archive::Entry::Symlink { target } => self.add_symlink(path, target),
-            archive::Entry::HardLink { original } => {
+            archive::ArchiveEntry::File { executable, data, .. } => {
+                self.add_file(path, executable, data)
+            }
+            archive::ArchiveEntry::Folder => self.add_folder(path),
+            archive::ArchiveEntry::Symlink { target } => self.add_symlink(path, target),
+            archive::ArchiveEntry::HardLink { original } => {
                 let file = self.file(&original).with_context(|| format!("cannot link {path}"))?;
                 self.link(path, &self.root.join(&original), file.clone())
             }

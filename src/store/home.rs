@@ -111,6 +111,10 @@ impl Store {
         self.cache_folder().join("fetch")
     }
 
+    pub(crate) fn export_cache(&self) -> PathBuf {
+        self.cache_folder().join("export")
+    }
+
     /// Where `object` can be read: in this store, or else in a shared one that has it.
     pub fn path(&self, object: &ObjectName) -> PathBuf {
         let own = self.own_path(object);

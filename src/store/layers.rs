@@ -3,8 +3,22 @@
 
 use std::collections::HashSet;
 
+use super::Store;
 use super::listing::{ENVIRONMENT_LABEL, Entry, Header, Kind, Listing};
 use crate::names::object_name::ObjectName;
+
+impl Store {
+    pub(crate) fn is_layer(&self, object: &ObjectName) -> bool {
+        self.header(object).is_ok_and(|header| header.base().is_some())
+    }
+
+    /// An environment that is made again is always whole.
+    pub(crate) fn distrust_if_layer(&self, environment: &ObjectName) {
+        if self.is_layer(environment) {
+            self.distrust([environment.clone()]);
+        }
+    }
+}
 
 impl Header {
     /// Only a layer has one.

@@ -42,7 +42,10 @@ impl Store {
     pub(crate) fn relink(&self) -> Result<u64> {
         self.require_ownership()?;
         let mut freed = 0;
-        for object in self.objects()? {
+        let mut objects = self.objects()?;
+        // A base gets its members' files back before a layer links to its own.
+        objects.sort_by_cached_key(|object| self.is_layer(object));
+        for object in objects {
             if self.own_path(&object).is_symlink() || !self.hold(&object)? {
                 continue;
             }

@@ -24,7 +24,8 @@ impl Store {
         let header = listing::Header::parse(text.lines().next().unwrap_or_default());
         let is_lost = |base: &ObjectName| {
             let is_distrusted = self.distrusted().contains(base);
-            is_distrusted || !self.is_complete(base)
+            // A base that was deleted may have come back as a layer.
+            is_distrusted || self.is_layer(base) || !self.is_complete(base)
         };
         if header.is_ok_and(|header| header.base().is_some_and(is_lost)) {
             return false;

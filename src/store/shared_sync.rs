@@ -18,8 +18,8 @@ pub(super) struct SharedSync {
 #[derive(Default)]
 struct Ended {
     number: u64,
-    /// The kernel tells of a lost write only once, so all who waited must hear of it from here.
-    last_failure: Option<(u64, String)>,
+    /// The kernel tells of a lost write only once, and it may have been any unfinished draft's.
+    failure: Option<String>,
 }
 
 impl SharedSync {
@@ -27,17 +27,14 @@ impl SharedSync {
     pub fn wait(&self, folder: &Path) -> Result<()> {
         let needed = self.started.load(Ordering::SeqCst) + 1;
         let mut ended = self.ended.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((number, failure)) = &ended.last_failure
-            && *number >= needed
-        {
+        if let Some(failure) = &ended.failure {
             return Err(anyhow!("{failure}"));
         }
         if ended.number >= needed {
             return Ok(());
         }
-        let number = self.started.fetch_add(1, Ordering::SeqCst) + 1;
-        ended.number = number;
+        ended.number = self.started.fetch_add(1, Ordering::SeqCst) + 1;
         disk::sync_file_system(folder)
-            .inspect_err(|error| ended.last_failure = Some((number, format!("{error:#}"))))
+            .inspect_err(|error| ended.failure = Some(format!("{error:#}")))
     }
 }

@@ -1,8 +1,9 @@
 //! What objects take on the disk, as `du` counts it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use walkdir::WalkDir;
@@ -24,7 +25,7 @@ impl Store {
         let mut links_seen = HashMap::new();
         let mut freed = BTreeMap::new();
         for object in objects {
-            let is_last_link = |found: &Metadata| {
+            let is_last_link = |_: &Path, found: &Metadata| {
                 let seen = links_seen.entry(found.ino()).or_insert(0);
                 *seen += 1;
                 found.is_dir() || *seen == found.nlink()
@@ -37,18 +38,41 @@ impl Store {
 
     /// The space of one object. What an environment shares with its members counts as theirs.
     pub(super) fn own_space(&self, object: &ObjectName, kind: Kind) -> u64 {
-        let mut seen = std::collections::HashSet::new();
-        self.space_of(object, |found| match kind {
-            Kind::Environment => found.is_dir() || found.nlink() == 1,
-            _ => seen.insert(found.ino()),
+        if kind != Kind::Environment {
+            let mut seen = HashSet::new();
+            return self.space_of(object, |_, found| seen.insert(found.ino()));
+        }
+        // A layer may have linked to the files of a whole environment, but none links to a layer's.
+        let written = (!self.is_layer(object)).then(|| self.files_written_for(object).ok());
+        let written = written.flatten().unwrap_or_default();
+        self.space_of(object, |path, found| {
+            found.is_dir() || found.nlink() == 1 || written.contains(path)
         })
     }
 
+    /// The files of an environment that nothing it refers to has.
+    fn files_written_for(&self, environment: &ObjectName) -> Result<HashSet<PathBuf>> {
+        let listing = self.own_listing(environment)?;
+        let mut shared = HashSet::new();
+        for reference in &listing.header.references {
+            shared.extend(self.own_listing(reference)?.files().map(|(_, file)| file.blake3));
+        }
+        let root = self.own_path(environment);
+        let written = listing.files().filter(|(_, file)| !shared.contains(&file.blake3));
+        Ok(written.map(|(path, _)| root.join(path)).collect())
+    }
+
     /// A borrowed object takes only its symlink, and what cannot be read takes nothing.
-    fn space_of(&self, object: &ObjectName, mut counts: impl FnMut(&Metadata) -> bool) -> u64 {
+    fn space_of(
+        &self,
+        object: &ObjectName,
+        mut counts: impl FnMut(&Path, &Metadata) -> bool,
+    ) -> u64 {
         let entries = WalkDir::new(self.own_path(object)).follow_root_links(false).into_iter();
-        let found = entries.flatten().filter_map(|entry| entry.metadata().ok());
-        found.filter(|found| counts(found)).map(|found| found.blocks() * BLOCK_SIZE).sum()
+        let counted = entries
+            .flatten()
+            .filter_map(|entry| entry.metadata().ok().filter(|found| counts(entry.path(), found)));
+        counted.map(|found| found.blocks() * BLOCK_SIZE).sum()
     }
 
     /// For each of `roots`: the space of all its objects, and of those that nothing in `all` but

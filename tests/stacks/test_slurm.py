@@ -84,7 +84,7 @@ def test_nothing_after_submission_changes_a_job(slurm, store, stage, export):
     lines = [line for line in lines if not line.startswith(("Using", "Mounted"))]
     assert lines[0] == "job.sh two words --flag", lines
     assert [line.split()[:2] for line in lines[1:]] == [["submitted", "first"]] * 3, lines
-    assert all((str(store) in line) == (not stage) for line in lines[1:3]), lines
+    assert all((str(store) in line) == (not stage) for line in lines[1:]), lines
     if stage and export == "ALL":
         assert all(list((slurm.folder / node).glob("mlpkg-*/*.use")) for node in NODES)
     assert "frozen" not in slurm.run("mlpkg", "gc").stderr
@@ -115,6 +115,18 @@ def test_a_running_job_outlives_its_profile_and_a_cancelled_one_leaves_no_root(s
     assert [line.split()[:2] for line in lines] == [["submitted", "first"], ["first"]]
     slurm.run("mlpkg", "gc")
     assert not roots(store)
+
+
+@pytest.mark.parametrize("stage", [[], ["--stage"]], ids=["from the store", "staged"])
+def test_a_job_keeps_its_variant_and_its_scripts_own_values(slurm, stage):
+    variants = '[tool.mlpkg.variants]\ngpu.env.STAGE = "gpu"\ndev.env.STAGE = "dev"\n'
+    Path("pyproject.toml").write_text(PYPROJECT + variants)
+    run("mlpkg", "install", "--variant", "gpu")
+    script = f'mlpkg run python -c "{REPORT}"; STAGE=own python -c "{REPORT}"'
+    words = ["--variant", "gpu", *stage, "--", "--wait", "-o", "out.txt", "--wrap", script]
+    slurm.run("mlpkg", "sbatch", *words, env={"MLPKG_VARIANT": "dev"})
+    lines = [line.split() for line in Path("out.txt").read_text().splitlines()]
+    assert [words[1] for words in lines if words[0] == "submitted"] == ["gpu", "own"], lines
 
 
 def test_arrays_wrap_and_sbatchs_own_output_and_status(slurm, store):

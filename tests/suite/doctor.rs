@@ -16,7 +16,7 @@ fn gpu_library(world: &World, name: &str, card: u64, is_ptx: bool) -> Vec<u8> {
     let fat_header = [0x0010_0001_ba55_ed50, 72];
     let image =
         [64 << 32 | kind, 8, 0, card << 32 | 7 << 16 | 4, 0, 0, 0, 0, u64::from_le_bytes(*code)];
-    let words: Vec<_> = fat_header.iter().chain(&image).map(|it| format!("{it:#x}")).collect();
+    let words: Vec<_> = fat_header.iter().chain(&image).map(|word| format!("{word:#x}")).collect();
     let section = "__attribute__((section(\".nv_fatbin\")))";
     let source = format!("{section} const unsigned long fat[] = {{{}}};", words.join(","));
     library(world, name, &source, &[])

@@ -152,3 +152,57 @@ fn a_layer_gives_the_same_export_and_goes_into_a_cache() {
     assert_same_as_afresh(&world);
     world.shell("mlpkg export --zip whole.zip; cmp layered.zip whole.zip");
 }
+
+#[test]
+fn the_manifest_or_a_recipe_can_forbid_layers() {
+    let world = world_with_base("");
+    world.mlpkg(["install", "pypi:small==1"]).succeeds();
+    assert!(is_layer(&world));
+    world.install(&format!("{BASE}pypi.small = '==1'\nenv.MLPKG_NO_LAYERS = '1'")).succeeds();
+    assert!(!is_layer(&world));
+    world.shell("mlpkg gc --older-than 0s; mlpkg verify");
+
+    world.wheel("coverage", "1").file("coverage.py", "").publish();
+    world.install(&format!("{BASE}pypi.coverage = '*'")).succeeds();
+    assert!(!is_layer(&world));
+}
+
+#[test]
+fn an_added_module_that_names_the_prefix_gets_bytecode() {
+    let world = world_with_base("");
+    let beside = "site-packages/space/placed.py";
+    let package = world.conda("beside", "1").noarch();
+    package.file(beside, format!("at = '{PLACEHOLDER}'")).placeholder(beside).publish();
+    world.mlpkg(["install", "beside"]).succeeds();
+    assert!(is_layer(&world));
+    world.sh("python -c 'import os, sys, space.placed as placed; assert placed.at == sys.prefix and os.path.exists(placed.__cached__)'");
+}
+
+#[test]
+fn sizes_count_the_files_that_a_base_has_written_and_its_layer_shares() {
+    let world = world_with_base("");
+    let library = [PLACEHOLDER.as_bytes(), &vec![0; 2_000_000]].concat();
+    let package = world.conda("filled", "1").file("lib/libfilled.so", library);
+    package.binary_placeholder("lib/libfilled.so", PLACEHOLDER).publish();
+    let total = || {
+        let rows = world.mlpkg(["generations", "--json"]).succeeds().json();
+        rows.as_array().unwrap().last().unwrap()["bytes"].as_u64().unwrap()
+    };
+    let before = total();
+    world.shell("mlpkg install filled; mlpkg install pypi:small==1");
+    assert!(is_layer(&world));
+    assert!(total() > before + 4_000_000);
+}
+
+#[test]
+fn a_layer_is_made_whole_when_a_lender_has_removed_what_only_its_base_needs() {
+    let world = world_with_base("pypi.small = '==1'");
+    world.set_env("MLPKG_SHARED", world.store());
+    world.set_env("MLPKG_HOME", world.path("member"));
+    world.shell("mlpkg install; mlpkg install pypi:small==2");
+    assert!(is_layer(&world));
+    world.shell("export MLPKG_HOME=$MLPKG_SHARED; mlpkg remove profile:$(basename $(mlpkg path)); mlpkg install; mlpkg gc");
+    world.mlpkg(["run", "tool"]).fails().says("small-1").says("mlpkg install");
+    world.mlpkg(["install"]).succeeds();
+    assert_eq!(world.sh("tool"), "2");
+}

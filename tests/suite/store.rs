@@ -43,7 +43,8 @@ fn two_stores_give_a_package_and_its_bytecode_the_same_names() {
     let names = [("one", "022"), ("some/where else", "077")].map(|(home, umask)| {
         world.set_env("MLPKG_HOME", world.path(home));
         world.command("sh").args(["-c", &format!("umask {umask}; mlpkg install")]).succeeds();
-        ["a-1", "w-1", "w-1-bytecode"].map(|it| world.object(it).file_name().unwrap().to_owned())
+        ["a-1", "w-1", "w-1-bytecode"]
+            .map(|label| world.object(label).file_name().unwrap().to_owned())
     });
     assert_eq!(names[0], names[1]);
 }
@@ -99,7 +100,7 @@ fn parallel_installs_download_a_package_once() {
 fn verify_names_each_kind_of_damage() {
     let world = World::new();
     let files = ["changed", "gone", "loose"].into_iter();
-    let package = files.fold(world.conda("a", "1"), |it, name| it.file(name, name));
+    let package = files.fold(world.conda("a", "1"), |package, name| package.file(name, name));
     package.symlink("link", "changed").publish();
     world.install("packages.a = '*'").succeeds();
     assert_eq!(world.mlpkg(["verify"]).succeeds().stdout, "");

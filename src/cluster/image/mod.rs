@@ -23,11 +23,14 @@ use crate::recipes::variables::{EXPORT_VARIABLES, EXPORT_WORD, Value, Variables}
 const EXPORT_AGAIN: &str = "copy it again, or write it with `mlpkg export --squashfs`";
 /// Tells the export's own scripts that there is nothing left to set.
 const ROOT_VARIABLE: &str = "MLPKG_EXPORT";
+/// Holds the image's hash, which is the same on every node.
+const HASH_VARIABLE: &str = "MLPKG_IMAGE";
 
 /// An image's files on this node. They stay for as long as this process, what it replaces itself
 /// with, or any child of those lives.
 pub(crate) struct Staged {
     pub root: PathBuf,
+    hash: String,
     stage: Stage,
 }
 
@@ -49,7 +52,7 @@ impl Staged {
                 }
             },
         };
-        Ok(Self { root, stage })
+        Ok(Self { root, hash: image.hash.short(), stage })
     }
 
     /// Sets the image's variables in `environ`, in place of any profile's, and returns their names.
@@ -66,6 +69,10 @@ impl Staged {
             }
         }
         let mut variables = rooted(&listed, root);
+        if environ.get(HASH_VARIABLE).is_some_and(|hash| hash == *self.hash) {
+            variables = as_defaults(&variables);
+        }
+        variables.set(HASH_VARIABLE.parse()?, Value::Text(self.hash.clone()));
         variables.set(ROOT_VARIABLE.parse()?, Value::Text(root.into()));
         if let Some(folder) =
             Driver::find().and_then(|driver| driver.offered_in(&self.stage.drivers()))
@@ -78,8 +85,13 @@ impl Staged {
         // The image is read-only, and a node may have no home either.
         let home = environ.get("HOME").unwrap_or_default();
         if nix::unistd::access(&*home, nix::unistd::AccessFlags::W_OK).is_err() {
-            let default = self.stage.folder.join("cache").display().to_string();
-            variables.set("XDG_CACHE_HOME".parse()?, Value::Default { default });
+            let own = |name| Value::Default {
+                default: self.stage.folder.join(name).display().to_string(),
+            };
+            variables.set("XDG_CACHE_HOME".parse()?, own("cache"));
+            if !Path::new(&home).join(".config").is_dir() {
+                variables.set("XDG_CONFIG_HOME".parse()?, own("config"));
+            }
         }
         environ.set("PYTHONHOME", None);
         environ.set("PATH", environ.get("PATH").or(Some("/usr/bin:/bin".into())));
@@ -94,4 +106,17 @@ fn rooted(listed: &Variables, root: &str) -> Variables {
     let mut variables = Variables::default();
     variables.extend(&listed.at_home(), |text| text.replace(EXPORT_WORD, root));
     variables
+}
+
+/// The same variables for a script that is in the image already, whose own values must stay.
+fn as_defaults(variables: &Variables) -> Variables {
+    let mut defaults = Variables::default();
+    for (name, value) in variables.iter() {
+        let value = match value {
+            Value::Text(text) => Value::Default { default: text.clone() },
+            other => other.clone(),
+        };
+        defaults.set(name.clone(), value);
+    }
+    defaults
 }

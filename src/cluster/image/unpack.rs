@@ -11,7 +11,7 @@ use fs_err::os::unix::fs::OpenOptionsExt;
 
 use super::slot::{Slot, bequeath};
 use super::stage::{CHOOSE_ANOTHER, Stage};
-use crate::archive::Entry;
+use crate::archive::ArchiveEntry;
 use crate::archive::squashfs::Squashfs;
 use crate::error::{Hint, lacks_space};
 use crate::os::disk::{self, Access, process};
@@ -95,12 +95,12 @@ fn fill(slot: &Slot, image: &Squashfs, path: &Path) -> Result<()> {
     attempt().inspect_err(|_| drop(disk::remove_tree(&part)))
 }
 
-fn place(path: &Path, entry: Entry) -> Result<()> {
+fn place(path: &Path, entry: ArchiveEntry) -> Result<()> {
     match entry {
-        Entry::Folder => Ok(fs_err::create_dir(path)?),
-        Entry::Symlink { target } => Ok(fs_err::os::unix::fs::symlink(target, path)?),
-        Entry::HardLink { .. } => Err(anyhow!("an image has no hard links")),
-        Entry::File { executable, modified, data } => {
+        ArchiveEntry::Folder => Ok(fs_err::create_dir(path)?),
+        ArchiveEntry::Symlink { target } => Ok(fs_err::os::unix::fs::symlink(target, path)?),
+        ArchiveEntry::HardLink { .. } => Err(anyhow!("an image has no hard links")),
+        ArchiveEntry::File { executable, modified, data } => {
             let mode = if executable { 0o555 } else { 0o444 };
             let file =
                 fs_err::OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;

@@ -14,7 +14,10 @@ use crate::error::Hint;
 use crate::manifest::Tasks;
 use crate::names::name::ProfileName;
 use crate::names::object_name::ObjectName;
-use crate::profile::{Environ, JOB_TASKS_VARIABLE, JOB_VARIABLE, Profile};
+use crate::profile::{
+    ACTIVE_VARIABLE, Environ, JOB_COMMANDS_VARIABLE, JOB_TASKS_VARIABLE, JOB_VARIABLE, Profile,
+    VARIANT_VARIABLE,
+};
 use crate::recipes::variables::Value;
 use crate::store::{Generation, Store};
 
@@ -24,7 +27,14 @@ pub(crate) const JOB_COMMAND: &str = "internal-job";
 pub(super) const JOB_FILE: &str = ".job.json";
 /// Names the modules that Python takes from the snapshots, even in a project's own folder.
 const MODULES_VARIABLE: &str = "MLPKG_JOB_MODULES";
-const OWN_VARIABLES: [&str; 4] = ["MLPKG_HOME", JOB_VARIABLE, JOB_TASKS_VARIABLE, MODULES_VARIABLE];
+const OWN_VARIABLES: [&str; 6] = [
+    "MLPKG_HOME",
+    ACTIVE_VARIABLE,
+    JOB_VARIABLE,
+    JOB_COMMANDS_VARIABLE,
+    JOB_TASKS_VARIABLE,
+    MODULES_VARIABLE,
+];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct FrozenJob {
@@ -86,6 +96,11 @@ impl FrozenJob {
             names.extend(variables.iter().map(|(name, _)| name.to_string()));
         }
         environ.set("MLPKG_HOME", Some(home.into()));
+        // The active profile's name holds the variant, and that of the submitter's shell must not win.
+        environ.set(ACTIVE_VARIABLE, Some(profile.to_string().into()));
+        environ.set(VARIANT_VARIABLE, None);
+        environ
+            .set(JOB_COMMANDS_VARIABLE, image.as_ref().map(|image| image.commands.clone().into()));
         environ.set(JOB_VARIABLE, Some(format!("{profile}/{number}/{object}").into()));
         environ.encode(JOB_TASKS_VARIABLE, tasks)?;
         // A job that another one submits has that one's snapshots, and inherits their names.

@@ -12,7 +12,7 @@ use tar::{Builder, EntryType};
 use super::base;
 use super::config::{Image, PREFIX};
 use super::layer::{Contents, Layer};
-use crate::export::cache::Cache;
+use crate::export::cache::ExportCache;
 use crate::export::files::{Files, OWN_PACKAGE};
 use crate::export::tar::header;
 use crate::export::write::{Group, by_package};
@@ -29,7 +29,12 @@ const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 
 impl Image<'_> {
     /// Replaces `path` in one step, and returns the bytes that each layer takes.
-    pub fn write(&self, files: &Files, cache: &Cache, path: &Path) -> Result<Vec<(String, u64)>> {
+    pub fn write(
+        &self,
+        files: &Files,
+        cache: &ExportCache,
+        path: &Path,
+    ) -> Result<Vec<(String, u64)>> {
         let mut contents = vec![base::contents(self.builder, self.subject.platform, self.needs)?];
         contents.extend(cut(files)?);
         let found: Vec<_> =

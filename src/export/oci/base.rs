@@ -93,7 +93,7 @@ pub(super) fn contents(builder: Builder, platform: Platform, needs: &Needs) -> R
     let symlinks = SYMLINKS.map(|(path, target)| (path, Content::Symlink(target.into())));
     let texts = TEXTS.map(|(path, text)| (path, Content::text(text)));
     for (path, content) in
-        symlinks.into_iter().chain(texts).chain(FOLDERS.map(|it| (it, Content::Folder)))
+        symlinks.into_iter().chain(texts).chain(FOLDERS.map(|folder| (folder, Content::Folder)))
     {
         files.entry(RelPath::new(path)?).or_insert(content);
     }
@@ -110,10 +110,12 @@ fn place(path: &RelPath, glibc: &str) -> Option<String> {
     }
     if let Some(inside) = glibc.rsplit_once('/').and_then(|(sysroot, _)| path.below(sysroot)) {
         return FROM_SYSROOT.iter().find_map(|(from, to)| {
-            let rest = inside.strip_prefix(from).filter(|it| it.is_empty() || from.ends_with('/'));
+            let rest =
+                inside.strip_prefix(from).filter(|rest| rest.is_empty() || from.ends_with('/'));
             Some(format!("{to}{}", rest?))
         });
     }
-    let is_unused = path.ends_with(".a") || UNUSED.iter().any(|it| path.below(it).is_some());
+    let is_unused =
+        path.ends_with(".a") || UNUSED.iter().any(|folder| path.below(folder).is_some());
     (!is_unused).then(|| format!(".{PREFIX}/{path}"))
 }

@@ -47,7 +47,7 @@ impl Image<'_> {
         };
         let variables =
             self.environment()?.into_iter().map(|(name, text)| format!("{name}={text}"));
-        let digests = layers.iter().map(|it| format!("sha256:{}", it.index.plain));
+        let digests = layers.iter().map(|layer| format!("sha256:{}", layer.index.plain));
         let history = names.iter().map(|name| json!({ "created": created, "created_by": name }));
         Ok(json!({
             "created": created,

@@ -9,7 +9,7 @@ use sha2::Digest;
 use tar::EntryType;
 
 use crate::export::cache::REVISION;
-use crate::export::cache::{Cache, Piece};
+use crate::export::cache::{ExportCache, Piece};
 use crate::export::compress::{Codec, GZIP_HEADER, gzip_end};
 use crate::export::files::Content;
 use crate::export::tar::{TAR_END, header, write_members};
@@ -49,12 +49,12 @@ impl Contents {
         self.files.values().map(Content::size).sum()
     }
 
-    pub fn find(&self, cache: &Cache) -> Result<Option<Layer>> {
+    pub fn find(&self, cache: &ExportCache) -> Result<Option<Layer>> {
         Ok(cache.find(self.key()?))
     }
 
     /// Tells `done` the size of each file that it has finished.
-    pub fn pack(&self, cache: &Cache, done: &dyn Fn(u64)) -> Result<Layer> {
+    pub fn pack(&self, cache: &ExportCache, done: &dyn Fn(u64)) -> Result<Layer> {
         cache.add(self.key()?, |out| {
             let mut gzip = Hashed::new(out);
             gzip.write_all(&GZIP_HEADER)?;
@@ -76,7 +76,8 @@ impl Contents {
     }
 
     fn key(&self) -> Result<Blake3> {
-        let described: Vec<_> = self.files.iter().map(|(path, it)| (path, it.identity())).collect();
+        let described: Vec<_> =
+            self.files.iter().map(|(path, item)| (path, item.identity())).collect();
         Ok(Blake3::of(serde_json::to_vec(&(REVISION, "layer", described, self.shared_folders))?))
     }
 }

@@ -24,6 +24,8 @@ use crate::text::shell::quote;
 
 /// The folder that executors see an archive as.
 const ALIAS: &str = "Python";
+/// Spark's own default master.
+const LOCAL: &str = "local[*]";
 const EXECUTOR_PYTHON: &str = "spark.pyspark.python";
 const UPLOAD_PATH: &str = "spark.kubernetes.file.upload.path";
 const DRIVER_PYTHON: &str = "spark.pyspark.driver.python";
@@ -49,8 +51,10 @@ pub fn submit(exporter: Exporter, profile: &Profile, words: Vec<OsString>) -> Re
             ));
         }
         None => {
-            report::say("No master is set, so nothing is shipped; for a cluster, pass `--master`");
-            "local".into()
+            report::say("No master is set, so the job runs here; for a cluster, pass `--master`");
+            // A site's script could still name one, and that cluster would get no archive.
+            arguments.set_option("--master", LOCAL.into());
+            LOCAL.into()
         }
     };
     if spark.defaults.is_none() {
@@ -106,9 +110,10 @@ fn add_archive(arguments: &mut Arguments, archive: &Path, on_yarn: bool) -> Stri
         None => [arguments.property("spark.archives"), of_yarn],
     };
     let archives = lists.into_iter().flatten().flat_map(|list| list.split(','));
-    let mut archives: Vec<_> = archives.filter(|it| !it.is_empty()).map(String::from).collect();
+    let mut archives: Vec<_> =
+        archives.filter(|archive| !archive.is_empty()).map(String::from).collect();
     let mut alias = ALIAS.to_string();
-    while archives.iter().any(|it| it.rsplit(['#', '/']).next() == Some(&alias)) {
+    while archives.iter().any(|other| other.rsplit(['#', '/']).next() == Some(&alias)) {
         alias.push('_');
     }
     archives.push(format!("file:{}#{alias}", escape(archive)));

@@ -130,8 +130,8 @@ impl Scan<'_> {
         let offset = |text: &str| text.as_ptr().addr() - self.map.as_ptr().addr();
         let start = offset(file.get()) as u64;
         let end = offset(last.get()) + last.get().len();
-        let name = file.get().trim_matches('"').rsplitn(3, '-').nth(2);
-        let name = name.with_context(|| format!("{file} is not a package's file name"))?;
+        let name =
+            package_of(file).with_context(|| format!("{file} is not a package's file name"))?;
         match self.contents.by_name.get_mut(name).and_then(|runs| runs.last_mut()) {
             Some(run) if name == *previous => run.end = end as u64,
             _ => {
@@ -147,6 +147,10 @@ impl Scan<'_> {
         }
         Ok(())
     }
+}
+
+fn package_of(file: &RawValue) -> Option<&str> {
+    file.get().trim_matches('"').rsplitn(3, '-').nth(2)
 }
 
 /// A value in the index that holds entries, or holds what does.
@@ -171,10 +175,7 @@ impl<'de> DeserializeSeed<'de> for Part<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        match self.place {
-            Place::In(Section::Removed) => json.deserialize_seq(self),
-            _ => json.deserialize_map(self),
-        }
+        json.deserialize_any(self)
     }
 }
 
@@ -185,9 +186,25 @@ impl<'de> Visitor<'de> for Part<'_, '_> {
         out.write_str("a part of a channel's index")
     }
 
+    /// Some indexers write `null` for a section that is empty.
+    fn visit_unit<E: serde::de::Error>(self) -> Result<(), E> {
+        match self.place {
+            Place::Top => Err(E::invalid_type(serde::de::Unexpected::Unit, &self)),
+            _ => Ok(()),
+        }
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut files: A) -> Result<(), A::Error> {
+        if !matches!(self.place, Place::In(Section::Removed)) {
+            return Err(serde::de::Error::invalid_type(serde::de::Unexpected::Seq, &self));
+        }
         let mut previous = "";
-        while let Some(file) = files.next_element()? {
+        while let Some(file) = files.next_element::<&RawValue>()? {
+            // What names no package removes none.
+            if package_of(file).is_none() {
+                previous = "";
+                continue;
+            }
             let noted = self.scan.note(Section::Removed, file, file, &mut previous);
             noted.map_err(serde::de::Error::custom)?;
         }

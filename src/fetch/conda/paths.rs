@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use url::Url;
 
-use crate::archive::{self, Entry};
+use crate::archive::{self, ArchiveEntry};
 use crate::fetch::metadata::read_metadata;
 use crate::fetch::{Fetcher, redacted};
 use crate::names::digest::Sha256;
@@ -54,11 +54,11 @@ fn listed_paths(tar: &mut (dyn Read + Send)) -> Result<Vec<String>> {
     let mut paths = None;
     let outcome = archive::read_tar(tar, &mut |name, entry| {
         paths = Some(match (name.as_str(), entry) {
-            ("info/paths.json", Entry::File { data, .. }) => {
+            ("info/paths.json", ArchiveEntry::File { data, .. }) => {
                 let listing: PathsJson = serde_json::from_slice(&read_metadata(data)?)?;
                 listing.paths.into_iter().map(|entry| entry.path).collect()
             }
-            ("info/files", Entry::File { data, .. }) => {
+            ("info/files", ArchiveEntry::File { data, .. }) => {
                 let listing = String::from_utf8_lossy(&read_metadata(data)?).into_owned();
                 listing.lines().filter(|line| !line.is_empty()).map(String::from).collect()
             }

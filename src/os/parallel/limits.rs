@@ -9,7 +9,7 @@ use nix::sys::resource::{Resource, getrlimit};
 
 use crate::error::Hint;
 use crate::os::disk::parsed_names;
-use crate::os::sandbox::resources::Machine;
+use crate::os::sandbox::resources::Resources;
 
 /// More would only wait for the disk.
 const MAX_THREADS: usize = 32;
@@ -81,7 +81,7 @@ fn soft_limit(resource: Resource) -> Option<u64> {
 fn free_tasks() -> Option<u64> {
     let of_user = soft_limit(Resource::RLIMIT_NPROC).filter(|&limit| limit < AMPLE_TASKS);
     let of_user = of_user.map(|limit| limit.saturating_sub(tasks_of_user()));
-    of_user.into_iter().chain(Machine::this().free_tasks()).min()
+    of_user.into_iter().chain(Resources::this().free_tasks()).min()
 }
 
 /// `ulimit -u` counts every thread of every process that the user has.

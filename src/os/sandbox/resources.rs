@@ -4,9 +4,9 @@
 use std::path::{Path, PathBuf};
 
 /// Reads `/proc` and `/sys` below one folder, which is `/` but in tests.
-pub struct Machine(PathBuf);
+pub struct Resources(PathBuf);
 
-impl Machine {
+impl Resources {
     pub fn this() -> Self {
         Self("/".into())
     }
@@ -89,7 +89,7 @@ mod tests {
             fs_err::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
             fs_err::write(root.path().join(path), text).unwrap();
         }
-        Machine(root.path().into()).free_memory()
+        Resources(root.path().into()).free_memory()
     }
 
     #[test]

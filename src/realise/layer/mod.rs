@@ -32,6 +32,8 @@ pub(super) struct MainClosure<'a> {
     pub python: Option<&'a ObjectName>,
     /// The environment that this one replaces. It is complete.
     pub earlier: Option<&'a ObjectName>,
+    /// Whether the manifest or a recipe forbids a layer.
+    pub must_be_whole: bool,
 }
 
 /// What a layer takes from its base.
@@ -69,7 +71,10 @@ impl Supplier<'_> {
         if difference.collides_with(&new_paths) {
             return Ok(None);
         }
-        let taken = take(&difference, new_paths.iter().copied().chain(records.keys()));
+        // The bytecode of the unfinished modules will go into these folders.
+        let caches = unfinished.iter().map(|module| format!("{}/__pycache__", module.folder()));
+        let caches = Vec::from_iter(caches);
+        let taken = take(&difference, new_paths.iter().copied().chain(records.keys()), &caches);
         let own_size = new_paths.len() + taken.entries.len() + taken.folders.len();
         if own_size * MIN_SAVING > new_paths.len() + difference.kept.len() {
             return Ok(None);
@@ -105,13 +110,18 @@ impl Supplier<'_> {
 }
 
 /// Shares each folder of the base in which nothing is new, gone, or in need of the layer's prefix.
-fn take<'a>(difference: &'a Difference, new_paths: impl Iterator<Item = &'a RelPath>) -> Taken<'a> {
+fn take<'a>(
+    difference: &'a Difference,
+    new_paths: impl Iterator<Item = &'a RelPath>,
+    written_later: &[String],
+) -> Taken<'a> {
     let Difference { base, kept, removed, python, .. } = difference;
     let changed = new_paths.chain(removed).chain(difference.texts_with_prefix());
     let mut own_folders = folders_above(changed);
     // Python finds its prefix from the real place of its program.
     let site_packages = format!("{}/{SITE_PACKAGES}", python.stdlib);
     own_folders.extend(["bin", "lib", &python.stdlib, &site_packages]);
+    own_folders.extend(written_later.iter().map(String::as_str));
     let mut taken = Taken::default();
     for (path, entry) in kept {
         match path.ancestors().find(|folder| !own_folders.contains(folder)) {

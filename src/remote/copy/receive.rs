@@ -40,7 +40,7 @@ pub fn receive(timeout: &OsStr) -> Result<()> {
     // A project's profile is keyed by its path, which differs from one checkout to the next.
     if offer.manifest_path.take_if(|path| !path.exists()).is_some()
         && let Some(name) =
-            ManifestFile::parse(&offer.manifest)?.tables.name.and_then(|it| it.parse().ok())
+            ManifestFile::parse(&offer.manifest)?.tables.name.and_then(|name| name.parse().ok())
     {
         offer.profile = name;
     }
@@ -76,7 +76,8 @@ fn lacking(store: &Store, offer: &Offer) -> Result<Vec<ObjectName>> {
     let mut lacking = Vec::new();
     for object in &offer.objects {
         let records = offer.records.iter().filter(|record| record.object == *object);
-        let own = records.map(|it| store.lookup(&it.derivation)).collect::<Result<Vec<_>>>()?;
+        let own =
+            records.map(|record| store.lookup(&record.derivation)).collect::<Result<Vec<_>>>()?;
         if !store.hold(object)? && (own.is_empty() || own.contains(&None)) {
             lacking.push(object.clone());
         }
@@ -85,7 +86,8 @@ fn lacking(store: &Store, offer: &Offer) -> Result<Vec<ObjectName>> {
 }
 
 fn install(installer: Installer, offer: Offer) -> Result<Reply> {
-    let (store, name) = (installer.store, &offer.profile);
+    let store = installer.store;
+    let name = &offer.profile;
     let blueprint = Blueprint::from_texts(offer.manifest, &offer.lock, offer.catalog)?;
     let object =
         installer.next_generation(name, &Blueprint { path: offer.manifest_path, ..blueprint })?;

@@ -9,7 +9,7 @@ use super::options::Options;
 use super::outcome::Outcome;
 use super::packs::Packs;
 use super::protocol::Offer;
-use super::session::Session;
+use super::session::CopySession;
 use crate::build::BuildOptions;
 use crate::fetch::Fetcher;
 use crate::os::parallel;
@@ -27,7 +27,7 @@ pub fn copy(
     let offer = offer(store, fetcher, profile, options.repair)
         .with_context(|| format!("cannot list what `{}` is made of", profile.name))?;
     let packs = Packs::new(store, &offer.objects)?;
-    let session = Session::new(&offer, profile.record.platform, &packs, options)?;
+    let session = CopySession::new(&offer, profile.record.platform, &packs, options)?;
     parallel::map_on(options.parallel.get(), hosts, |host| Ok(session.run(host)))
 }
 

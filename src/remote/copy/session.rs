@@ -24,7 +24,7 @@ const OWN_BINARY: &str = "/proc/self/exe";
 /// How many objects are packed ahead of the one that is being sent.
 const PACKED_AHEAD: usize = 8;
 
-pub struct Session<'a> {
+pub struct CopySession<'a> {
     script: String,
     offer: String,
     platform: Platform,
@@ -32,7 +32,7 @@ pub struct Session<'a> {
     options: &'a Options,
 }
 
-impl<'a> Session<'a> {
+impl<'a> CopySession<'a> {
     pub fn new(
         offer: &Offer,
         platform: Platform,
@@ -65,7 +65,8 @@ impl<'a> Session<'a> {
 
     pub fn run(&self, host: &Host) -> Outcome {
         let (generation, objects, bytes, brought_mlpkg, error) = Default::default();
-        let (name, status) = (host.to_string(), Status::Failed);
+        let name = host.to_string();
+        let status = Status::Failed;
         let mut outcome =
             Outcome { host: name, status, generation, objects, bytes, brought_mlpkg, error };
         let timeout = Duration::from_secs(self.options.timeout.into());
@@ -128,7 +129,9 @@ impl<'a> Session<'a> {
         let bar = report::items_bar(&outcome.host, objects.len());
         std::thread::scope(|scope| {
             let (ready, packed) = sync_channel(PACKED_AHEAD);
-            scope.spawn(move || objects.iter().all(|it| ready.send(self.packs.open(it)).is_ok()));
+            scope.spawn(move || {
+                objects.iter().all(|object| ready.send(self.packs.open(object)).is_ok())
+            });
             for pack in packed {
                 link.send_frames(pack?)?;
                 outcome.objects += 1;

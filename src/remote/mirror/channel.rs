@@ -29,7 +29,7 @@ struct Repodata {
 impl Repodata {
     fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(FILE_NAME);
-        let parsed = if_present(fs_err::read(&path))?.map(|it| serde_json::from_slice(&it));
+        let parsed = if_present(fs_err::read(&path))?.map(|json| serde_json::from_slice(&json));
         parsed.transpose().with_context(|| format!("cannot read {}", path.display()))
     }
 
@@ -51,12 +51,15 @@ pub fn add(folder: &Path, packages: &[(Platform, &CondaPackage)], fetcher: &Fetc
     let found = Repodata::read(folder)?;
     let exists = found.is_some();
     let mut repodata = found.unwrap_or_default();
-    let new: Vec<_> =
-        packages.iter().filter(|(_, it)| !repodata.has(&it.file, it.sha256)).collect();
+    let new: Vec<_> = packages
+        .iter()
+        .filter(|(_, package)| !repodata.has(&package.file, package.sha256))
+        .collect();
     if exists && new.is_empty() {
         return Ok(());
     }
-    let names = new.iter().map(|(_, it)| it.name.parse()).collect::<Result<Vec<_>, _>>()?;
+    let names =
+        new.iter().map(|(_, package)| package.name.parse()).collect::<Result<Vec<_>, _>>()?;
     // A lock has no build numbers and no constraints, which solving against the mirror needs.
     let published = new.first().map_or(Ok(Vec::new()), |(platform, package)| {
         fetcher.conda_builds(std::slice::from_ref(&package.channel), *platform, &names)
@@ -65,8 +68,10 @@ pub fn add(folder: &Path, packages: &[(Platform, &CondaPackage)], fetcher: &Fetc
         report::warn(format_args!("listing packages by what the lock says of them: {error:#}"));
         Vec::new()
     });
-    let published: HashMap<_, _> =
-        published.into_iter().map(|it| (it.identifier.to_string(), it.package_record)).collect();
+    let published: HashMap<_, _> = published
+        .into_iter()
+        .map(|record| (record.identifier.to_string(), record.package_record))
+        .collect();
     for (_, package) in new {
         let CondaPackage { name, version, build, subdir, file, sha256, depends, .. } = package;
         let mut record = match published.get(file) {

@@ -26,7 +26,8 @@ fn mark(world: &World) -> String {
 
 fn sleepers(world: &World) -> usize {
     let processes = fs_err::read_dir("/proc").unwrap().flatten();
-    let commands = processes.filter_map(|it| fs_err::read(it.path().join("cmdline")).ok());
+    let commands =
+        processes.filter_map(|process| fs_err::read(process.path().join("cmdline")).ok());
     commands.filter(|command| command.starts_with(mark(world).as_bytes())).count()
 }
 

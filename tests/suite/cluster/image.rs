@@ -84,6 +84,37 @@ fn a_step_on_another_node_keeps_no_default_of_the_first() {
 }
 
 #[test]
+fn a_script_in_an_image_passes_on_its_own_values() {
+    let world = world_with_image();
+    let run = "mlpkg run --image a.sqfs --";
+    assert!(world.shell(&format!("GREETING=outside {run} printenv GREETING")).starts_with("at "));
+    assert_eq!(world.shell(&format!("{run} env GREETING=own {run} printenv GREETING")), "own\n");
+}
+
+#[test]
+fn a_program_in_an_image_is_offered_the_driver_and_nothing_beside_it() {
+    let world = world_with_image();
+    world.write("nvidia/libcuda.so.1", "driver");
+    world.write("nvidia/libz.so.1", "");
+    world.set_env("MLPKG_DRIVER_PATH", world.project().join("nvidia"));
+    let offered =
+        world.shell("mlpkg run --image a.sqfs sh -c 'cd \"$LD_LIBRARY_PATH\"; ls; cat *'");
+    assert_eq!(offered, "libcuda.so.1\ndriver");
+}
+
+#[test]
+fn an_unpacking_that_is_killed_is_never_used() {
+    let world = world_with_image();
+    // The kernel kills it in the middle of the package's large file.
+    let status =
+        world.shell("(ulimit -c 0; ulimit -f 200; mlpkg run --image a.sqfs app) || echo failed");
+    assert_eq!(status, "failed\n");
+    let read = ["run", "--image", "a.sqfs", "sh", "-c", "wc -c <\"$MLPKG_EXPORT/share/app/large\""];
+    world.mlpkg(read).succeeds().says("Unpacking").prints("300000");
+    assert_eq!(copies(&world), 1);
+}
+
+#[test]
 fn a_copy_that_was_left_unfinished_or_purged_is_made_again() {
     let world = world_with_image();
     let root = world.shell("mlpkg run --image a.sqfs printenv MLPKG_EXPORT");

@@ -82,6 +82,15 @@ fn what_was_kept_for_a_modulefile_goes_with_it_even_after_a_purge() {
 }
 
 #[test]
+fn a_module_is_not_given_other_packages() {
+    let world = world_with_app();
+    world.shell("mlpkg install -p job app; mlpkg modulefile -p job; mlpkg modulefile -p job");
+    world.shell("mlpkg remove profile:job; mlpkg install -p job extra");
+    world.mlpkg(["modulefile", "-p", "job"]).fails().says("job/1 exists already");
+    world.shell("rm \"$MLPKG_HOME/modules/job/1\"; mlpkg modulefile -p job");
+}
+
+#[test]
 fn repair_mends_modes_and_hard_links_with_no_mirror() {
     let world = world_with_app();
     world.install("packages.app = '*'").succeeds();
@@ -130,4 +139,16 @@ fn removing_a_store_asks_first_and_spares_what_is_not_its_own() {
     world.mlpkg(["remove-store"]).fails().says("1 profile").says("--yes");
     world.mlpkg(["remove-store", "--yes"]).succeeds().says("left the other files");
     assert_eq!(world.shell("ls -A \"$MLPKG_HOME\""), "notes\n");
+}
+
+#[test]
+fn removing_a_store_spares_a_labs_files_in_folders_of_common_names() {
+    let world = world_with_app();
+    let own = ["cache/models/a", "logs/job.log", "modules/gcc/12", "profiles/trace.json"];
+    for path in own {
+        world.write(world.store().join(path), "mine");
+    }
+    world.shell("mlpkg install -p job app; mlpkg modulefile -p job; mlpkg remove-store --yes");
+    let left = world.shell("cd \"$MLPKG_HOME\"; find * -type f -o -type l -o -empty | sort");
+    assert_eq!(Vec::from_iter(left.lines()), own);
 }

@@ -41,7 +41,7 @@ fn excluded_files_take_their_bytecode_and_symlinks_along() {
     let python = world.python().file("lib/liba.a", "").symlink("lib/alias", "liba.a");
     python.file("include/wanted.h", "").publish();
     let modules = ["p/a.py", "p/b.py", "p/tests/c.py", "p/test/d.py"];
-    modules.iter().fold(world.wheel("p", "1"), |it, path| it.file(path, "x = 1")).publish();
+    modules.iter().fold(world.wheel("p", "1"), |wheel, path| wheel.file(path, "x = 1")).publish();
     world.install("[pypi]\np = '*'\n[export]\nkeep = ['wanted.h']").succeeds();
     let export = world.mlpkg(["export", "--zip", "a.zip", "--slim", "--exclude", "b.py"]);
     export.succeeds().never_says("warning");

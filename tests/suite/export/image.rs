@@ -55,7 +55,8 @@ fn image(world: &World) -> Image {
 impl Image {
     fn variable(&self, name: &str) -> Option<&str> {
         let all = self.config["config"]["Env"].as_array().unwrap().iter();
-        all.filter_map(Value::as_str).find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
+        all.filter_map(Value::as_str)
+            .find_map(|variable| variable.strip_prefix(name)?.strip_prefix('='))
     }
 }
 

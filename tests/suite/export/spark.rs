@@ -47,6 +47,12 @@ fn the_driver_runs_the_profile_here_and_the_archive_elsewhere() {
 }
 
 #[test]
+fn a_job_without_a_master_stays_here_whatever_the_sites_scripts_set() {
+    let world = world_with_spark("3.5.5");
+    submit(&world, "job.py").succeeds().says("runs here").prints("--master local[*]");
+}
+
+#[test]
 fn the_users_archives_stay() {
     let world = world_with_spark("3.5.5");
     let given = submit(&world, "--master yarn -v --archives a.zip#Python,b.tgz job.py").succeeds();

@@ -79,7 +79,7 @@ fn programs_keep_their_names_and_get_the_variables() {
             assert_eq!(output.stdout, format!("{top}/bin/show\n{top}/found\n"));
         }
         let files = walkdir::WalkDir::new(&folder).into_iter().flatten();
-        assert_eq!(files.filter(|it| it.metadata().unwrap().len() > 300_000).count(), 1);
+        assert_eq!(files.filter(|file| file.metadata().unwrap().len() > 300_000).count(), 1);
     }
 }
 
@@ -172,7 +172,8 @@ fn a_library_is_stored_once_and_serves_under_each_name() {
     let program = compile(&world, "user", user, &["libn.so.1", &search_path]);
     let package = world.conda("a", "1").executable("targets/libn.so.1.2", library);
     let names = ["lib/libn.so.1", "lib/libn.so", "lib/libother.so", "targets/libn.so.1"];
-    let package = names.iter().fold(package, |it, name| it.symlink(name, "../targets/libn.so.1.2"));
+    let package =
+        names.iter().fold(package, |package, name| package.symlink(name, "../targets/libn.so.1.2"));
     package.executable("bin/user", program).binary_placeholder("bin/user", PLACEHOLDER).publish();
     world.install("[packages]\na = '*'").succeeds();
     let folder = unpack(&world, "a.zip", &[]);

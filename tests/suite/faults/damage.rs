@@ -96,13 +96,13 @@ fn gc_believes_no_index() {
 fn gc_removes_nothing_in_use_whichever_read_fails() {
     let scenario = scenario::rollback();
     let (world, objects) = (&scenario.world, scenario.world.objects());
-    let is_read = |it: &crate::support::Step| {
-        [Call::Open, Call::Read, Call::Stat].contains(&it.call)
+    let is_read = |step: &crate::support::Step| {
+        [Call::Open, Call::Read, Call::Stat].contains(&step.call)
             && ["store", "generations", "profiles"]
                 .iter()
-                .any(|top| it.path.starts_with(world.store().join(top)))
+                .any(|top| step.path.starts_with(world.store().join(top)))
     };
-    let reads = world.line("gc").trace().iter().filter(|it| is_read(it)).count();
+    let reads = world.line("gc").trace().iter().filter(|step| is_read(step)).count();
     for failing in 1..=reads {
         let mut seen = 0;
         world.line("gc").supervise(|step| {
@@ -194,10 +194,10 @@ fn a_read_that_fails_is_not_taken_for_an_absent_file() {
     let eio = nix::errno::Errno::EIO;
     world
         .line("install a")
-        .refusing(eio, |it| it.call == Call::Stat && it.path.ends_with("mlpkg.toml"));
+        .refusing(eio, |step| step.call == Call::Stat && step.path.ends_with("mlpkg.toml"));
     assert!(!world.store().join("profiles/default").exists());
     let install = world
         .line("install pypi:w")
-        .refusing(eio, |it| it.call == Call::Read && it.path.ends_with("RECORD"));
+        .refusing(eio, |step| step.call == Call::Read && step.path.ends_with("RECORD"));
     install.says("Input/output error");
 }

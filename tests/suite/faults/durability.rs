@@ -10,7 +10,7 @@ use crate::support::{Call, Step};
 /// Each place where a step comes before one that it depends on is on disk.
 pub fn breaches(trace: &[Step], home: &Path) -> Vec<String> {
     let within = |step: &Step, folders: &[&str]| {
-        folders.iter().any(|it| step.path.starts_with(home.join(it)))
+        folders.iter().any(|folder| step.path.starts_with(home.join(folder)))
     };
     let is_root = |step: &Step| within(step, &["generations", "profiles", "roots"]);
     let publishes = |step: &Step| {
@@ -23,7 +23,7 @@ pub fn breaches(trace: &[Step], home: &Path) -> Vec<String> {
     };
     let depends = |late: &Step, early: &Step| {
         let is_within = |step: &Step, top: &Option<_>| {
-            top.as_ref().is_some_and(|it: &std::path::PathBuf| step.path.starts_with(it))
+            top.as_ref().is_some_and(|top: &std::path::PathBuf| step.path.starts_with(top))
         };
         // What is published is on disk first.
         publishes(late) && early.changes() && is_within(early, &late.from)
@@ -48,7 +48,7 @@ pub fn breaches(trace: &[Step], home: &Path) -> Vec<String> {
         // What a command says that it has done stays done.
         if publishes(early)
             && !within(early, &["store"])
-            && !after.iter().any(|it| covers(it, early))
+            && !after.iter().any(|later| covers(later, early))
         {
             found.push(format!("`{early}` is never synced"));
         }
@@ -86,6 +86,9 @@ fn the_rules_notice_a_missing_sync() {
         let mut trace = scenario.command().trace();
         trace.retain(|step| step.call != missing);
         let found = breaches(&trace, &scenario.world.store());
-        assert!(found.iter().any(|it| it.contains(complaint)), "no `{complaint}` in {found:#?}");
+        assert!(
+            found.iter().any(|finding| finding.contains(complaint)),
+            "no `{complaint}` in {found:#?}"
+        );
     }
 }

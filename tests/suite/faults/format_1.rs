@@ -26,7 +26,7 @@ fn its_store_is_read_collected_and_relinked() {
     world.line("gc").succeeds().never_says("warning");
     assert_eq!(world.objects(), objects);
     let faults = world.line("verify --json").fails().json();
-    let faults: Vec<_> = faults.as_array().unwrap().iter().map(|it| &it["fault"]).collect();
+    let faults: Vec<_> = faults.as_array().unwrap().iter().map(|row| &row["fault"]).collect();
     assert_eq!(faults, ["moved", "moved"]);
     world.does(&["verify --repair"]);
     assert_eq!(world.line("run -p old b").succeeds().stdout, "b\n");
@@ -60,7 +60,7 @@ fn its_lock_installs_as_it_is() {
 #[test]
 fn its_cache_gives_the_same_objects() {
     let world = unpacked();
-    let [old, new] = [world.store(), world.path("new")].map(|it| Store::open(&it).unwrap());
+    let [old, new] = [world.store(), world.path("new")].map(|home| Store::open(&home).unwrap());
     let fetcher = Fetcher::new(Settings::from_vars(|_| None).unwrap(), new.download_cache(), true);
     let cache = fetcher.binary_cache(&Url::from_directory_path(world.path("cache")).unwrap());
     assert!(cache.exists().unwrap());

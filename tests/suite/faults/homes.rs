@@ -87,7 +87,7 @@ fn a_full_disk_still_lets_programs_run_and_gc_make_room() {
         let run = |line| {
             world
                 .line(line)
-                .refusing(errno, |it| it.path.starts_with(world.store()) && takes_room(it))
+                .refusing(errno, |step| step.path.starts_with(world.store()) && takes_room(step))
         };
         run("install python").failed().says("hint: make room");
         run("run b").succeeded().prints("b");
@@ -99,8 +99,9 @@ fn a_full_disk_still_lets_programs_run_and_gc_make_room() {
 #[test]
 fn nothing_depends_on_tmpdir_or_moves_between_file_systems() {
     let world = stocked();
-    let top =
-        |path: &Path| path.strip_prefix(world.path("")).ok()?.iter().next().map(|it| it.to_owned());
+    let top = |path: &Path| {
+        path.strip_prefix(world.path("")).ok()?.iter().next().map(|top| top.to_owned())
+    };
     whole_life(&world, |line| {
         world.line(line).supervise(|step| match &step.from {
             Some(from) if top(from) != top(&step.path) => Verdict::Fail(Errno::EXDEV),
@@ -211,12 +212,13 @@ fn one_repair_mends_a_moved_store_without_the_network() {
 #[test]
 fn a_generation_costs_inodes_for_its_folders_and_not_for_its_files() {
     let world = stocked();
-    let many = (0..200)
-        .fold(world.conda("many", "1"), |it, n| it.file(&format!("lib/{n}"), n.to_string()));
+    let many = (0..200).fold(world.conda("many", "1"), |package, n| {
+        package.file(&format!("lib/{n}"), n.to_string())
+    });
     many.publish();
     let inodes = || {
         let found = WalkDir::new(world.store()).into_iter();
-        found.map(|it| it.unwrap().metadata().unwrap().ino()).collect::<HashSet<_>>().len()
+        found.map(|entry| entry.unwrap().metadata().unwrap().ino()).collect::<HashSet<_>>().len()
     };
     world.does(&["install many"]);
     let first = inodes();

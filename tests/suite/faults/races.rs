@@ -39,7 +39,9 @@ impl Rival {
 /// Whether it leases, publishes, or looks at an object, a root or a lease. Between two such steps
 /// the order makes no difference.
 fn is_shared(step: &Step, world: &World) -> bool {
-    let Some(folder) = step.path.parent().and_then(|it| it.strip_prefix(world.store()).ok()) else {
+    let Some(folder) =
+        step.path.parent().and_then(|parent| parent.strip_prefix(world.store()).ok())
+    else {
         return false;
     };
     let is_top =
@@ -56,9 +58,9 @@ fn race(scenario: &Scenario, rival: &str, judge: impl Fn(Output, Output)) {
     scenario.reset();
     let mut counter = Counter::new(&top);
     let trace = scenario.command().trace();
-    let shared = trace.iter().filter(|it| is_shared(it, world));
+    let shared = trace.iter().filter(|step| is_shared(step, world));
     let mut orders = 0;
-    for (call, at) in shared.filter_map(|it| Some((it.call, counter.name(it)?))) {
+    for (call, at) in shared.filter_map(|step| Some((step.call, counter.name(step)?))) {
         scenario.reset();
         let (mut counter, mut started) = (Counter::new(&top), None);
         let output = scenario.command().watch(&[call], |step| {
@@ -181,12 +183,12 @@ fn eight_installs_into_an_empty_store_download_each_file_once() {
     world.mlpkg(["lock"]).env("MLPKG_HOME", world.path("elsewhere")).succeeds();
     let server = world.serve();
     let installs = ["p", "q", "r", "s", "t", "u", "v", "v"]
-        .map(|it| world.line(&format!("install -f . -p {it}")));
+        .map(|name| world.line(&format!("install -f . -p {name}")));
     for child in installs.map(Run::spawn) {
         Output::from(child.wait_with_output().unwrap()).succeeded();
     }
     let mut files = server.requests();
-    files.retain(|path| [".conda", ".tar.bz2", ".whl"].iter().any(|it| path.ends_with(it)));
+    files.retain(|path| [".conda", ".tar.bz2", ".whl"].iter().any(|ending| path.ends_with(ending)));
     assert_eq!(files.len(), 4, "{files:#?}");
     assert_eq!(
         world.line("generations -p v --json").succeeds().json().as_array().unwrap().len(),
@@ -227,7 +229,7 @@ fn another_hosts_lease_holds_for_thirty_days_even_if_it_cannot_be_read() {
     for call in [Call::Stat, Call::Open, Call::Read] {
         world
             .line("gc")
-            .refusing(nix::errno::Errno::ESTALE, |it| (it.call, &it.path) == (call, &lease));
+            .refusing(nix::errno::Errno::ESTALE, |step| (step.call, &step.path) == (call, &lease));
         assert!(object.exists() && lease.exists(), "{call:?}");
     }
     age(31);

@@ -16,10 +16,11 @@ pub type State = BTreeMap<PathBuf, String>;
 /// Each profile, generation, root and file of the project, as a program that reads it finds it.
 pub fn visible(world: &World) -> State {
     let store = world.store();
-    let generations = entries(&store.join("generations")).into_iter().flat_map(|it| entries(&it));
-    let named = ["profiles", "roots"].into_iter().flat_map(|it| entries(&store.join(it)));
-    let files = WalkDir::new(world.project()).into_iter().map(|it| it.unwrap().into_path());
-    let all = generations.chain(named).chain(files.filter(|it| it.is_file()));
+    let generations =
+        entries(&store.join("generations")).into_iter().flat_map(|profile| entries(&profile));
+    let named = ["profiles", "roots"].into_iter().flat_map(|folder| entries(&store.join(folder)));
+    let files = WalkDir::new(world.project()).into_iter().map(|entry| entry.unwrap().into_path());
+    let all = generations.chain(named).chain(files.filter(|path| path.is_file()));
     all.filter(|path| !is_temporary(path)).map(|path| (path.clone(), digest(&path))).collect()
 }
 
@@ -30,13 +31,13 @@ pub fn everything(world: &World) -> State {
         let path = path.strip_prefix(&store).unwrap_or(path).to_string_lossy();
         ["index.sqlite", "logs", "cache/fetch", "locks/profile-"]
             .iter()
-            .any(|it| path.starts_with(it))
+            .any(|folder| path.starts_with(folder))
     };
     let found = [world.store(), world.project()]
         .into_iter()
-        .filter(|it| it.exists())
+        .filter(|path| path.exists())
         .flat_map(WalkDir::new);
-    let paths = found.map(|it| it.unwrap().into_path()).filter(|path| !varies(path));
+    let paths = found.map(|entry| entry.unwrap().into_path()).filter(|path| !varies(path));
     paths.map(|path| (path.clone(), describe(&path))).collect()
 }
 
@@ -44,14 +45,14 @@ pub fn everything(world: &World) -> State {
 pub fn outline(world: &World) -> BTreeSet<String> {
     let line = |(path, contents): (PathBuf, String)| {
         let is_passing =
-            |it: &Path| is_temporary(it) || it.starts_with(world.store().join("leases"));
-        match path.ancestors().find(|it| !is_passing(it)) {
+            |path: &Path| is_temporary(path) || path.starts_with(world.store().join("leases"));
+        match path.ancestors().find(|above| !is_passing(above)) {
             Some(folder) if folder != path => format!("something in {folder:?}"),
             _ => format!("{path:?} {contents}"),
         }
     };
-    let index = ["index.sqlite", "index.sqlite-journal"].map(|it| world.store().join(it));
-    let sizes = index.map(|it| it.metadata().ok().map(|it| it.len()));
+    let index = ["index.sqlite", "index.sqlite-journal"].map(|name| world.store().join(name));
+    let sizes = index.map(|file| file.metadata().ok().map(|found| found.len()));
     everything(world).into_iter().map(line).chain([format!("{sizes:?}")]).collect()
 }
 

@@ -55,7 +55,7 @@ impl<'a> Counter<'a> {
         let is_random =
             |name: &Path| state::is_temporary(name) || name.to_string_lossy().starts_with('#');
         let mut names: Vec<_> = names
-            .map(|it| if is_random(it.as_ref()) { "*".into() } else { it.to_string_lossy() })
+            .map(|part| if is_random(part.as_ref()) { "*".into() } else { part.to_string_lossy() })
             .collect();
         if step.path.parent().is_some_and(|folder| folder.ends_with("leases")) {
             names.pop();
@@ -203,7 +203,7 @@ impl Sweep {
                 let cause = format!("(os error {})", errno as i32);
                 none(
                     "it does not name",
-                    Some(&cause).filter(|it| !is_read && !output.stderr.contains(*it)),
+                    Some(&cause).filter(|cause| !is_read && !output.stderr.contains(*cause)),
                 )?;
                 // A full disk may leave no room to write the old manifest back.
                 if scenario.is_one_change && !matches!(fault, Fault::Full(_)) {
@@ -217,7 +217,10 @@ impl Sweep {
             let is_own = |path: &&std::path::PathBuf| !path.to_string_lossy().contains(".tmp-gone");
             none(
                 "it left",
-                state::everything(world).keys().filter(|it| state::is_temporary(it)).filter(is_own),
+                state::everything(world)
+                    .keys()
+                    .filter(|path| state::is_temporary(path))
+                    .filter(is_own),
             )?;
         }
 

@@ -242,8 +242,8 @@ fn a_flat_index_may_be_in_any_order_and_layout() {
         entries(&[("a", "4", ".tar.bz2"), ("a", "3", ".tar.bz2"), ("a", "2", ".tar.bz2")]);
     let v3 = entries(&[("a", "5", "")]);
     let index = format!(
-        r#"{{"removed": ["a-4-0.conda", "gone-1-0.conda"], "packages.conda": {{ {conda} }},
-        "other": [{{}}], "packages": {{ {tar_bz2} }}, "v3": {{"conda": {{ {v3} }}}}, "info": null}}"#
+        r#"{{"removed": ["a-4-0.conda", "odd", "gone-1-0.conda"], "packages.conda": {{ {conda} }},
+        "other": [{{}}], "packages": {{ {tar_bz2} }}, "v3": {{"conda": {{ {v3} }}, "tar.bz2": null}}, "info": null}}"#
     );
     site.put("c/noarch/repodata.json", index);
     let expected = ["a-1-0.conda", "a-2-0.tar.bz2", "a-3-0.conda", "a-4-0.tar.bz2", "a-5-0.conda"];

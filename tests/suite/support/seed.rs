@@ -47,8 +47,9 @@ fn locked_seed() -> Vec<(PathBuf, Vec<u8>)> {
     let manifest = world.write(world.path("seed/seed.toml"), MANIFEST);
     world.mlpkg(["lock", "-f"]).args([manifest]).succeeds();
 
-    let found =
-        ["seed", "mirror/conda/seed"].into_iter().flat_map(|it| WalkDir::new(world.path(it)));
+    let found = ["seed", "mirror/conda/seed"]
+        .into_iter()
+        .flat_map(|folder| WalkDir::new(world.path(folder)));
     let files = found.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
     files
         .map(|path| {
@@ -66,6 +67,7 @@ fn host_program(name: &str) -> PathBuf {
 fn libraries(programs: &[PathBuf]) -> Vec<PathBuf> {
     let output = Command::new("ldd").args(programs).output().expect("the build tests need ldd");
     let text = String::from_utf8(output.stdout).unwrap();
-    let words = text.split_whitespace().filter(|it| it.starts_with('/') && !it.ends_with(':'));
+    let words =
+        text.split_whitespace().filter(|word| word.starts_with('/') && !word.ends_with(':'));
     words.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect()
 }

@@ -125,7 +125,7 @@ impl Step {
     pub(super) fn decode(thread: u32, data: &libc::seccomp_data) -> Option<Self> {
         let (number, args) = (c_long::from(data.nr), &data.args);
         let &(_, call, operand, from) =
-            CALLS.iter().chain(OLDER_CALLS).find(|it| it.0 == number)?;
+            CALLS.iter().chain(OLDER_CALLS).find(|known| known.0 == number)?;
         let call = match (call, operand) {
             (Lock, _) if number == libc::SYS_fcntl && args[1] != libc::F_SETLK as u64 => {
                 return None;

@@ -177,7 +177,8 @@ impl World {
     fn hand_over(&self) {
         // Errors are files that a command in the background has just removed.
         for entry in WalkDir::new(&self.root).into_iter().flatten() {
-            if entry.path() != self.binary() && entry.metadata().is_ok_and(|it| it.uid() != NOBODY)
+            if entry.path() != self.binary()
+                && entry.metadata().is_ok_and(|found| found.uid() != NOBODY)
             {
                 let _ = std::os::unix::fs::lchown(entry.path(), Some(NOBODY), Some(NOBODY));
             }

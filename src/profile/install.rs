@@ -101,7 +101,7 @@ impl<'a> Installer<'a> {
     /// Whether neither a purge nor a shared store's `gc` has taken anything that it runs.
     fn is_complete(&self, Profile { generation, record, .. }: &Profile) -> bool {
         let mut objects = record.environments.values().chain([&generation.object]);
-        objects.all(|object| self.store.is_complete(object))
+        objects.all(|object| self.store.seems_complete(object))
             && self.store.lost_loans(&generation.object).is_ok_and(|lost| lost.is_empty())
     }
 
@@ -140,9 +140,10 @@ impl<'a> Installer<'a> {
             }
             outcome => outcome,
         }?;
+        let known = store.objects()?;
         let object = self.write_object(&tree, blueprint, inputs)?;
         // The store may have had one of that name, whose damage is the reason for this install.
-        if store.damage_to(&object).is_empty() {
+        if !known.contains(&object) || store.damage_to(&object).is_empty() {
             return Ok(object);
         }
         store.distrust([object]);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -26,6 +27,7 @@ pub struct Draft<'a> {
     folders: HashSet<String>,
     /// Those of them that are yet to be made, by their depth.
     unmade: BTreeMap<usize, Vec<PathBuf>>,
+    _enrolment: Arc<()>,
 }
 
 impl Store {
@@ -48,6 +50,7 @@ impl Store {
             entries: BTreeMap::new(),
             folders: HashSet::new(),
             unmade: BTreeMap::new(),
+            _enrolment: self.sync.enrol(),
         })
     }
 }

@@ -1,7 +1,9 @@
 //! Notices objects that have lost files, as when a site deletes what is old and leaves the folders.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -13,7 +15,10 @@ use crate::os::parallel::{self, SMALL_REQUESTS};
 use crate::report;
 
 /// Fewer folders than this are not worth a thread.
-const FOLDERS_PER_THREAD: usize = 256;
+const FOLDERS_PER_THREAD: usize = 32;
+/// A listing of up to this many bytes is its own sample.
+const SMALL_LISTING: u64 = 512 << 10;
+const SAMPLED_FILES: u64 = 128;
 
 impl Store {
     /// Whether every file of `object` is there. Deleting one changes the time of its folder, so the
@@ -21,29 +26,32 @@ impl Store {
     pub(crate) fn is_complete(&self, object: &ObjectName) -> bool {
         let root = self.path(object);
         let Ok(text) = fs_err::read_to_string(root.join(listing::FILE_NAME)) else { return false };
-        let header = listing::Header::parse(text.lines().next().unwrap_or_default());
-        let is_lost = |base: &ObjectName| {
-            let is_distrusted = self.distrusted().contains(base);
-            // A base that was deleted may have come back as a layer.
-            is_distrusted || self.is_layer(base) || !self.is_complete(base)
-        };
-        if header.is_ok_and(|header| header.base().is_some_and(is_lost)) {
-            return false;
-        }
-        let is_sealed = |folder: &&str| {
-            root.join(folder)
-                .symlink_metadata()
-                .is_ok_and(|found| found.mtime() == i64::from(MODIFIED))
-        };
-        let folders = Vec::from_iter(folders_in(&text));
-        let shares: Vec<_> = folders.chunks(FOLDERS_PER_THREAD).collect();
-        let sealed =
-            parallel::map_on(SMALL_REQUESTS, &shares, |share| Ok(share.iter().all(is_sealed)));
         let has_all = |listing: Listing| {
             listing.entries.keys().all(|path| root.join(path).symlink_metadata().is_ok())
         };
-        sealed.is_ok_and(|sealed| !sealed.contains(&false))
-            || Listing::parse(&text).is_ok_and(has_all)
+        self.has_base(object, Self::is_complete)
+            && (are_sealed(&root, text.lines().skip(1)) || Listing::parse(&text).is_ok_and(has_all))
+    }
+
+    /// The same, judged by a sample of a large object. A purge takes too many files to escape that.
+    pub(crate) fn seems_complete(&self, object: &ObjectName) -> bool {
+        let root = self.path(object);
+        let sample = sample_of(&root.join(listing::FILE_NAME));
+        if sample.is_ok_and(|lines| are_sealed(&root, lines.iter().map(String::as_str))) {
+            self.has_base(object, Self::seems_complete)
+        } else {
+            self.is_complete(object)
+        }
+    }
+
+    /// Whether `object` is no layer, or its base can be used and passes `check`.
+    fn has_base(&self, object: &ObjectName, check: fn(&Self, &ObjectName) -> bool) -> bool {
+        let Ok(header) = self.header(object) else { return false };
+        header.base().is_none_or(|base| {
+            let is_distrusted = self.distrusted().contains(base);
+            // A base that was deleted may have come back as a layer.
+            !is_distrusted && !self.is_layer(base) && check(self, base)
+        })
     }
 
     /// Like [`Store::hold`], but an object that has lost files counts as absent from now on.
@@ -75,11 +83,33 @@ impl Store {
     }
 }
 
-/// The folders that hold a listing's entries. Parsing it would take ten times as long, and a name
-/// that JSON has escaped only leads to the slower check.
-fn folders_in(listing: &str) -> BTreeSet<&str> {
-    let paths = listing.lines().skip(1).filter_map(|line| line.split('"').nth(1));
-    let mut folders: Vec<_> = paths.filter_map(|path| Some(path.rsplit_once('/')?.0)).collect();
-    folders.dedup();
-    folders.into_iter().chain([""]).collect()
+/// Some of a listing's lines about entries, evenly spread.
+fn sample_of(listing: &Path) -> io::Result<Vec<String>> {
+    let file = fs_err::File::open(listing)?;
+    let size = file.metadata()?.len();
+    if size <= SMALL_LISTING {
+        return Ok(io::read_to_string(file)?.lines().skip(1).map(String::from).collect());
+    }
+    let mut lines = Vec::new();
+    for number in 0..SAMPLED_FILES {
+        let mut piece = [0; 1024];
+        let length = file.file().read_at(&mut piece, number * (size / SAMPLED_FILES))?;
+        let piece = String::from_utf8_lossy(&piece[..length]);
+        let whole_line = piece.split_once('\n').and_then(|(_, rest)| rest.split_once('\n'));
+        lines.extend(whole_line.map(|(line, _)| line.to_string()));
+    }
+    Ok(lines)
+}
+
+/// Whether the folders that hold the entries of a listing's `lines` have their time. Parsing the
+/// lines would take ten times as long, and a name that JSON has escaped only leads to a slower check.
+fn are_sealed<'a>(root: &Path, lines: impl Iterator<Item = &'a str>) -> bool {
+    let folders = lines.filter_map(|line| Some(line.split('"').nth(1)?.rsplit_once('/')?.0));
+    let folders = Vec::from_iter(BTreeSet::from_iter(folders.chain([""])));
+    let is_sealed = |folder: &&str| {
+        root.join(folder).symlink_metadata().is_ok_and(|found| found.mtime() == i64::from(MODIFIED))
+    };
+    let shares: Vec<_> = folders.chunks(FOLDERS_PER_THREAD).collect();
+    let sealed = parallel::map_on(SMALL_REQUESTS, &shares, |share| Ok(share.iter().all(is_sealed)));
+    sealed.is_ok_and(|sealed| !sealed.contains(&false))
 }

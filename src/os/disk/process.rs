@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -21,7 +22,13 @@ pub fn id(pid: u32) -> Result<String> {
 }
 
 pub fn own_id() -> Result<String> {
-    id(std::process::id())
+    // Each temporary file asks. A child of `fork` has another pid, and so is not given this answer.
+    static FIRST_ANSWER: OnceLock<(u32, String)> = OnceLock::new();
+    let pid = std::process::id();
+    if let Some((_, known)) = FIRST_ANSWER.get().filter(|(asker, _)| *asker == pid) {
+        return Ok(known.clone());
+    }
+    id(pid).inspect(|found| drop(FIRST_ANSWER.set((pid, found.clone()))))
 }
 
 /// Whether the process `id`, which wrote `file`, is known to be gone. In doubt it is not.

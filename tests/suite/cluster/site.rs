@@ -152,3 +152,16 @@ fn removing_a_store_spares_a_labs_files_in_folders_of_common_names() {
     let left = world.shell("cd \"$MLPKG_HOME\"; find * -type f -o -type l -o -empty | sort");
     assert_eq!(Vec::from_iter(left.lines()), own);
 }
+
+#[test]
+fn a_purge_of_part_of_a_large_profile_is_noticed() {
+    let world = world_with_app();
+    let paths = (0..4000).map(|number| format!("share/part{}/{number:0>40}", number / 20));
+    paths.fold(world.conda("many", "1"), |package, path| package.file(&path, "")).publish();
+    world.install("packages.many = '*'").succeeds();
+    let count = "find $CONDA_PREFIX/share -type f | wc -l";
+    world.sh("cd $CONDA_PREFIX/share; chmod u+w part7?; rm -f part7?/*; chmod u-w part7?");
+    assert_eq!(world.sh(count), "3800");
+    world.mlpkg(["install"]).succeeds().says("lost files");
+    assert_eq!(world.sh(count), "4000");
+}

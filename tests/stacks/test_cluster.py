@@ -4,10 +4,11 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import Profile, Word, run
 
 SUM = "import numpy, ssl; print(numpy.arange(10).sum())"
 # Few test machines let a user open /dev/fuse, so this mounts a copy in place of the image.
@@ -49,13 +50,13 @@ find member/store -path '*-env/*' -name 'libopenblas*.so' -size +1M | wc -l
 
 
 @pytest.fixture(scope="module")
-def image(install, tmp_path_factory):
+def image(install: Callable[[str], Profile], tmp_path_factory: pytest.TempPathFactory) -> Path:
     path = tmp_path_factory.mktemp("image") / "python37.sqfs"
     run("mlpkg", "export", "-p", install("python37").name, "--squashfs", path)
     return path
 
 
-def test_unsquashfs_finds_what_a_tar_holds_in_no_more_bytes_than_a_zip(image):
+def test_unsquashfs_finds_what_a_tar_holds_in_no_more_bytes_than_a_zip(image: Path) -> None:
     run("mlpkg", "export", "-p", "python37", "--tar", "a.tar.zst")
     run("mlpkg", "export", "-p", "python37", "--zip", "a.zip")
     run("sh", "-ec", "mkdir tar; tar -C tar -xf a.tar.zst")
@@ -64,37 +65,50 @@ def test_unsquashfs_finds_what_a_tar_holds_in_no_more_bytes_than_a_zip(image):
     assert image.stat().st_size <= Path("a.zip").stat().st_size
 
 
-def test_an_import_from_an_image_hardly_touches_the_shared_file_system(image):
-    command = ["mlpkg", "run", "--image", image, "--stage", "node", "--", "python", "-c", SUM]
+def test_an_import_from_an_image_hardly_touches_the_shared_file_system(image: Path) -> None:
+    command: list[Word] = [
+        "mlpkg",
+        "run",
+        "--image",
+        image,
+        "--stage",
+        "node",
+        "--",
+        "python",
+        "-c",
+        SUM,
+    ]
     traced = run("strace", "-fo", "calls", "-e", "%file", *command, env={"MLPKG_HOME": "/none"})
     assert traced.stdout == "45\n"
     calls = Path("calls").read_text().splitlines()
     assert sum(str(image.parent) in call or "/none" in call for call in calls) < 10
 
 
-def test_ranks_share_a_mount_that_goes_after_them_and_no_damaged_image_is_mounted(image):
+def test_ranks_share_a_mount_that_goes_after_them_and_no_damaged_image_is_mounted(
+    image: Path,
+) -> None:
     Path("squashfuse_ll").write_text(MOUNTER)
     Path("squashfuse_ll").chmod(0o755)
     damaged = bytearray(image.read_bytes())
     damaged[len(damaged) // 2] ^= 1
     Path("damaged.sqfs").write_bytes(damaged)
-    script = ["timeout", "600", "sh", "-ec", TWO_RANKS, "sh", image, SUM]
+    script: list[Word] = ["timeout", "600", "sh", "-ec", TWO_RANKS, "sh", image, SUM]
     result = run("unshare", "-rm", *script, env={"PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
     assert result.stdout == "45\n45\n"
     assert result.stderr.count("Mounted") == 1
     assert "damaged.sqfs\n  it is damaged" in result.stderr
 
 
-def test_a_full_disk_is_named_and_nothing_stays_on_it(image):
+def test_a_full_disk_is_named_and_nothing_stays_on_it(image: Path) -> None:
     script = 'mkdir node; mount -t tmpfs -o size=8m none node; ! "$@"; du -sk node'
-    command = ["mlpkg", "run", "--image", image, "--stage", "node", "true"]
+    command: list[Word] = ["mlpkg", "run", "--image", image, "--stage", "node", "true"]
     result = run("unshare", "-rm", "sh", "-ec", script, "sh", *command, env={"PATH": only_mlpkg()})
     assert "no space left in" in result.stderr
     assert "--stage" in result.stderr
     assert int(result.stdout.split()[0]) < 100
 
 
-def only_mlpkg():
+def only_mlpkg() -> str:
     """A PATH on which squashfuse cannot mount."""
     Path("no-fuse").mkdir()
     for name in ("squashfuse", "squashfuse_ll"):
@@ -103,7 +117,7 @@ def only_mlpkg():
 
 
 @pytest.mark.parametrize("system", ["Lmod", "Environment Modules"])
-def test_a_module_loads_and_unloads_cleanly(install, system):
+def test_a_module_loads_and_unloads_cleanly(install: Callable[[str], Profile], system: str) -> None:
     install("python37")
     odd = 'a "b" $c [d] \\ {e} $(touch oops)'
     run("mlpkg", "init", "--from", "profile:python37")
@@ -123,7 +137,7 @@ def test_a_module_loads_and_unloads_cleanly(install, system):
     result = run("bash", "-c", script, env={"ODD": "mine", "KEPT": "mine"})
     assert result.stdout == f"{odd}|mine|y\n45\n", result.stderr
 
-    def variables(file):
+    def variables(file: str) -> set[str]:
         bookkeeping = "_*(LMOD|ModuleTable|MODULES|LOADEDMODULES|LMFILES)"
         lines = Path(file).read_text().splitlines()
         return {line for line in lines if not re.match(bookkeeping, line)}
@@ -131,7 +145,7 @@ def test_a_module_loads_and_unloads_cleanly(install, system):
     assert variables("before") == variables("after")
 
 
-def test_a_member_extends_the_profile_of_another_user_and_the_labs_gc_spares_it():
+def test_a_member_extends_the_profile_of_another_user_and_the_labs_gc_spares_it() -> None:
     # The tests' own folders are closed to other users.
     folder = Path(run("mktemp", "-d", "-p", "/tmp").stdout.strip())
     run("sh", "-ec", f"chmod 755 {folder}; cp $(command -v mlpkg) {folder}")
@@ -146,20 +160,20 @@ def test_a_member_extends_the_profile_of_another_user_and_the_labs_gc_spares_it(
 
 
 @pytest.fixture
-def login_node(in_own_folder):
+def login_node(in_own_folder: None) -> dict[str, Word]:
     """The variables for an empty store on a machine that seems to have 128 cores."""
     Path("cores.c").write_text(MANY_CORES)
     run("gcc", "-shared", "-fPIC", "-o", "cores.so", "cores.c")
     return {"MLPKG_HOME": Path("store").resolve(), "LD_PRELOAD": Path("cores.so").resolve()}
 
 
-def count_calls(kinds, *command, env):
+def count_calls(kinds: str, *command: str, env: dict[str, Word]) -> int:
     run("strace", "-fo", "calls", "-e", kinds, "-e", "status=successful", *command, env=env)
     return Path("calls").read_text().count(" = ")
 
 
-def test_slurm_limits_the_threads(login_node):
-    def threads(**variables):
+def test_slurm_limits_the_threads(login_node: dict[str, Word]) -> None:
+    def threads(**variables: str) -> int:
         return count_calls("/^clone", "mlpkg", "verify", env=login_node | variables)
 
     one = threads(SLURM_CPUS_PER_TASK="1")
@@ -168,8 +182,8 @@ def test_slurm_limits_the_threads(login_node):
     assert threads(SLURM_CPUS_PER_TASK="1", SLURM_CPUS_ON_NODE="64") == one
 
 
-def test_generations_reads_as_much_for_each_further_generation():
-    env = {"MLPKG_HOME": Path("store").resolve()}
+def test_generations_reads_as_much_for_each_further_generation() -> None:
+    env: dict[str, Word] = {"MLPKG_HOME": Path("store").resolve()}
     counts = []
     for number in range(12):
         Path("mlpkg.toml").write_text(f"env.NUMBER = '{number}'")
@@ -180,7 +194,7 @@ def test_generations_reads_as_much_for_each_further_generation():
     assert 0 < counts[2] - counts[1] <= 1.2 * (counts[1] - counts[0])
 
 
-def test_many_cores_under_tight_limits(login_node):
+def test_many_cores_under_tight_limits(login_node: dict[str, Word]) -> None:
     script = """
         ulimit -u 100 -v 4000000
         mlpkg install profile:python37; mlpkg verify; mlpkg export --squashfs a.sqfs

@@ -5,12 +5,13 @@
 # mirror: pypi -- --python-version 3.11 --only-binary=:all: setuptools wheel
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from harness import run
 from isolation import wait_for
-from slurm import NODES, cluster
+from slurm import NODES, Slurm, cluster
 
 PYPROJECT = """
 [build-system]
@@ -41,14 +42,14 @@ mlpkg run python -c "{REPORT}"
 
 
 @pytest.fixture(scope="module")
-def slurm():
+def slurm() -> Iterator[Slurm]:
     # The path of a socket must be short.
     with tempfile.TemporaryDirectory() as folder, cluster(Path(folder)) as started:
         yield started
 
 
 @pytest.fixture(autouse=True)
-def project(in_own_folder, slurm):
+def project(in_own_folder: None, slurm: Slurm) -> Iterator[None]:
     Path("pyproject.toml").write_text(PYPROJECT)
     Path("mine").mkdir()
     Path("mine/__init__.py").write_text("VALUE = 'submitted'")
@@ -58,13 +59,15 @@ def project(in_own_folder, slurm):
     slurm.run("scancel", "--me")
 
 
-def roots(store):
+def roots(store: Path) -> list[Path]:
     return list(store.glob("roots/reserved-job-*"))
 
 
 @pytest.mark.parametrize("stage", [[], ["--stage"]], ids=["from the store", "staged"])
 @pytest.mark.parametrize("export", ["ALL", "NONE"])
-def test_nothing_after_submission_changes_a_job(slurm, store, stage, export):
+def test_nothing_after_submission_changes_a_job(
+    slurm: Slurm, store: Path, stage: list[str], export: str
+) -> None:
     # Without the user's PATH, the job would not find mlpkg.
     program = run("sh", "-c", "command -v mlpkg").stdout.strip()
     Path("job.sh").write_text(JOB.replace("\nmlpkg run", f"\n{program} run"))
@@ -91,7 +94,9 @@ def test_nothing_after_submission_changes_a_job(slurm, store, stage, export):
     assert not roots(store)
 
 
-def test_a_running_job_outlives_its_profile_and_a_cancelled_one_leaves_no_root(slurm, store):
+def test_a_running_job_outlives_its_profile_and_a_cancelled_one_leaves_no_root(
+    slurm: Slurm, store: Path
+) -> None:
     more = 'MORE = "1"\n[tool.mlpkg.tasks]\nsay = "echo $STAGE"\n'
     Path("pyproject.toml").write_text(PYPROJECT + more)
     run("mlpkg", "install")
@@ -118,7 +123,7 @@ def test_a_running_job_outlives_its_profile_and_a_cancelled_one_leaves_no_root(s
 
 
 @pytest.mark.parametrize("stage", [[], ["--stage"]], ids=["from the store", "staged"])
-def test_a_job_keeps_its_variant_and_its_scripts_own_values(slurm, stage):
+def test_a_job_keeps_its_variant_and_its_scripts_own_values(slurm: Slurm, stage: list[str]) -> None:
     variants = '[tool.mlpkg.variants]\ngpu.env.STAGE = "gpu"\ndev.env.STAGE = "dev"\n'
     Path("pyproject.toml").write_text(PYPROJECT + variants)
     run("mlpkg", "install", "--variant", "gpu")
@@ -129,7 +134,7 @@ def test_a_job_keeps_its_variant_and_its_scripts_own_values(slurm, stage):
     assert [words[1] for words in lines if words[0] == "submitted"] == ["gpu", "own"], lines
 
 
-def test_arrays_wrap_and_sbatchs_own_output_and_status(slurm, store):
+def test_arrays_wrap_and_sbatchs_own_output_and_status(slurm: Slurm, store: Path) -> None:
     wrap = "python -c 'import mine; print(mine.VALUE)'; echo $SLURM_JOB_NAME; exit 7"
     words = ["--array", "1-2", "-o", "%a.txt", "--wait", "--wrap", wrap]
     assert slurm.run("mlpkg", "sbatch", "--", *words, status=7).stdout.startswith("Submitted batch")
@@ -142,19 +147,19 @@ def test_arrays_wrap_and_sbatchs_own_output_and_status(slurm, store):
     assert not roots(store)
 
 
-def test_staged_jobs_with_the_same_code_share_an_image(slurm):
+def test_staged_jobs_with_the_same_code_share_an_image(slurm: Slurm) -> None:
     words = ["mlpkg", "sbatch", "--stage", "--", "--wait", "--wrap", "python -c 'import mine'"]
     slurm.run(*words)
     assert "Exporting" not in slurm.run(*words).stderr
 
 
-def test_a_script_that_slurm_would_refuse_is_refused(slurm):
+def test_a_script_that_slurm_would_refuse_is_refused(slurm: Slurm) -> None:
     for text, cause in [(JOB.replace("\n", "\r\n"), "DOS"), ("ls\n", "#!"), ("\n", "empty")]:
         Path("job.sh").write_bytes(text.encode())
         assert cause in slurm.run("mlpkg", "sbatch", "job.sh", status=1).stderr
 
 
-def test_the_doctor_is_asked_where_the_manifest_has_a_target(slurm):
+def test_the_doctor_is_asked_where_the_manifest_has_a_target(slurm: Slurm) -> None:
     Path("pyproject.toml").write_text(PYPROJECT + '[tool.mlpkg.target]\nglibc = "2.28"\n')
     run("mlpkg", "install")
     Path("stubs").mkdir()

@@ -30,7 +30,7 @@ def spawn(*command: str, **variables: str) -> "pexpect.spawn[str]":
 def on_terminal(line: str, **variables: str) -> str:
     """All that `mlpkg LINE` sends to the terminal."""
     with spawn("mlpkg", *line.split(), **variables) as child:
-        return child.read()
+        return str(child.read())
 
 
 def screen(sent: str) -> list[str]:

@@ -59,8 +59,7 @@ impl Profile {
 
     /// The folder whose commands run from an image, if this is the profile of a staged job.
     pub(crate) fn staged_commands(&self) -> Option<PathBuf> {
-        generation_of_job(&self.name).filter(|frozen| frozen.object == self.generation.object)?;
-        std::env::var_os(JOB_COMMANDS_VARIABLE).map(PathBuf::from)
+        std::env::var_os(JOB_COMMANDS_VARIABLE).filter(|_| self.is_of_job()).map(PathBuf::from)
     }
 
     /// The store's own profile of that name, or else a shared store's.

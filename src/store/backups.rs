@@ -33,9 +33,12 @@ impl Store {
         let path = self.backup_path(profile, object);
         let link = path.with_file_name(PROJECT_LINK);
         if disk::is_absent(&path) {
+            // The link comes first, so that the next use finishes what is cut short here.
+            if self.project_of(profile).as_deref() != project {
+                disk::remove_tree(&link)?;
+                project.map(|project| fs_err::os::unix::fs::symlink(project, &link)).transpose()?;
+            }
             disk::write_atomically(&path, &contents()?)?;
-            disk::remove_tree(&link)?;
-            project.map(|project| fs_err::os::unix::fs::symlink(project, &link)).transpose()?;
         } else if process::has_idled(&path, FRESH_FOR) {
             let now = TimeSpec::UTIME_NOW;
             utimensat(nix::fcntl::AT_FDCWD, &path, &now, &now, UtimensatFlags::FollowSymlink)?;

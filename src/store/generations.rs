@@ -93,13 +93,13 @@ impl Store {
 
     pub fn delete_generation(&self, profile: &ProfileName, number: u32) -> Result<()> {
         let deleted = self.generation(profile, number)?;
-        fs_err::remove_file(self.generations_folder(profile).join(number.to_string()))?;
         // Another generation of the same object gets its backup again when it is used.
         let current = self.current_generation(profile)?.map(|current| current.object);
-        match deleted.filter(|deleted| Some(&deleted.object) != current.as_ref()) {
-            Some(deleted) => disk::remove_tree(&self.backup_path(profile, &deleted.object)),
-            None => Ok(()),
+        if let Some(deleted) = deleted.filter(|deleted| Some(&deleted.object) != current.as_ref()) {
+            // It goes first, since nothing else would lead to it after a crash.
+            disk::remove_tree(&self.backup_path(profile, &deleted.object))?;
         }
+        Ok(fs_err::remove_file(self.generations_folder(profile).join(number.to_string()))?)
     }
 
     /// The generations that a later one had replaced by `time`, apart from each profile's current one.

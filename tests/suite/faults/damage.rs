@@ -56,7 +56,7 @@ fn a_build_that_comes_out_differently_is_still_a_repair() {
     world.does(&["install source:c"]);
     let stamp = || world.read(world.profile().join("etc/stamp"));
     let first = stamp();
-    world.command("chmod").args(["u+w"]).args([world.object("c-1").join("etc/stamp")]).succeeds();
+    meddle(&world, &world.object("c-1"), "chmod u+w etc/stamp; echo >> etc/stamp");
     world.does(&["verify --repair", "verify"]);
     assert_ne!(stamp(), first);
 }
@@ -77,7 +77,7 @@ fn an_install_replaces_a_generation_whose_record_is_damaged() {
 #[test]
 fn gc_believes_no_index() {
     let world = stocked();
-    world.does(&["install a"]);
+    world.does(&["install a", "generations"]);
     let (index, objects) = (world.store().join("index.sqlite"), world.objects());
     for change in [
         "DELETE FROM refs",
@@ -181,7 +181,15 @@ fn a_generation_that_lost_its_record_costs_no_other() {
     let world = stocked();
     world.does(&["install a", "install b"]);
     let second = fs_err::canonicalize(world.profile()).unwrap();
-    meddle(&world, &second, "chmod u+w .mlpkg/mlpkg.toml; echo >> .mlpkg/mlpkg.toml");
+    let damage = "chmod u+w .mlpkg/mlpkg.toml; echo >> .mlpkg/mlpkg.toml";
+    meddle(&world, &second, damage);
+    world.does(&["verify --repair", "verify", "run b"]);
+
+    // Without its backup and its project, nothing says what it was.
+    meddle(&world, &second, damage);
+    let generations = "\"$MLPKG_HOME\"/generations/*";
+    let backup = format!(".backup-{}.json", &second.file_name().unwrap().to_str().unwrap()[..32]);
+    world.shell(&format!("rm {generations}/{backup} {generations}/.project"));
     world.line("verify --repair").fails().says("mlpkg rollback").never_says("mlpkg remove");
     world.does(&["rollback"]);
     world.line("verify --repair").succeeds().says("deleting generation 2");

@@ -35,17 +35,17 @@ fn its_store_is_read_collected_and_relinked() {
 }
 
 #[test]
-fn its_index_is_migrated_and_not_rebuilt() {
+fn its_index_is_migrated() {
     let world = unpacked();
     let index = || rusqlite::Connection::open(world.store().join("index.sqlite")).unwrap();
     let text = |query| index().query_row(query, [], |row| row.get::<_, String>(0)).unwrap();
     let tables = "SELECT group_concat(name ORDER BY name) FROM sqlite_master WHERE type = 'table'";
     assert_eq!(text(tables), "derivations,generations,objects,refs");
-    // A rebuilt index would have the true sizes again.
+    // Its sizes were those that listings state, so the migration has them measured again.
     index().execute("UPDATE objects SET bytes = 7", []).unwrap();
-    world.line("gc").succeeds().never_says("warning");
+    world.line("generations -p old").succeeds().never_says("warning");
     assert_eq!(text(tables), "objects,refs");
-    assert_eq!(text("SELECT group_concat(DISTINCT bytes) FROM objects"), "7");
+    assert_eq!(text("SELECT iif(min(bytes) > 7, 'measured', 'kept') FROM objects"), "measured");
 }
 
 #[test]

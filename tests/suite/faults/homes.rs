@@ -84,14 +84,14 @@ fn a_repair_works_where_two_folders_cannot_be_swapped() {
 fn a_full_disk_still_lets_programs_run_and_gc_make_room() {
     for errno in [Errno::ENOSPC, Errno::EDQUOT] {
         let world = scenario::gc().world;
-        let run = |line| {
-            world
-                .line(line)
-                .refusing(errno, |step| step.path.starts_with(world.store()) && takes_room(step))
-        };
+        let is_refused = |step: &Step| step.path.starts_with(world.store()) && takes_room(step);
+        let run = |line| world.line(line).refusing(errno, is_refused);
         run("install python").failed().says("hint: make room");
         run("run b").succeeded().prints("b");
-        run("gc --older-than 0s").succeeded().says("Removed 1 generation and 3 objects");
+        let gc = world.line("gc --older-than 0s").supervise(|step| {
+            if is_refused(step) { Verdict::Fail(errno) } else { Verdict::Proceed }
+        });
+        gc.succeeded().says("Removed 1 generation and 3 objects");
         assert_eq!(world.objects().len(), 3);
     }
 }

@@ -18,6 +18,10 @@ pub fn visible(world: &World) -> State {
     let store = world.store();
     let generations =
         entries(&store.join("generations")).into_iter().flat_map(|profile| entries(&profile));
+    // A backup is made again on the next use, so an install does not fail for want of one.
+    let generations = generations.filter(|path| {
+        path.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.'))
+    });
     let named = ["profiles", "roots"].into_iter().flat_map(|folder| entries(&store.join(folder)));
     let files = WalkDir::new(world.project()).into_iter().map(|entry| entry.unwrap().into_path());
     let all = generations.chain(named).chain(files.filter(|path| path.is_file()));

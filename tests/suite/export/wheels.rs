@@ -108,3 +108,19 @@ fn an_extra_may_need_a_newer_glibc_than_its_wheel_asks_for() {
     export("lazy", "").succeeds().says("not included: glibc 2.25");
     export("eager", "from . import attach").fails().says("needs glibc 2.25");
 }
+
+#[test]
+fn a_pure_wheels_helper_may_lack_the_cpp_runtime() {
+    let world = World::new();
+    world.python().publish();
+    compile(&world, "runtime.so", "", &["-shared", "-Wl,-soname,libstdc++.so.6"]);
+    let helper = compile(&world, "attach.so", "", &["-shared", "-Wl,--no-as-needed", "runtime.so"]);
+    let check = |name: &str, main: &str| {
+        let wheel = world.wheel(name, "1").file(&format!("{name}/__init__.py"), main);
+        wheel.file(&format!("{name}/attach.so"), &helper).publish();
+        world.install(&format!("pypi.{name} = '*'")).succeeds();
+        world.mlpkg(["check"])
+    };
+    check("lazy", "").succeeds().prints("optional: libstdc++.so.6");
+    check("eager", "from . import attach").fails().prints("missing: libstdc++.so.6");
+}

@@ -85,8 +85,8 @@ impl Exporter<'_> {
         let subject = Subject::of_generation(profile)?;
         // The generation itself changes with every log that a job writes into an editable project.
         let Blueprint { text, lock, catalog, .. } = &subject.blueprint;
-        let contents =
-            (&subject.environments, &profile.record.variables, text, &lock.book, catalog);
+        let recipes = (&lock.book, catalog.own_recipes());
+        let contents = (&subject.environments, &profile.record.variables, text, recipes);
         let inputs = (env!("CARGO_PKG_VERSION"), REVISION, contents, file);
         let derivation =
             Derivation::of_own_files("image", Blake3::of(serde_json::to_vec(&inputs)?));

@@ -201,7 +201,7 @@ def test_every_command_and_option_that_a_page_names_exists() -> None:
     unknown = []
     for page in PAGES:
         for command, *words in command_lines_in(page):
-            subcommand = words[:1] if "<COMMAND>" in help_of(command) else []
+            subcommand = words[:1] if "\nCommands:" in help_of(command) else []
             # After its first word, `run` may be passing options on.
             own_words = words[:1] if command == "run" else words
             options = [word for word in own_words if re.fullmatch(r"--?[a-z-]+", word)]

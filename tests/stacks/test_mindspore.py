@@ -88,7 +88,10 @@ def test_only_the_driver_is_missing(mindspore: Profile) -> None:
 
     # The loader itself must agree, and take nothing else but glibc from the host.
     (library,) = mindspore.path.glob("lib/python3.7/site-packages/mindspore/_c_expression*.so")
-    loaded = mindspore.output("ldd", library.resolve())
+    # Python's own search path counts too, so it is Python that the loader is asked about.
+    preload = f"LD_PRELOAD={library.resolve()}"
+    python = (mindspore.path / "bin/python").resolve()
+    loaded = mindspore.output("env", "LD_TRACE_LOADED_OBJECTS=1", preload, python)
     assert set(re.findall(r"(\S+) => not found", loaded)) == {"libcuda.so.1"}
     from_host = set(re.findall(r"lib(\S+)\.so\S* => /(?:usr/)?lib", loaded))
     assert from_host <= {"c", "m", "dl", "pthread", "rt", "util"}

@@ -109,8 +109,8 @@ pub(super) fn compress(block: &[u8]) -> io::Result<Option<Vec<u8>>> {
     thread_local!(static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default());
     let compressed = COMPRESSOR.with_borrow_mut(|compressor| {
         compressor.set_compression_level(LEVEL)?;
-        // A mount then fails to read a damaged block, rather than give other bytes.
-        compressor.include_checksum(true)?;
+        // The kernel fails on a full block whose checksum reaches into another page.
+        compressor.include_checksum(false)?;
         compressor.compress(block)
     })?;
     Ok((compressed.len() < block.len()).then_some(compressed))
@@ -124,4 +124,17 @@ pub(super) fn hash(mut file: &std::fs::File, size: u64) -> Result<Blake3> {
     hasher.update_reader(io::BufReader::with_capacity(4 << 20, file.take(size)))?;
     ensure!(hasher.count() == size, "it is cut short");
     Ok(hasher.finalize().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_has_no_checksum_that_the_kernel_could_trip_over() {
+        const DESCRIPTOR: usize = 4;
+        const HAS_CHECKSUM: u8 = 1 << 2;
+        let frame = compress(&[7; BLOCK_SIZE]).unwrap().unwrap();
+        assert_eq!(frame[DESCRIPTOR] & HAS_CHECKSUM, 0);
+    }
 }

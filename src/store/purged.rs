@@ -27,7 +27,9 @@ impl Store {
         let root = self.path(object);
         let Ok(text) = fs_err::read_to_string(root.join(listing::FILE_NAME)) else { return false };
         let has_all = |listing: Listing| {
-            listing.entries.keys().all(|path| root.join(path).symlink_metadata().is_ok())
+            let paths = Vec::from_iter(listing.entries.keys());
+            parallel::map_files(&paths, |path| Ok(root.join(path).symlink_metadata().map(drop)?))
+                .is_ok()
         };
         self.has_base(object, Self::is_complete)
             && (are_sealed(&root, text.lines().skip(1)) || Listing::parse(&text).is_ok_and(has_all))

@@ -1,10 +1,10 @@
 //! One file of an object: hashed as it is written, then given canonical metadata.
 
-use std::fs::Permissions;
+use std::fs::{FileTimes, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
@@ -97,7 +97,11 @@ fn copy(source: &Path, place: &Path, executable: bool) -> Result<()> {
 /// Gives a file or a folder its canonical mode and time.
 pub fn seal(file: &fs_err::File, executable: bool) -> Result<()> {
     file.set_permissions(Permissions::from_mode(mode(executable)))?;
+    // Some FUSE file systems ignore one time without the other.
+    let times = FileTimes::new()
+        .set_accessed(SystemTime::now())
+        .set_modified(UNIX_EPOCH + Duration::from_secs(MODIFIED.into()));
     file.file()
-        .set_modified(UNIX_EPOCH + Duration::from_secs(MODIFIED.into()))
+        .set_times(times)
         .with_context(|| format!("cannot set the time of {}", file.path().display()))
 }

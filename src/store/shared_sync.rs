@@ -1,30 +1,33 @@
 //! Lets drafts that are finished at about the same time share one sync of the file system.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 
 use crate::os::disk;
 
-/// With more unfinished drafts than this, a sync first waits for some of them to join it.
+/// With more drafts than this, a sync first waits for a third of them to join it.
 const MANY_DRAFTS: usize = 8;
-const GATHERING: Duration = Duration::from_millis(15);
+const LONGEST_GATHERING: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(super) struct SharedSync {
-    /// Each unfinished draft has a clone of this, so that they can be counted.
+    /// Each draft has a clone of this, so that they can be counted.
     drafts: Arc<()>,
-    started: AtomicU64,
-    /// It is locked for as long as a sync runs.
-    ended: Mutex<Ended>,
+    progress: Mutex<Progress>,
+    changed: Condvar,
 }
 
 #[derive(Default)]
-struct Ended {
-    number: u64,
+struct Progress {
+    started: u64,
+    ended: u64,
+    /// Whether a thread is gathering others for a sync, or is running it.
+    has_leader: bool,
+    /// How many threads need the next sync.
+    gathered: usize,
     /// The kernel tells of a lost write only once, and it may have been any unfinished draft's.
     failure: Option<String>,
 }
@@ -36,19 +39,43 @@ impl SharedSync {
 
     /// Returns once a sync that started after this call has ended.
     pub fn wait(&self, folder: &Path) -> Result<()> {
-        let needed = self.started.load(Ordering::SeqCst) + 1;
-        let mut ended = self.ended.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(failure) = &ended.failure {
-            return Err(anyhow!("{failure}"));
+        let lock = || self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut progress = lock();
+        let needed = progress.started + 1;
+        progress.gathered += 1;
+        if self.has_gathered(&progress) {
+            self.changed.notify_all();
         }
-        if ended.number >= needed {
+        let is_served = |progress: &mut Progress| progress.has_leader && progress.ended < needed;
+        progress =
+            self.changed.wait_while(progress, is_served).unwrap_or_else(PoisonError::into_inner);
+        if let Some(failure) = &progress.failure {
+            bail!("{failure}");
+        }
+        if progress.ended >= needed {
             return Ok(());
         }
-        if Arc::strong_count(&self.drafts) > MANY_DRAFTS {
-            std::thread::sleep(GATHERING);
-        }
-        ended.number = self.started.fetch_add(1, Ordering::SeqCst) + 1;
-        disk::sync_file_system(folder)
-            .inspect_err(|error| ended.failure = Some(format!("{error:#}")))
+
+        progress.has_leader = true;
+        let lacks_company = |progress: &mut Progress| !self.has_gathered(progress);
+        (progress, _) =
+            (self.changed.wait_timeout_while(progress, LONGEST_GATHERING, lacks_company))
+                .unwrap_or_else(PoisonError::into_inner);
+        progress.started += 1;
+        progress.gathered = 0;
+        drop(progress);
+        let outcome = disk::sync_file_system(folder);
+
+        let mut progress = lock();
+        progress.ended = progress.started;
+        progress.has_leader = false;
+        progress.failure = outcome.as_ref().err().map(|error| format!("{error:#}"));
+        self.changed.notify_all();
+        outcome
+    }
+
+    fn has_gathered(&self, progress: &Progress) -> bool {
+        let drafts = Arc::strong_count(&self.drafts);
+        drafts <= MANY_DRAFTS || progress.gathered * 3 >= drafts
     }
 }
